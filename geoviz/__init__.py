@@ -1,0 +1,30 @@
+"""See, train and prove the robustness of image classifiers."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use, because torch takes seconds to load.
+_HOMES = {
+    "UserError": "errors",
+    "load_dataset": "data.loading",
+    "load_model": "experiments.library",
+    "train": "experiments.runs",
+    "attack": "evaluation.attacks.evaluation",
+    "performance_geodesic": "evaluation.geodesic",
+    "certify": "smoothing.certification",
+    "predict": "smoothing.prediction",
+    "GeodesicAugmenter": "training.augmenter",
+    "GeodesicRegularizer": "training.regularizer",
+    "gaussian_errors": "theory.curves",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'geoviz' has no attribute '{name}'")
+    return getattr(import_module(f"geoviz.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,30 @@
+"""The data sets that go by a name."""
+
+from dataclasses import dataclass
+
+SAMPLE = "mnist-sample"
+DIGITS = tuple("0123456789")
+
+
+@dataclass(frozen=True)
+class NamedSet:
+    title: str
+    class_names: tuple[str, ...]
+    family: str
+    torchvision_class: str | None = None  # None for a set that ships with geoviz
+    megabytes: float = 0  # of the download
+    train_size: int = 60_000
+    shape: tuple[int, ...] = (1, 28, 28)
+
+
+CATALOG = {
+    SAMPLE: NamedSet("MNIST sample", DIGITS, "mnist", train_size=10_000),
+    "mnist": NamedSet("MNIST", DIGITS, "mnist", "MNIST", 11.6),
+    "fashion-mnist": NamedSet(
+        "Fashion-MNIST",
+        ("T-shirt", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "ankle boot"),
+        "fashion-mnist",
+        "FashionMNIST",
+        30.9,
+    ),
+}

@@ -1,0 +1,117 @@
+"""What a data set is."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from geoviz.errors import UserError
+from geoviz.settings import Record
+
+
+class InputSpec(Record):
+    """What one input looks like. Inputs with no bounds are never clipped."""
+
+    kind: Literal["image", "vector", "cloud"]
+    shape: tuple[int, ...]
+    bounds: tuple[float, float] | None = None
+
+    @classmethod
+    def of(cls, inputs: Tensor) -> "InputSpec":
+        """The spec that a batch implies: NCHW is an image in [0, 1], and anything else has no bounds."""
+        shape = tuple(inputs.shape[1:])
+        if inputs.dim() == 4:
+            return cls(kind="image", shape=shape, bounds=(0.0, 1.0))
+        return cls(kind="cloud" if inputs.dim() == 3 else "vector", shape=shape)
+
+    def clip(self, inputs: Tensor) -> Tensor:
+        return inputs.clamp(*self.bounds) if self.bounds else inputs
+
+
+def as_float(inputs: Tensor) -> Tensor:
+    """Bytes become pixels in [0, 1]."""
+    return inputs.float().div_(255) if inputs.dtype == torch.uint8 else inputs.float()
+
+
+def fingerprint(*tensors: Tensor) -> str:
+    digest = hashlib.sha256()
+    for tensor in tensors:
+        digest.update(f"{tensor.dtype}{tuple(tensor.shape)}".encode())
+        digest.update(tensor.detach().cpu().contiguous().numpy().reshape(-1).data)
+    return digest.hexdigest()[:20]
+
+
+def evenly_spaced(total: int, limit: int | None) -> Tensor:
+    """Indices spread over the whole range, since many sets are sorted by class."""
+    if limit is not None and limit < 1:
+        raise UserError(f"The limit (--limit) must be at least 1, not {limit}.")
+    count = min(total, limit or total)
+    return torch.arange(count) * total // max(count, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Examples and their labels. Images stay bytes, a quarter of the memory, until a batch is asked for."""
+
+    stored: Tensor
+    labels: Tensor
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def inputs(self, rows: Tensor | slice = slice(None)) -> Tensor:
+        return as_float(self.stored[rows])
+
+    def subset(self, rows: Tensor) -> "Split":
+        rows = rows.to(self.labels.device)
+        return Split(self.stored[rows], self.labels[rows])
+
+    def limited(self, limit: int | None) -> "Split":
+        return self.subset(evenly_spaced(len(self), limit))
+
+    def of_class(self, label: int, limit: int | None = None) -> Tensor:
+        rows = (self.labels == label).nonzero().flatten()
+        return self.inputs(rows[evenly_spaced(len(rows), limit)])
+
+    def hold_out(self, share: float) -> "tuple[Split, Split]":
+        """The rest and a random share. The choice ignores the run's seed, so that runs can be compared."""
+        order = torch.randperm(len(self), generator=torch.Generator().manual_seed(0))
+        held = round(share * len(self))
+        return self.subset(order[held:].sort().values), self.subset(order[:held].sort().values)
+
+    def to(self, device: torch.device) -> "Split":
+        return Split(self.stored.to(device), self.labels.to(device))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.stored, self.labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    name: str
+    title: str
+    class_names: tuple[str, ...]
+    train: Split
+    test: Split
+    family: str | None = None  # Sets of one family, such as MNIST and its sample, share embeddings.
+    flips: bool = False  # Whether a mirrored or shifted image keeps its class.
+
+    @property
+    def spec(self) -> InputSpec:
+        return InputSpec.of(self.test.stored)
+
+    def to(self, device: torch.device) -> "Dataset":
+        return replace(self, train=self.train.to(device), test=self.test.to(device))
+
+    def class_index(self, name: str | int) -> int:
+        """A class by its name, in any letter case, or by its number."""
+        names, text = [known.casefold() for known in self.class_names], str(name).casefold()
+        if text in names:
+            return self.class_names.index(name) if name in self.class_names else names.index(text)
+        if text.isdecimal() and int(text) < len(names):
+            return int(text)
+        raise UserError(f"{self.title} has no class '{name}'. Its classes are {', '.join(self.class_names[:20])}.")

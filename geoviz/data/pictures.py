@@ -1,0 +1,16 @@
+"""Images as PNG text, for stored results and figures."""
+
+import base64
+import io
+
+from PIL import Image
+from torch import Tensor
+
+
+def png_uri(image: Tensor) -> str:
+    """A CHW image in [0, 1] as a data URI."""
+    channels = image[:3] if len(image) >= 3 else image[0, None]
+    pixels = channels.detach().nan_to_num().clamp(0, 1).mul(255).round().byte().permute(1, 2, 0).squeeze(2)
+    buffer = io.BytesIO()
+    Image.fromarray(pixels.cpu().numpy()).save(buffer, "PNG", compress_level=3)
+    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()

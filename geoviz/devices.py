@@ -1,0 +1,29 @@
+"""Choosing a device, and making random streams on it."""
+
+import numpy as np
+import torch
+
+from geoviz.errors import UserError
+
+
+def pick_device(name: str | torch.device = "auto") -> torch.device:
+    """The named device; `auto` is CUDA, then MPS, then the CPU."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise UserError(f"Unknown device '{name}'. Use auto, cpu, cuda, cuda:N or mps.") from None
+    count = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
+    if (device.index or 0) >= count.get(device.type, 0):
+        raise UserError(f"The device '{name}' is not available on this machine. Use --device auto or cpu.")
+    return device
+
+
+def mixed_seed(*parts: int) -> int:
+    """One seed from several numbers, such that neighbouring inputs give unrelated streams."""
+    return int(np.random.SeedSequence(parts).generate_state(1, np.uint64)[0] >> np.uint64(2))
+
+
+def seeded_generator(device: torch.device | str, *parts: int) -> torch.Generator:
+    return torch.Generator(device).manual_seed(mixed_seed(*parts))

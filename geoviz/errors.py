@@ -1,0 +1,16 @@
+"""The error that users are meant to read."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(ValueError):
+    """A mistake that the user can mend. The message names the cause and the remedy."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
+    """The error for a name that is not among the known ones, with the nearest as a suggestion."""
+    names = list(known)
+    close = difflib.get_close_matches(name.lower(), names, n=1)
+    hint = f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(names[:20])}."
+    return UserError(f"Unknown {kind} '{name}'. {hint}")

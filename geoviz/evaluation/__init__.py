@@ -1,0 +1,1 @@
+"""Empirical measures of a model: accuracy, attacks and performance geodesics."""

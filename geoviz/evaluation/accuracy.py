@@ -1,0 +1,25 @@
+"""Accuracy and its sampling interval."""
+
+import math
+
+from torch import Tensor, nn
+
+from geoviz.data.dataset import Split
+from geoviz.models.borrowing import logits_of, top_class
+
+_Z_95 = 1.959963984540054
+
+
+def share(flags: Tensor) -> float:
+    return int(flags.sum()) / len(flags)
+
+
+def accuracy(model: nn.Module, split: Split) -> float:
+    return share(top_class(logits_of(model, split.stored)) == split.labels)
+
+
+def wilson_interval(rate: float, count: int) -> tuple[float, float]:
+    """The 95% interval for a share that was measured on `count` examples."""
+    pull = _Z_95**2 / count
+    centre, half = rate + pull / 2, math.sqrt(rate * (1 - rate) * pull + pull**2 / 4)
+    return max(0.0, min(rate, (centre - half) / (1 + pull))), min(1.0, max(rate, (centre + half) / (1 + pull)))

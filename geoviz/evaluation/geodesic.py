@@ -1,0 +1,175 @@
+"""The performance geodesic: a model's loss along the way from one class to another."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from geoviz.data.dataset import Split
+from geoviz.errors import UserError
+from geoviz.models.borrowing import (
+    check_bounds,
+    checked_inputs,
+    checked_labels,
+    device_of,
+    logits_of,
+    spec_for,
+    top_class,
+)
+from geoviz.settings import Record
+from geoviz.transport.embeddings import Embedding, Pixels
+from geoviz.transport.geodesic import Geodesic
+from geoviz.transport.pairing import PairingSettings
+
+Labels = Literal["mixed", "nearest"]
+MAX_PAIRS = 5000
+
+
+def label_weight(t: Tensor, labels: Labels) -> Tensor:
+    """The share of the label that belongs to the far end."""
+    return t if labels == "mixed" else ((t - 0.5).sign() + 1) / 2
+
+
+def entropy_floor(weight: Tensor) -> Tensor:
+    """The least cross-entropy that any model can have against the label (1 - weight, weight)."""
+    return torch.special.entr(weight) + torch.special.entr(1 - weight)
+
+
+def path_losses(logits: Tensor, near: int | Tensor, far: int | Tensor, weight: Tensor) -> Tensor:
+    """Cross-entropy of (positions, rows, classes) logits; `near` and `far` are classes, one or one a row."""
+    log_p, rows = logits.log_softmax(dim=2), torch.arange(logits.shape[1], device=logits.device)
+    weight = weight.to(log_p)[:, None]
+    return -(1 - weight) * log_p[:, rows, near] - weight * log_p[:, rows, far]
+
+
+def total_variation(curve: Tensor) -> Tensor:
+    return curve.diff().abs().sum()
+
+
+@dataclass(frozen=True, eq=False)
+class PerformanceGeodesic:
+    """Curves over `t`, each a mean over the pairs. The `_se` curves are standard errors."""
+
+    classes: tuple[int, int]
+    t: Tensor
+    loss: Tensor
+    loss_se: Tensor
+    floor: Tensor
+    accuracy: Tensor  # against the nearer end
+    accuracy_se: Tensor
+    pairs: int
+    embedding: str
+    labels: Labels
+    seed: int
+
+    @property
+    def excess(self) -> Tensor:
+        return self.loss - self.floor
+
+    @property
+    def worst_t(self) -> float:
+        return float(self.t[self.loss.argmax()])
+
+    @property
+    def total_variation(self) -> float:
+        return float(total_variation(self.loss))
+
+    def summary(self) -> dict[str, Any]:
+        fields = vars(self) | {name: getattr(self, name) for name in ("excess", "worst_t", "total_variation")}
+        return {name: value.tolist() if isinstance(value, Tensor) else value for name, value in fields.items()}
+
+
+def t_grid(points: int) -> Tensor:
+    if not 2 <= points <= 201:
+        raise UserError(f"The number of points along the geodesic (--points) must be from 2 to 201, not {points}.")
+    return torch.arange(points, dtype=torch.float64) / (points - 1)
+
+
+def frame_logits(model: nn.Module, frames: Tensor) -> Tensor:
+    logits = logits_of(model, frames.flatten(0, 1).to(device_of(model))).unflatten(0, frames.shape[:2])
+    return logits.cpu().double()
+
+
+def measure(
+    logits: Tensor, classes: tuple[int, int], embedding: str, labels: Labels = "mixed", seed: int = 0
+) -> PerformanceGeodesic:
+    """The curves for a model's (positions, pairs, classes) logits, on an even grid from 0 to 1."""
+    if not logits.isfinite().all():
+        raise UserError("The model gives NaN or infinite logits on this geodesic, so it has no loss. Check its weights.")
+    t, pairs = t_grid(len(logits)), logits.shape[1]
+    weight, nearest = label_weight(t, labels), label_weight(t, "nearest")[:, None]
+    losses, predicted = path_losses(logits, *classes, weight), top_class(logits)
+    hits = (1 - nearest) * (predicted == classes[0]) + nearest * (predicted == classes[1])
+    loss_se, accuracy_se = (rows.std(dim=1, correction=int(pairs > 1)) / math.sqrt(pairs) for rows in (losses, hits))
+    floor = entropy_floor(weight)
+    return PerformanceGeodesic(
+        classes, t, losses.mean(dim=1), loss_se, floor, hits.mean(dim=1), accuracy_se, pairs, embedding, labels, seed
+    )
+
+
+def performance_geodesic(
+    model: nn.Module,
+    images_a: Tensor,
+    images_b: Tensor,
+    classes: tuple[int, int],
+    *,
+    embedding: Embedding | None = None,
+    labels: Labels = "mixed",
+    points: int = 21,
+    seed: int = 0,
+    **pairing: Any,
+) -> PerformanceGeodesic:
+    """The model's loss along the geodesic from `images_a`, of class `classes[0]`, to `images_b`.
+
+    The path is drawn in pixels unless an embedding is given. `pairing` takes the fields of `PairingSettings`.
+    """
+    (images_a, class_count), (images_b, _) = checked_inputs(model, images_a), checked_inputs(model, images_b)
+    near, far = checked_labels(classes, 2, class_count).tolist()
+    spec = spec_for(model, images_a)
+    for images in (images_a, images_b):
+        check_bounds(spec, images)
+    if near == far:
+        raise UserError("A geodesic joins two different classes. Choose another class for one end.")
+    if labels not in ("mixed", "nearest"):
+        raise UserError(f"Unknown labels '{labels}'. Use mixed or nearest.")
+    if max(len(images_a), len(images_b)) > MAX_PAIRS:
+        raise UserError(f"A geodesic takes at most {MAX_PAIRS:,} images of each class. Pass a sample of them.")
+    device = device_of(embedding) if embedding else images_a.device
+    path = Geodesic.between(
+        images_a.to(device), images_b.to(device), embedding or Pixels(spec), PairingSettings(**pairing), seed
+    )
+    logits = torch.cat([frame_logits(model, path.frames(some_t)) for some_t in t_grid(points).split(4)])
+    return measure(logits, (near, far), path.embedding.name, labels, seed)
+
+
+def class_geodesics(
+    split: Split, pairs: list[tuple[int, int]], embedding: Embedding, size: int, settings: PairingSettings
+) -> dict[tuple[int, int], Geodesic]:
+    """A geodesic for each pair of classes that the split holds, over up to `size` examples of each."""
+    members = {label: split.of_class(label, size) for label in set(itertools.chain(*pairs))}
+    sizes = {(a, b): min(len(members[a]), len(members[b])) for a, b in pairs}
+    return {
+        (a, b): Geodesic.between(members[a][:n], members[b][:n], embedding, settings)
+        for (a, b), n in sizes.items()
+        if n
+    }
+
+
+class PairScore(Record):
+    classes: tuple[int, int]
+    worst_loss: float
+    worst_t: float
+
+
+def score_pairs(
+    model: nn.Module, paths: dict[tuple[int, int], Geodesic], labels: Labels = "mixed", points: int = 11
+) -> list[PairScore]:
+    """The peak of each pair's curve, worst first."""
+    scores = []
+    for classes, path in paths.items():
+        curve = measure(frame_logits(model, path.frames(t_grid(points))), classes, path.embedding.name, labels)
+        scores.append(PairScore(classes=classes, worst_loss=float(curve.loss.max()), worst_t=curve.worst_t))
+    return sorted(scores, key=lambda score: -score.worst_loss)

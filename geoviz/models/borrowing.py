@@ -1,0 +1,110 @@
+"""Using somebody's model and data without changing them, after checking that they fit together."""
+
+import copy
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from geoviz.data.dataset import InputSpec, as_float
+from geoviz.devices import pick_device
+from geoviz.errors import UserError
+
+_BATCH_VALUES = 400_000  # Inputs of about this many numbers keep a small network's activations in the cache.
+
+
+def device_of(model: nn.Module) -> torch.device:
+    return next((tensor.device for tensor in itertools.chain(model.parameters(), model.buffers())), torch.device("cpu"))
+
+
+def placed(model: nn.Module, device: str | torch.device | None) -> nn.Module:
+    """The model itself if it is on `device` (None: wherever it is), else a copy there."""
+    if not isinstance(model, nn.Module):
+        raise UserError(f"The model must be an nn.Module, not {type(model).__name__}. See geoviz.load_model.")
+    if device is None or pick_device(device) == device_of(model):
+        return model
+    return copy.deepcopy(model).to(pick_device(device))
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """Evaluation mode for a while; afterwards each submodule has its own mode back."""
+    modes = [(module, module.training) for module in model.modules()]
+    model.eval()
+    try:
+        yield
+    finally:
+        for module, training in modes:
+            module.training = training
+
+
+def batch_size_for(inputs: Tensor) -> int:
+    scale = 1 if inputs.device.type == "cpu" else 8
+    return max(8, min(4096, scale * _BATCH_VALUES // max(1, inputs.shape[1:].numel())))
+
+
+@torch.no_grad()
+def logits_of(model: nn.Module, inputs: Tensor) -> Tensor:
+    with evaluating(model):
+        return torch.cat([model(as_float(batch)) for batch in inputs.split(batch_size_for(inputs))])
+
+
+def top_class(logits: Tensor) -> Tensor:
+    """The predicted classes; -1 where an output is NaN, which is a vote for nobody."""
+    best, classes = logits.max(dim=-1)
+    return classes.masked_fill(best.isnan(), -1)
+
+
+def spec_for(model: nn.Module | None, inputs: Tensor) -> InputSpec:
+    spec = getattr(model, "spec", None)
+    return spec if isinstance(spec, InputSpec) else InputSpec.of(inputs)
+
+
+def checked_inputs(model: nn.Module, inputs: Any) -> tuple[Tensor, int]:
+    """The inputs as a tensor (bytes or float32, left on their device), and the model's number of classes."""
+    inputs = torch.as_tensor(inputs).detach()
+    if inputs.dim() < 2 or len(inputs) == 0:
+        raise UserError(f"Expected a batch of at least one input, not a tensor of shape {tuple(inputs.shape)}.")
+    if inputs.dtype != torch.uint8:
+        inputs = inputs.float()
+        if not all(end.isfinite() for end in inputs.aminmax()):
+            raise UserError("The inputs hold NaN or infinite values. Remove or repair those examples.")
+    if spec_for(model, inputs).shape != (shape := tuple(inputs.shape[1:])):
+        raise UserError(
+            f"The model takes inputs of shape {spec_for(model, inputs).shape}, but these have shape {shape}. "
+            "Pass a batch of the model's own kind of data; images are NCHW."
+        )
+    pair = as_float(inputs[[0, -1]]).to(device_of(model))
+    try:
+        with evaluating(model), torch.no_grad():
+            logits = model(pair)
+    except RuntimeError as error:
+        raise UserError(f"The model can't take float32 inputs of shape {shape} (images are NCHW): {error}") from error
+    if not isinstance(logits, Tensor) or logits.dim() != 2 or logits.shape[0] != 2 or logits.shape[1] < 2:
+        raise UserError("The model must return one tensor of logits, a row an input and a column a class (2 or more).")
+    return inputs, logits.shape[1]
+
+
+def check_bounds(spec: InputSpec, inputs: Tensor) -> None:
+    if spec.bounds and inputs.is_floating_point():
+        low, high = (float(end) for end in inputs.aminmax())
+        if low < spec.bounds[0] - 1e-5 or high > spec.bounds[1] + 1e-5:
+            raise UserError(
+                f"The inputs run from {low:.3g} to {high:.3g}, outside {list(spec.bounds)}. "
+                "Pass raw pixels, and move any normalisation into the model."
+            )
+
+
+def checked_labels(labels: Any, count: int, classes: int) -> Tensor:
+    labels = torch.as_tensor(labels).detach()
+    if labels.shape != (count,) or (labels != labels.long()).any():
+        raise UserError(f"Expected {count} whole-number labels, one an input, not shape {tuple(labels.shape)}.")
+    if labels.min() < 0 or labels.long().max() >= classes:
+        raise UserError(
+            f"The labels run from {int(labels.min())} to {int(labels.max())}, but the model has {classes} classes. "
+            f"Use labels from 0 to {classes - 1}."
+        )
+    return labels.long()

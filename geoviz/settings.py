@@ -1,0 +1,54 @@
+"""The base of every group of settings. CLI flags, forms and stored files all derive from these classes."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from geoviz.errors import UserError
+
+Seed = Annotated[int, Field(ge=0, lt=2**63, title="Seed", description="Seed of every random draw.")]
+
+
+class Record(BaseModel):
+    """Frozen data that is stored or printed as JSON."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+class Settings(Record):
+    """Validated options. A bad value raises `UserError`, naming the option."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise UserError(" ".join(_sentence(problem) for problem in error.errors())) from None
+
+
+def _sentence(problem: Mapping[str, Any]) -> str:
+    if "error" in problem.get("ctx", {}):
+        return str(problem["ctx"]["error"])
+    name = str(problem["loc"][0])
+    spelled = f"{name} ({flag(name)})" if "_" in name else name
+    return f"Bad value {problem['input']!r} for {spelled}: {problem['msg'][0].lower()}{problem['msg'][1:]}."
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def command_line(*words: str, **options: Any) -> str:
+    """The shell command `geoviz WORDS --option value ...`. Options that are None are left out."""
+    parts = ["geoviz", *words]
+    for name, value in options.items():
+        if isinstance(value, bool):
+            parts.append(flag(name if value else f"no_{name}"))
+        elif isinstance(value, tuple | list):
+            parts += [flag(name), ",".join(map(str, value))]
+        elif value is not None:
+            parts += [flag(name), str(value)]
+    return shlex.join(parts)

@@ -1,0 +1,1 @@
+"""Randomized smoothing: sampling, confidence bounds and certificates."""

@@ -1,0 +1,26 @@
+"""Long work is a generator of progress reports, so its caller can show, interleave or stop it."""
+
+from collections.abc import Generator
+from typing import TypeVar
+
+from geoviz.settings import Record
+
+T = TypeVar("T")
+
+
+class Progress(Record):
+    stage: str
+    fraction: float
+    seconds_left: float | None = None
+
+
+Steps = Generator[Progress, None, T]
+
+
+def finish(steps: Steps[T]) -> T:
+    """Run the work to its end and return its result."""
+    while True:
+        try:
+            next(steps)
+        except StopIteration as end:
+            return end.value

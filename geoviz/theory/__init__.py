@@ -1,0 +1,1 @@
+"""The Gaussian model, in closed form and by simulation."""

@@ -1,0 +1,125 @@
+"""Synthetic samples from the worst point of the geodesics between classes."""
+
+import math
+from typing import Any
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from geoviz.data.dataset import InputSpec, as_float
+from geoviz.devices import seeded_generator
+from geoviz.errors import UserError
+from geoviz.evaluation.geodesic import Labels, frame_logits, label_weight, path_losses
+from geoviz.models.borrowing import check_bounds, checked_inputs, checked_labels, device_of
+from geoviz.steps import Steps, finish
+from geoviz.training.worst_t import WorstT
+from geoviz.transport.embeddings import Embedding, Pixels
+from geoviz.transport.geodesic import Geodesic
+from geoviz.transport.pairing import PairingSettings
+from geoviz.transport.partners import draw_partners
+
+MAX_CLASSES = 2000
+_PROBE_EVERY = 8
+_PROBE_PAIRS = 32
+
+
+class AugmenterSettings(PairingSettings):
+    transport_batch: int = Field(
+        256, ge=1, le=4096, title="Transport batch, bₙ", description="Examples of each class in one coupling (b_n)."
+    )
+    t_max: float = Field(0.3, gt=0, le=1, title="Largest t", description="How far the search for the worst t goes.")
+    fixed_t: float | None = Field(None, ge=0, le=1, title="Fixed t", description="Use this t instead of the worst.")
+    labels: Labels = Field(
+        "nearest", title="Labels", description="Label a sample by its nearest end, or by the mix (1 - t, t)."
+    )
+
+
+class GeodesicAugmenter:
+    """Pairs a training set across classes, and moves examples along the pairs to where a model does worst.
+
+    In your own loop: `x_t, y_t = augmenter(model, len(x))`. `settings` are the fields of `AugmenterSettings`.
+    """
+
+    def __init__(
+        self, images: Tensor, classes: Tensor, *, embedding: Embedding | None = None, seed: int = 0, **settings: Any
+    ) -> None:
+        self.settings, self.seed = AugmenterSettings(**settings), seed
+        images = torch.as_tensor(images).detach()
+        self.embedding = embedding or Pixels(InputSpec.of(images))
+        check_bounds(self.embedding.spec, images)
+        if torch.as_tensor(classes).unique().numel() < 2 or max(torch.as_tensor(classes).tolist()) >= MAX_CLASSES:
+            raise UserError(f"Geodesics need from 2 to {MAX_CLASSES:,} classes, numbered from 0. Check the labels.")
+        self.classes = checked_labels(classes, len(images), MAX_CLASSES).to(images.device)
+        # Pixels stay bytes until a batch needs them.
+        self._codes = images.flatten(1) if self.embedding.name == "pixels" else self.embedding.encode(images)
+        candidates = max(3, math.ceil(self.settings.t_max * 10))
+        grid = torch.arange(1, candidates + 1, device=images.device) * self.settings.t_max / candidates
+        self.search = WorstT(grid, int(self.classes.max()) + 1)
+        self._example, self._outputs = images[:1], 0
+        self._round, self._unused = -1, self.classes[:0]
+
+    def __call__(self, model: nn.Module, count: int) -> tuple[Tensor, Tensor]:
+        """`count` synthetic inputs and their targets, on the model's device, ready for `F.cross_entropy`."""
+        inputs, targets = [], []
+        if count < 1:
+            raise UserError(f"Ask for at least one synthetic sample, not {count}.")
+        while count:
+            if len(self._unused) == 0:
+                finish(self.pair_anew(self._round + 1))
+            pairs, self._unused = self._unused[:count], self._unused[count:]
+            moved = self.move(model, pairs)
+            inputs.append(moved[0])
+            targets.append(moved[1])
+            count -= len(pairs)
+        return torch.cat(inputs).to(device_of(model)), torch.cat(targets).to(device_of(model))
+
+    def pair_anew(self, round_number: int, copies: int = 1) -> Steps[None]:
+        """Give each example `copies` fresh partners. Pair number `copy * examples + row` starts at that row."""
+        self._round, self._moves = round_number, 0
+        self._generator = seeded_generator("cpu", self.seed, round_number, 1)
+        drawn = []
+        for _ in range(copies):
+            size = self.settings.transport_batch
+            drawn.append((yield from draw_partners(self._codes, self.classes, size, self.settings, self._generator)))
+        self._partners, self._chunks = torch.cat([each.rows for each in drawn]), drawn[0].chunks
+        averages = [each.averages for each in drawn if each.averages is not None]
+        self._averages = torch.cat(averages) if averages else None
+        self._unused = torch.randperm(len(self.classes), generator=self._generator).to(self.classes.device)
+
+    def classes_of(self, pairs: Tensor) -> tuple[Tensor, Tensor]:
+        return self.classes[pairs % len(self.classes)], self.classes[self._partners[pairs]]
+
+    def path(self, pairs: Tensor) -> Geodesic:
+        end = self._codes[self._partners[pairs]] if self._averages is None else self._averages[pairs]
+        return Geodesic(as_float(self._codes[pairs % len(self.classes)]), as_float(end), self.embedding)
+
+    def pairs_of_one_coupling(self, count: int) -> Tensor:
+        """Up to `count` pairs that all join the same two classes."""
+        if self._round < 0:
+            finish(self.pair_anew(0))
+        chunk = self._chunks[int(torch.randint(len(self._chunks), (), generator=self._generator))]
+        return chunk[torch.randperm(len(chunk), generator=self._generator)[:count].to(chunk.device)]
+
+    def move(self, model: nn.Module, pairs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The inputs, targets and positions of these pairs' synthetic samples."""
+        if not self._outputs:
+            self._outputs = checked_inputs(model, self._example)[1]
+            checked_labels(self.classes, len(self.classes), self._outputs)
+        path, (near, far) = self.path(pairs), self.classes_of(pairs)
+        if self.settings.fixed_t is not None:
+            t = path.start.new_full((len(pairs),), self.settings.fixed_t)
+        else:
+            if self._moves % _PROBE_EVERY == 0:
+                self._probe(model, path[:_PROBE_PAIRS], near[:_PROBE_PAIRS], far[:_PROBE_PAIRS])
+            t = self.search(near, far)
+        self._moves += 1
+        if self.settings.labels == "nearest":
+            return path.at(t), torch.where(t > 0.5, far, near), t
+        mixed = t.new_zeros(len(t), self._outputs)
+        return path.at(t), mixed.scatter_(1, torch.stack([near, far], dim=1), torch.stack([1 - t, t], dim=1)), t
+
+    def _probe(self, model: nn.Module, path: Geodesic, near: Tensor, far: Tensor) -> None:
+        grid = self.search.grid
+        logits = frame_logits(model, path.frames(grid)).to(grid)
+        self.search.observe(near, far, path_losses(logits, near, far, label_weight(grid, self.settings.labels)))

@@ -1,0 +1,71 @@
+"""The one description of a training run."""
+
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from geoviz.data.catalog import SAMPLE
+from geoviz.errors import unknown
+from geoviz.models.architectures import ARCHITECTURES
+from geoviz.settings import Seed, Settings, command_line
+from geoviz.training.methods import METHODS, method_names
+
+METHOD_FIELDS = {name: field for method in METHODS.values() for name, field in method.Options.model_fields.items()}
+
+
+class TrainConfig(Settings):
+    """The common settings, and beside them those of the chosen methods, with every default filled in.
+
+    A setting of a method that isn't chosen is dropped, so that one grid of settings can serve several methods.
+    """
+
+    model_config = ConfigDict(extra="allow")
+
+    data: str = Field(SAMPLE, title="Data", description="The data set.")
+    arch: str = Field("lenet5", title="Network", description=f"The network: {', '.join(ARCHITECTURES)}.")
+    method: str = Field("erm", title="Method", description=f"A base and add-ons, joined by +: {', '.join(METHODS)}.")
+    epochs: int = Field(5, ge=1, le=10_000, title="Epochs", description="Passes over the training set.")
+    batch_size: int = Field(128, ge=1, le=65_536, title="Batch size", description="Real examples in a step.")
+    optimizer: Literal["adamw", "sgd"] = Field("adamw", title="Optimiser", description="SGD has momentum 0.9.")
+    lr: float = Field(0.004, gt=0, le=1e6, title="Learning rate", description="The largest learning rate.")
+    schedule: Literal["one-cycle", "steps"] = Field(
+        "one-cycle", title="Schedule", description="Warm up and anneal, or divide by 10 after each third."
+    )
+    weight_decay: float = Field(1e-4, ge=0, le=10, title="Weight decay", description="Weight decay.")
+    validation: float = Field(
+        0.05, ge=0, le=0.5, title="Validation share", description="Share of the training set held out and watched."
+    )
+    seed: Seed = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_method_settings(cls, given: dict[str, Any]) -> dict[str, Any]:
+        for name in given.keys() - cls.model_fields.keys() - METHOD_FIELDS.keys():
+            raise unknown("setting", name, [*cls.model_fields, *METHOD_FIELDS])
+        names = method_names(str(given.get("method", "erm")))
+        values = {name: value for name, value in given.items() if name in cls.model_fields}
+        for name in names:
+            values |= _options(name, given).model_dump()
+        return values | {"method": "+".join(names)}
+
+    @field_validator("arch")
+    @classmethod
+    def _known_arch(cls, arch: str) -> str:
+        if arch.lower() not in ARCHITECTURES:
+            raise unknown("network (--arch)", arch, ARCHITECTURES)
+        return arch.lower()
+
+    def method_options(self) -> dict[str, Settings]:
+        """Each chosen method's own settings, the base's first."""
+        return {name: _options(name, self.model_dump()) for name in self.method.split("+")}
+
+    def command(self) -> str:
+        defaults = TrainConfig(method=self.method).model_dump()
+        always = ("data", "arch", "method", "sigma", "epochs", "seed")
+        shown = {name: value for name, value in self.model_dump().items() if name in always or value != defaults[name]}
+        return command_line("train", **shown)
+
+
+def _options(method: str, values: dict[str, Any]) -> Settings:
+    options = METHODS[method].Options
+    return options(**{name: value for name, value in values.items() if name in options.model_fields})

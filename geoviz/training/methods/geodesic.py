@@ -1,0 +1,87 @@
+import math
+from dataclasses import replace
+
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn import functional as F
+
+from geoviz.data.dataset import evenly_spaced
+from geoviz.steps import Steps
+from geoviz.training.augmenter import AugmenterSettings, GeodesicAugmenter
+from geoviz.training.methods.method import Batch, Method
+from geoviz.training.records import Samples
+from geoviz.training.regularizer import GeodesicRegularizer, RegularizerSettings
+from geoviz.transport.embeddings import EmbeddingName
+from geoviz.transport.fitting import LATENT_SIZE, stored_embedding
+
+
+class GeodesicOptions(RegularizerSettings, AugmenterSettings):
+    augment: bool = Field(True, title="Augment", description="Train on samples from the geodesics.")
+    regularize: bool = Field(True, title="Regularise", description="Penalise the loss's variation along them.")
+    synthetic_ratio: float = Field(
+        1.0, gt=0, le=16, title="Synthetic per real, mₐ", description="Synthetic samples for each real one (m_a)."
+    )
+    embedding: EmbeddingName = Field("pixels", title="Embedding", description="Where samples are paired and moved.")
+    latent_size: int = Field(LATENT_SIZE, ge=2, le=512, title="Latent size", description="Of the VAE or the PCA.")
+
+
+class GeodesicAddOn(Method):
+    """Adds samples from the worst point of the Wasserstein geodesics between classes, and smooths the loss there."""
+
+    Options = GeodesicOptions
+    options: GeodesicOptions
+    _latest: tuple[Tensor, Tensor, Tensor] | None = None
+
+    @staticmethod
+    def cost(options: GeodesicOptions) -> float:
+        per_sample = 1.6 if options.embedding == "vae" else 1.1
+        return 1 + options.augment * options.synthetic_ratio * per_sample + options.regularize * 0.35
+
+    def prepare(self) -> Steps[None]:
+        context, options = self.context, self.options
+        self.embedding = yield from stored_embedding(context.store, context.data, options.embedding, options.latent_size)
+        self.augmenter = GeodesicAugmenter(
+            context.train.stored,
+            context.train.labels,
+            embedding=self.embedding,
+            seed=context.seed,
+            **options.model_dump(include=set(AugmenterSettings.model_fields)),
+        )
+        self.regularizer = GeodesicRegularizer(
+            self.augmenter, **options.model_dump(include=set(RegularizerSettings.model_fields))
+        )
+
+    def start_epoch(self, epoch: int) -> Steps[None]:
+        self.regularizer.calls = 0
+        if self.options.augment or self.options.regularize:
+            copies = math.ceil(self.options.synthetic_ratio) if self.options.augment else 1
+            yield from self.augmenter.pair_anew(epoch, copies)
+
+    def augment(self, batch: Batch) -> Batch:
+        if not self.options.augment:
+            return batch
+        real = len(batch.rows)
+        slots = torch.arange(max(1, round(self.options.synthetic_ratio * real)), device=batch.rows.device)
+        pairs = batch.rows[slots % real] + slots // real * len(self.context.train)
+        inputs, targets, t = self.augmenter.move(self.context.model, pairs)
+        self._latest = inputs, pairs, t
+        both = (batch.targets, targets)
+        if any(each.dim() == 2 for each in both):
+            both = (self._probabilities(batch.targets), self._probabilities(targets))
+        return replace(batch, inputs=torch.cat([batch.inputs, inputs]), targets=torch.cat(both))
+
+    def _probabilities(self, targets: Tensor) -> Tensor:
+        return targets if targets.dim() == 2 else F.one_hot(targets, len(self.context.data.class_names)).float()
+
+    def penalty(self, batch: Batch) -> Tensor | float:
+        return self.regularizer(self.context.model) if self.options.regularize else 0.0
+
+    def samples(self) -> Samples | None:
+        if self._latest is None:
+            return None
+        inputs, pairs, t = (each[evenly_spaced(len(each), Samples.COUNT)] for each in self._latest)
+        return Samples.of(self.context.model, inputs, *self.augmenter.classes_of(pairs), t, in_training=True)
+
+    def state(self) -> dict[str, Tensor]:
+        return self.augmenter.search.state()

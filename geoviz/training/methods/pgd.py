@@ -1,0 +1,42 @@
+from functools import partial
+
+from pydantic import Field
+from torch import Tensor
+from torch.nn import functional as F
+
+from geoviz.evaluation.attacks.pgd import ascend
+from geoviz.evaluation.attacks.settings import DEFAULT_EPS
+from geoviz.evaluation.attacks.threat import Norm, Threat
+from geoviz.models.borrowing import evaluating
+from geoviz.settings import Settings
+from geoviz.training.methods.method import Base, Batch
+
+_WARM_UP_STEPS = 150  # A full-sized attack on an untrained network can leave it constant for good.
+
+
+class PGDOptions(Settings):
+    norm: Norm = Field("l2", title="Attack norm", description="How the training attack's change is measured.")
+    eps: float | None = Field(
+        None, ge=0, le=1000, title="Attack ε", description="Its size in pixel units; by default 2 (l2) or 0.1 (linf)."
+    )
+    steps: int = Field(4, ge=1, le=1000, title="Attack steps", description="Its gradient steps.")
+
+
+class PGD(Base):
+    """Adversarial training: each input is replaced by its worst neighbour."""
+
+    Options = PGDOptions
+
+    @staticmethod
+    def cost(options: PGDOptions) -> float:
+        return 1 + 0.9 * options.steps
+
+    def loss(self, batch: Batch) -> Tensor:
+        model, options = self.context.model, self.options
+        eps = DEFAULT_EPS[options.norm] if options.eps is None else options.eps
+        threat = Threat(options.norm, eps * min(1, (batch.step + 1) / _WARM_UP_STEPS), model.spec)
+        start = threat.random_start(batch.inputs, self.context.generator)
+        loss = partial(F.cross_entropy, target=batch.targets, reduction="none")
+        with evaluating(model):
+            worst = ascend(model, loss, batch.inputs, start, threat, options.steps)
+        return F.cross_entropy(model(worst), batch.targets)

@@ -1,0 +1,47 @@
+"""Watching a model on held-out examples between epochs."""
+
+import torch
+
+from geoviz.data.dataset import Split, evenly_spaced
+from geoviz.evaluation.accuracy import accuracy, wilson_interval
+from geoviz.evaluation.geodesic import class_geodesics, frame_logits, path_losses, t_grid
+from geoviz.models.classifier import Classifier
+from geoviz.training.records import Samples
+from geoviz.transport.embeddings import Embedding
+from geoviz.transport.pairing import PairingSettings
+
+_POINTS = 11
+_PAIRS = 12
+
+
+class Monitor:
+    def __init__(self, watched: Split, embedding: Embedding) -> None:
+        self.watched = watched.limited(5000)
+        present = self.watched.labels.unique().tolist()
+        ring = list(zip(present, present[1:] + present[:1], strict=True)) if len(present) > 1 else []
+        pairs = [ring[i] for i in evenly_spaced(len(ring), Samples.COUNT)]
+        paths = class_geodesics(self.watched, pairs, embedding, _PAIRS, PairingSettings())
+        self.frames = {classes: path.frames(t_grid(_POINTS)) for classes, path in paths.items()}
+
+    def accuracy(self, model: Classifier) -> float:
+        return accuracy(model, self.watched)
+
+    def beats_guessing(self, rate: float, by: float = 0.0) -> bool:
+        """Whether this accuracy is clearly above that of always naming the commonest class."""
+        commonest = int(self.watched.labels.bincount().max()) / len(self.watched)
+        return wilson_interval(rate, len(self.watched))[0] > commonest + by
+
+    def geodesic(self, model: Classifier) -> tuple[list[float], Samples | None]:
+        """The mean loss curve, and for each class pair its worst sample at its worst t."""
+        if not self.frames:
+            return [], None
+        t, curves, worst, positions = t_grid(_POINTS), [], [], []
+        for classes, frames in self.frames.items():
+            losses = path_losses(frame_logits(model, frames), *classes, t)
+            curves.append(losses.mean(dim=1))
+            peak = curves[-1].argmax()
+            worst.append(frames[peak, losses[peak].argmax()])
+            positions.append(t[peak])
+        near, far = torch.tensor(list(self.frames)).T
+        samples = Samples.of(model, torch.stack(worst), near, far, torch.stack(positions), in_training=False)
+        return torch.stack(curves).mean(dim=0).tolist(), samples

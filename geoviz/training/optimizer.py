@@ -1,0 +1,41 @@
+"""The optimiser, its schedule and its saved state."""
+
+import math
+from collections import defaultdict
+
+import torch
+from torch import Tensor, nn
+
+from geoviz.training.config import TrainConfig
+
+_WARM_UP = 0.15
+
+
+def build_optimizer(model: nn.Module, config: TrainConfig) -> torch.optim.Optimizer:
+    if config.optimizer == "sgd":
+        return torch.optim.SGD(model.parameters(), config.lr, momentum=0.9, weight_decay=config.weight_decay)
+    return torch.optim.AdamW(model.parameters(), config.lr, weight_decay=config.weight_decay, fused=True)
+
+
+def learning_rate(config: TrainConfig, done: float) -> float:
+    """The rate when this share of the run is done. A function of that alone, so there is no state to save."""
+    if config.schedule == "steps":
+        return float(config.lr * 0.1 ** math.floor(3 * done))
+    if done < _WARM_UP:
+        return config.lr * (0.05 + 0.95 * done / _WARM_UP)
+    return config.lr * (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
+
+
+def optimizer_tensors(optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:
+    state = optimizer.state_dict()["state"]
+    return {f"{index}.{name}": value for index, entries in state.items() for name, value in entries.items()}
+
+
+def restore_optimizer(optimizer: torch.optim.Optimizer, tensors: dict[str, Tensor]) -> None:
+    parameters = optimizer.param_groups[0]["params"]
+    state: dict[int, dict[str, Tensor]] = defaultdict(dict)
+    for key, value in tensors.items():
+        index, name = key.split(".")
+        # The fused step walks raw memory, so a moment needs its parameter's layout, which the file doesn't keep.
+        state[int(index)][name] = torch.empty_like(parameters[int(index)]).copy_(value) if value.dim() else value
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(state)})

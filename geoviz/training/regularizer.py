@@ -1,0 +1,56 @@
+"""The geodesic regulariser: the total variation of the mean loss along a geodesic."""
+
+from typing import Any, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from geoviz.evaluation.geodesic import entropy_floor, path_losses, t_grid, total_variation
+from geoviz.models.borrowing import device_of, evaluating
+from geoviz.settings import Settings
+from geoviz.training.augmenter import GeodesicAugmenter
+
+_POINTS = 11
+_PAIRS = 8
+
+
+class RegularizerSettings(Settings):
+    reg_weight: float = Field(
+        0.1, ge=0, le=1000, title="Regulariser weight, λ", description="Above 0.5 it rewards doubt; 5 collapses a model."
+    )
+    reg_form: Literal["loss", "excess"] = Field(
+        "loss", title="Regularised curve", description="The loss itself, or its excess over the entropy floor."
+    )
+    reg_every: int = Field(
+        4, ge=1, le=100, title="Regularise every", description="Steps between its uses; its weight grows to match."
+    )
+
+
+def variation(model: nn.Module, frames: Tensor, near: int | Tensor, far: int | Tensor, above_floor: bool) -> Tensor:
+    """Total variation of the mean mixed-label loss over (positions, pairs, ...) frames, with its gradient."""
+    # Eval mode keeps one class pair's statistics out of any batch norm.
+    with evaluating(model):
+        logits = model(frames.flatten(0, 1)).unflatten(0, frames.shape[:2])
+    t = t_grid(len(frames)).to(logits)
+    curve = path_losses(logits, near, far, t).mean(dim=1)
+    return total_variation(curve - entropy_floor(t) if above_floor else curve)
+
+
+class GeodesicRegularizer:
+    """In your own loop: `loss = loss + regularizer(model)`. `settings` are the fields of `RegularizerSettings`."""
+
+    def __init__(self, augmenter: GeodesicAugmenter, **settings: Any) -> None:
+        self.augmenter, self.settings, self.calls = augmenter, RegularizerSettings(**settings), 0
+
+    def __call__(self, model: nn.Module) -> Tensor:
+        """The weighted penalty on a few pairs between two random classes; zero on the steps that it skips."""
+        settings, device = self.settings, device_of(model)
+        self.calls += 1
+        if (self.calls - 1) % settings.reg_every:
+            return torch.zeros((), device=device)
+        pairs = self.augmenter.pairs_of_one_coupling(_PAIRS)
+        frames = self.augmenter.path(pairs).frames(t_grid(_POINTS)).to(device)
+        near, far = (classes.to(device) for classes in self.augmenter.classes_of(pairs))
+        penalty = variation(model, frames, near, far, settings.reg_form == "excess")
+        return settings.reg_weight * settings.reg_every * penalty

@@ -1,0 +1,163 @@
+"""The training loop."""
+
+import math
+import time
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+
+from geoviz.data.augment import shift_and_flip
+from geoviz.data.dataset import Dataset
+from geoviz.devices import mixed_seed
+from geoviz.errors import UserError
+from geoviz.evaluation.accuracy import accuracy
+from geoviz.models.architectures import ARCHITECTURES
+from geoviz.models.classifier import Classifier, ModelCard
+from geoviz.steps import Progress, Steps
+from geoviz.store import Store
+from geoviz.training.config import TrainConfig
+from geoviz.training.methods import METHODS
+from geoviz.training.methods.method import Base, Batch, Context
+from geoviz.training.monitor import Monitor
+from geoviz.training.optimizer import build_optimizer, learning_rate, optimizer_tensors, restore_optimizer
+from geoviz.training.records import Epoch, History, Samples
+from geoviz.transport.embeddings import Pixels
+
+_LOSS_POINTS = 200
+_REMEDY = "Lower the learning rate (--lr) or the regulariser's weight (--reg-weight)."
+
+
+def new_model(config: TrainConfig, data: Dataset) -> Classifier:
+    scale: dict[str, Any] = {}
+    if ARCHITECTURES[config.arch].standardizes and data.spec.kind == "image":
+        std, mean = torch.std_mean(data.train.limited(5000).inputs(), dim=(0, 2, 3))
+        scale = {"mean": mean.tolist(), "std": std.clamp(min=1e-3).tolist()}
+    sigma = getattr(config, "sigma", None)
+    card = ModelCard(arch=config.arch, spec=data.spec, class_names=data.class_names, data=data.name, sigma=sigma, **scale)
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(mixed_seed(config.seed))
+        return Classifier(card)
+
+
+class Trainer:
+    """Call `prepare`, then `train_epoch` until `done`, then `conclude`. `data` is on the device to train on."""
+
+    def __init__(self, config: TrainConfig, data: Dataset, store: Store) -> None:
+        self.config, self.data = config, data
+        self.train, self.validation = data.train.hold_out(config.validation)
+        if len(self.train.labels.unique()) < 2:
+            raise UserError(f"{data.title} has training examples of fewer than two classes. Add another class.")
+        device = self.train.labels.device
+        self.model = new_model(config, data).to(device)
+        self.generator = torch.Generator(device)
+        context = Context(self.model, data, self.train, store, self.generator, config.seed)
+        self.methods = {name: METHODS[name](options, context) for name, options in config.method_options().items()}
+        self.optimizer = build_optimizer(self.model, config)
+        self.steps_per_epoch = math.ceil(len(self.train) / config.batch_size)
+        self.history = History()
+
+    @property
+    def done(self) -> bool:
+        return bool(self.history.diverged) or len(self.history.epochs) >= self.config.epochs
+
+    def prepare(self) -> Steps[None]:
+        for method in self.methods.values():
+            yield from method.prepare()
+        embedding = next((m.embedding for m in self.methods.values() if m.embedding), Pixels(self.data.spec))
+        held_out = len(self.validation) > 0
+        self.monitor = Monitor(self.validation if held_out else self.train, embedding)
+        watched = "validation" if held_out else "training"
+        self.history = History(class_names=self.data.class_names, watched=watched, embedding=embedding.name)
+
+    def train_epoch(self) -> Steps[None]:
+        """One pass. If it diverges, the weights go back to what they were before it."""
+        epoch, started = len(self.history.epochs), time.monotonic()
+        good_weights = {name: value.clone() for name, value in self.model.state_dict().items()}
+        self.generator.manual_seed(mixed_seed(self.config.seed, epoch, 2))
+        stage = f"Epoch {epoch + 1} of {self.config.epochs}"
+        for method in self.methods.values():
+            for _ in method.start_epoch(epoch):
+                yield self._progress(stage, 0, started)
+        self.model.train()
+        order = torch.randperm(len(self.train), generator=self.generator, device=self.generator.device)
+        window = max(1, self.steps_per_epoch * self.config.epochs // _LOSS_POINTS)
+        losses: list[Tensor] = []
+        for rows in order.tensor_split(self.steps_per_epoch):
+            losses.append(self._step(rows, epoch * self.steps_per_epoch + len(losses)))
+            # Reading a loss makes a GPU wait, so do it only now and then.
+            if len(losses) % window == 0:
+                if not math.isfinite(recent := float(torch.stack(losses[-window:]).mean())):
+                    break
+                self._record(losses=[*self.history.losses, (epoch + len(losses) / self.steps_per_epoch, recent)])
+            yield self._progress(stage, len(losses) / self.steps_per_epoch, started)
+        if problem := self._close_epoch(float(torch.stack(losses).mean()), started):
+            self.model.load_state_dict(good_weights)
+            kept = f"the weights of epoch {epoch}" if epoch else "its starting weights"
+            self._record(diverged=f"The run diverged in epoch {epoch + 1}: {problem}. It keeps {kept}. {_REMEDY}")
+
+    def _step(self, rows: Tensor, step: int) -> Tensor:
+        inputs = self.train.inputs(rows)
+        if self.data.flips:
+            inputs = shift_and_flip(inputs, inputs.shape[-1] // 8, True, self.generator)
+        batch, methods = Batch(inputs, self.train.labels[rows], rows, step), list(self.methods.values())
+        for method in methods:
+            batch = method.augment(batch)
+        loss = cast(Base, methods[0]).loss(batch)
+        done = (step + 0.5) / (self.steps_per_epoch * self.config.epochs)
+        self.optimizer.param_groups[0]["lr"] = learning_rate(self.config, done)
+        self.optimizer.zero_grad()
+        sum((method.penalty(batch) for method in methods), loss).backward()  # type: ignore[union-attr]
+        self.optimizer.step()
+        return loss.detach()
+
+    def _close_epoch(self, loss: float, started: float) -> str | None:
+        """Record the epoch, or say what went wrong in it."""
+        curve, samples = self.monitor.geodesic(self.model)
+        weights_are_finite = all(value.isfinite().all() for value in self.model.state_dict().values())
+        if not (weights_are_finite and math.isfinite(loss + sum(curve))):
+            return "the loss is no longer a finite number"
+        rate, before = self.monitor.accuracy(self.model), self.history.epochs
+        if before and self.monitor.beats_guessing(before[-1].accuracy, by=0.2) and not self.monitor.beats_guessing(rate):
+            return f"its accuracy fell from {before[-1].accuracy:.0%} to {rate:.0%}, no better than guessing"
+        seconds = time.monotonic() - started
+        epoch = Epoch(number=len(before) + 1, loss=loss, accuracy=rate, geodesic=curve, seconds=seconds)
+        self._record(epochs=[*before, epoch], samples=self.training_samples() or samples)
+        return None
+
+    def training_samples(self) -> Samples | None:
+        return next(filter(None, (method.samples() for method in self.methods.values())), None)
+
+    def conclude(self) -> str:
+        """Measure the test accuracy, and return what the user should know about the run."""
+        self._record(clean_accuracy=accuracy(self.model.eval(), self.data.test), test_size=len(self.data.test))
+        if self.history.diverged or self.monitor.beats_guessing(self.history.epochs[-1].accuracy):
+            return self.history.diverged
+        return f"The model does no better than guessing: it collapsed, or needs more epochs. {_REMEDY}"
+
+    def _progress(self, stage: str, within_epoch: float, started: float) -> Progress:
+        done, seconds = len(self.history.epochs) + within_epoch, time.monotonic() - started
+        pace = (seconds + sum(epoch.seconds for epoch in self.history.epochs)) / done if done > 0.2 else None
+        left = pace and pace * (self.config.epochs - done)
+        return Progress(stage=stage, fraction=done / self.config.epochs, seconds_left=left)
+
+    def _record(self, **changes: Any) -> None:
+        self.history = self.history.model_copy(update=changes)
+
+    def checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        """Everything that the next epoch depends on."""
+        parts = {"model": self.model.state_dict(), "optimizer": optimizer_tensors(self.optimizer)}
+        parts |= {name: method.state() for name, method in self.methods.items()}
+        tensors = {f"{part}/{name}": value for part, entries in parts.items() for name, value in entries.items()}
+        return tensors, {"history": self.history.model_dump(mode="json")}
+
+    def resume(self, tensors: dict[str, Tensor], header: dict[str, Any]) -> None:
+        def part(prefix: str) -> dict[str, Tensor]:
+            return {key.split("/")[1]: value for key, value in tensors.items() if key.startswith(f"{prefix}/")}
+
+        self.model.load_state_dict(part("model"))
+        restore_optimizer(self.optimizer, part("optimizer"))
+        for name, method in self.methods.items():
+            for key, value in method.state().items():
+                value.copy_(part(name)[key])
+        self.history = History(**header["history"])

@@ -1,0 +1,1 @@
+"""Couplings, geodesics and the spaces that they are drawn in."""

@@ -1,0 +1,85 @@
+"""Optimal couplings between batches of point sets, under the squared Euclidean cost and uniform weights."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Coupling:
+    plan: Tensor  # (problems, n, m); each sums to 1
+    marginal_error: float  # L1, in the worst problem
+    converged: bool
+
+    def barycentric_map(self, targets: Tensor) -> Tensor:
+        """Where each source goes on average. Averaging shrinks the target set."""
+        return (self.plan / self.plan.sum(dim=2, keepdim=True)).to(targets) @ targets
+
+    def draw_partners(self, generator: torch.Generator) -> Tensor:
+        """A target for each source, drawn from its row of the plan; shape (problems, n)."""
+        mass = self.plan.to(generator.device).cumsum(dim=2)
+        # 1 - U lies in (0, 1], so an entry with no mass is never drawn.
+        uniform = 1 - torch.rand(*mass.shape[:2], 1, generator=generator, device=generator.device)
+        return torch.searchsorted(mass, uniform * mass[:, :, -1:]).squeeze(2).to(self.plan.device)
+
+
+def squared_distances(sources: Tensor, targets: Tensor) -> Tensor:
+    """(problems, n, d) and (problems, m, d) give (problems, n, m)."""
+    norms = sources.square().sum(dim=2)[:, :, None] + targets.square().sum(dim=2)[:, None, :]
+    return norms.baddbmm_(sources, targets.mT, alpha=-2).clamp_(min=0)
+
+
+def assignment(sources: Tensor, targets: Tensor) -> Tensor:
+    """The optimal partner of each source among as many targets; shape (problems, n)."""
+    from scipy.optimize import linear_sum_assignment
+
+    # Moving either set changes no optimal plan, and centred sets solve several times faster.
+    costs = squared_distances(*(points - points.mean(dim=1, keepdim=True) for points in (sources, targets)))
+    costs -= costs.mean(dim=1, keepdim=True)
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        partners = [columns for _, columns in pool.map(linear_sum_assignment, costs.cpu().numpy())]
+    return torch.from_numpy(np.stack(partners)).to(sources.device)
+
+
+def exact_coupling(sources: Tensor, targets: Tensor) -> Coupling:
+    n, m = sources.shape[1], targets.shape[1]
+    if n == m:
+        plan = sources.new_zeros(len(sources), n, m).scatter_(2, assignment(sources, targets)[:, :, None], 1 / n)
+    else:
+        import ot
+
+        costs = squared_distances(sources, targets).cpu().double().numpy()
+        plan = torch.from_numpy(np.stack([ot.emd([], [], cost, numItermax=10**8) for cost in costs])).to(sources)
+    return _checked(plan, 1e-4)
+
+
+def entropic_coupling(sources: Tensor, targets: Tensor, eps: float, tolerance: float = 1e-3) -> Coupling:
+    """`eps` is relative to each problem's largest cost, so one value suits any embedding."""
+    costs = squared_distances(sources, targets)
+    return sinkhorn(costs / costs.amax(dim=(1, 2), keepdim=True).clamp(min=1e-30), eps, tolerance)
+
+
+def sinkhorn(costs: Tensor, eps: float, tolerance: float = 1e-3, max_iterations: int = 2000) -> Coupling:
+    """Sinkhorn's iteration in the log domain, where no kernel entry underflows, on all problems at once."""
+    _, n, m = costs.shape
+    log_kernel = -costs / eps
+    column_potential = torch.zeros_like(costs[:, :1, :])
+    row_potential = -math.log(n) - log_kernel.logsumexp(dim=2, keepdim=True)
+    for _ in range(max_iterations):
+        column_potential = -math.log(m) - (log_kernel + row_potential).logsumexp(dim=1, keepdim=True)
+        previous = row_potential
+        row_potential = -math.log(n) - (log_kernel + column_potential).logsumexp(dim=2, keepdim=True)
+        # The size of the update is the row marginals' error before it.
+        if (previous - row_potential).expm1().abs().mean(dim=1).max() <= tolerance / 2:
+            break
+    return _checked((log_kernel + row_potential + column_potential).exp(), tolerance)
+
+
+def _checked(plan: Tensor, tolerance: float) -> Coupling:
+    _, n, m = plan.shape
+    errors = (plan.sum(dim=2) - 1 / n).abs().sum(dim=1) + (plan.sum(dim=1) - 1 / m).abs().sum(dim=1)
+    return Coupling(plan, float(errors.max()), bool(errors.max() <= tolerance))

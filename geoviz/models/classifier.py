@@ -42,7 +42,7 @@ class Classifier(nn.Module):
         self.backbone = build_backbone(card.arch, card.spec)
         self.head = nn.Linear(ARCHITECTURES[card.arch].width, len(card.class_names))
         # Convolution and pooling are several times faster in this layout.
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.head(self.backbone(self.normalize(inputs)))

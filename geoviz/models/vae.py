@@ -32,7 +32,7 @@ class VAE(nn.Module):
         self.paint = nn.Sequential(
             nn.Conv2d(24, 32, 3, padding=1), nn.ReLU(), nn.Conv2d(32, 16 * channels, 3, padding=1), nn.PixelShuffle(4)
         )
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def posterior(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and the log-variance."""

@@ -1,0 +1,120 @@
+"""Certifying a set of images, in rounds over all of them."""
+
+import time
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from geoviz.models.borrowing import checked_labels, placed
+from geoviz.smoothing.bounds import Counts
+from geoviz.smoothing.certificate import Certificate
+from geoviz.smoothing.protocols import rule_for
+from geoviz.smoothing.sampler import Sampler
+from geoviz.smoothing.settings import CertifySettings
+from geoviz.smoothing.tally import Tally
+from geoviz.steps import Progress, Steps, finish
+
+_STEP_SECONDS = 0.25
+_QUICK_CHOICE = 24  # With `radii`, this many draws choose the class if three quarters of them agree.
+_WRONG_CLASS_DRAWS = 100  # With `radii`, a wrong class adds nothing to the table, and gets this long to be named.
+
+
+def certify(
+    model: nn.Module,
+    images: Tensor,
+    labels: Tensor,
+    sigma: float,
+    *,
+    batch_size: int | None = None,
+    device: str | torch.device | None = None,
+    **settings: Any,
+) -> Certificate:
+    """Certify the model, smoothed with Gaussian noise of this σ, on each image.
+
+    `settings` are the fields of `CertifySettings`: n, alpha, n0, radii, live, precision and seed.
+    """
+    checked = CertifySettings(sigma=sigma, **settings)
+    if explanation := checked.out_of_reach():
+        warnings.warn(explanation, stacklevel=2)
+    return finish(Certification(placed(model, device), images, labels, checked, batch_size).steps())
+
+
+class Certification:
+    """Between any two steps `tally` is whole: it makes a valid certificate, and another process can go on from it."""
+
+    def __init__(
+        self,
+        model: nn.Module,
+        images: Tensor,
+        labels: Tensor,
+        settings: CertifySettings,
+        batch_size: int | None = None,
+        tally: Tally | None = None,
+    ) -> None:
+        self.settings, self.rule = settings, rule_for(settings)
+        self.sampler = Sampler(model, images, settings, batch_size)
+        labels = checked_labels(labels, len(images), self.sampler.classes)
+        self.tally = tally or Tally.blank(labels.cpu().numpy(), settings.largest_radius)
+        self._samples, self._seconds = 0, 0.0
+
+    def steps(self) -> Steps[Certificate]:
+        tally = self.tally
+        for look, target in enumerate(self.rule.looks):
+            for group, members in enumerate(self.sampler.groups):
+                if tally.chosen[members[0]] < 0:
+                    self._choose(group, members)
+                rows = members[tally.open[members] & (tally.draws[members] < target)]
+                # A group's open images are always level with each other.
+                while len(rows) and (start := int(tally.draws[rows[0]])) < target:
+                    stop = min(target, start + self._draws_in_a_step(len(rows)))
+                    counts = self._count(group, rows, start, stop)
+                    tally.votes[rows] += counts[np.arange(len(rows)), tally.chosen[rows]]
+                    tally.draws[rows] = stop
+                    if stop == target:
+                        self._judge(look, rows)
+                    yield self._progress()
+        return Certificate.of(self.settings, tally)
+
+    def _choose(self, group: int, rows: Counts) -> None:
+        """Draws with negative numbers choose the class, so none of them is ever counted for it."""
+        n0 = self.settings.n0
+        first = min(n0, _QUICK_CHOICE) if self.settings.radii else n0
+        counts = self._count(group, rows, -first, 0)[:, :-1]
+        unclear = (counts.max(axis=1) < 0.75 * first) & (first < n0)
+        if unclear.any():
+            counts[unclear] += self._count(group, rows[unclear], -n0, -first)[:, :-1]
+        self.tally.chosen[rows], self.tally.choosing_draws[rows] = counts.argmax(axis=1), np.where(unclear, n0, first)
+
+    def _count(self, group: int, rows: Counts, start: int, stop: int) -> Counts:
+        started = time.perf_counter()
+        counts = self.sampler.count_votes(group, torch.from_numpy(rows), start, stop).numpy()
+        seconds = time.perf_counter() - started
+        self.tally.seconds[rows] += seconds / len(rows)
+        self._samples, self._seconds = self._samples + len(rows) * (stop - start), self._seconds + seconds
+        return counts
+
+    def _judge(self, look: int, rows: Counts) -> None:
+        tally, draws = self.tally, self.rule.looks[look]
+        proved, ceiling = self.rule.judge(look, tally.votes[rows], tally.proved[rows], tally.ceiling[rows])
+        tally.proved[rows], tally.ceiling[rows] = proved, ceiling
+        if self.settings.radii:
+            wrong = (tally.chosen[rows] != tally.labels[rows]) & ((proved >= 0) | (draws >= _WRONG_CLASS_DRAWS))
+            tally.open[rows] = (proved < ceiling) & ~wrong
+        else:
+            tally.open[rows] = draws < self.settings.n
+
+    def _draws_in_a_step(self, images: int) -> int:
+        """Only the pace of reports depends on the clock; the noise and the looks never do."""
+        samples = _STEP_SECONDS * self._samples / self._seconds if self._seconds else 1
+        block = self.sampler.noise.block
+        return block * max(1, round(samples / images / block))
+
+    def _progress(self) -> Progress:
+        """With `radii` the time left is the most that it can take."""
+        tally = self.tally
+        left, done = int((self.settings.n - tally.draws[tally.open]).sum()), int(tally.draws.sum())
+        seconds_left = left * self._seconds / self._samples
+        return Progress(stage="Certifying", fraction=done / (done + left), seconds_left=seconds_left)

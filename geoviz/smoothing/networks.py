@@ -1,0 +1,68 @@
+"""Ways to compute a model's logits on every sum of an image and a draw of noise."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from geoviz.models.graph.ops import TilePool
+from geoviz.models.graph.program import Graph, Program
+from geoviz.models.graph.rewriting import affine_depth
+from geoviz.models.graph.winograd import use_winograd
+
+Map = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Network:
+    """`finish(image_part(images), noise_part(noise))` gives logits, image by image and within it draw by draw."""
+
+    image_part: Map
+    noise_part: Map
+    finish: Callable[[Tensor, Tensor], Tensor]
+    row_values: int  # the most values that one sample takes up in `finish`
+    close_call: float | None = None  # For a rewritten model: logits this near each other need the original's word.
+
+    def __call__(self, images: Tensor, noise: Tensor) -> Tensor:
+        return self.finish(self.image_part(images), self.noise_part(noise))
+
+
+def plain_network(model: nn.Module, row_values: int) -> Network:
+    return Network(lambda x: x, lambda x: x, lambda x, noise: model((x[:, None] + noise).flatten(0, 1)), row_values)
+
+
+def split_network(graph: Graph, device: torch.device) -> Network:
+    """The leading affine layers A give A(x + δ) = A(x) - A(0) + A(δ), so they see each image and each draw once."""
+    depth, uses = affine_depth(graph), graph.uses()
+    pool = graph.nodes[depth + 1].op if depth + 1 < len(graph.nodes) and uses[graph.nodes[depth]] == 1 else None
+    side = pool.side if isinstance(pool, TilePool) else 1
+    stem, tail = Program(graph.cut(depth)[0]), graph.cut(depth + (side > 1))[1]
+    if device.type == "cpu":  # cuDNN picks such algorithms by itself.
+        use_winograd(tail)
+    rest = Program(tail)
+
+    def noise_part(noise: Tensor) -> Tensor:
+        return _by_window_position(stem(noise), side)
+
+    def image_part(images: Tensor) -> Tensor:
+        return noise_part(images) - noise_part(torch.zeros_like(images[:1]))
+
+    def finish(images: Tensor, noise: Tensor) -> Tensor:
+        # Pooling while adding never writes out the sums at full size.
+        sums = images[:, None, 0] + noise[:, 0]
+        for position in range(1, side * side):
+            sums = sums.clamp_min_(images[:, None, position] + noise[:, position])
+        sums = sums.flatten(0, 1)
+        return rest(sums.permute(0, 3, 1, 2) if sums.dim() == 4 else sums)
+
+    return Network(image_part, noise_part, finish, max(torch.Size(node.shape).numel() for node in tail.nodes))
+
+
+def _by_window_position(maps: Tensor, side: int) -> Tensor:
+    """Feature maps as (rows, position in the pooling window, y, x, channel); other values as (rows, 1, ...)."""
+    if maps.dim() != 4:
+        return maps[:, None]
+    rows, channels, height, width = len(maps), maps.shape[1], maps.shape[2] // side, maps.shape[3] // side
+    tiles = maps[:, :, : height * side, : width * side].reshape(rows, channels, height, side, width, side)
+    return tiles.permute(0, 3, 5, 2, 4, 1).contiguous().flatten(1, 2)

@@ -98,7 +98,9 @@ def measure(
 ) -> PerformanceGeodesic:
     """The curves for a model's (positions, pairs, classes) logits, on an even grid from 0 to 1."""
     if not logits.isfinite().all():
-        raise UserError("The model gives NaN or infinite logits on this geodesic, so it has no loss. Check its weights.")
+        raise UserError(
+            "The model gives NaN or infinite logits on this geodesic, so it has no loss. Check its weights."
+        )
     t, pairs = t_grid(len(logits)), logits.shape[1]
     weight, nearest = label_weight(t, labels), label_weight(t, "nearest")[:, None]
     losses, predicted = path_losses(logits, *classes, weight), top_class(logits)
@@ -108,6 +110,14 @@ def measure(
     return PerformanceGeodesic(
         classes, t, losses.mean(dim=1), loss_se, floor, hits.mean(dim=1), accuracy_se, pairs, embedding, labels, seed
     )
+
+
+def measure_path(
+    model: nn.Module, path: Geodesic, classes: tuple[int, int], points: int, labels: Labels = "mixed", seed: int = 0
+) -> PerformanceGeodesic:
+    some_at_a_time = t_grid(points).split(max(1, 1024 // len(path)))
+    logits = torch.cat([frame_logits(model, path.frames(t)) for t in some_at_a_time])
+    return measure(logits, classes, path.embedding.name, labels, seed)
 
 
 def performance_geodesic(
@@ -141,8 +151,7 @@ def performance_geodesic(
     path = Geodesic.between(
         images_a.to(device), images_b.to(device), embedding or Pixels(spec), PairingSettings(**pairing), seed
     )
-    logits = torch.cat([frame_logits(model, path.frames(some_t)) for some_t in t_grid(points).split(4)])
-    return measure(logits, (near, far), path.embedding.name, labels, seed)
+    return measure_path(model, path, (near, far), points, labels, seed)
 
 
 def class_geodesics(
@@ -170,6 +179,6 @@ def score_pairs(
     """The peak of each pair's curve, worst first."""
     scores = []
     for classes, path in paths.items():
-        curve = measure(frame_logits(model, path.frames(t_grid(points))), classes, path.embedding.name, labels)
+        curve = measure_path(model, path, classes, points, labels)
         scores.append(PairScore(classes=classes, worst_loss=float(curve.loss.max()), worst_t=curve.worst_t))
     return sorted(scores, key=lambda score: -score.worst_loss)

@@ -38,13 +38,21 @@ class AugmenterSettings(PairingSettings):
 class GeodesicAugmenter:
     """Pairs a training set across classes, and moves examples along the pairs to where a model does worst.
 
-    In your own loop: `x_t, y_t = augmenter(model, len(x))`. `settings` are the fields of `AugmenterSettings`.
+    In your own loop: `x_t, y_t = augmenter(model, len(x))`. `sigma` is the Gaussian noise that the loop adds to
+    its inputs, if any. `settings` are the fields of `AugmenterSettings`.
     """
 
     def __init__(
-        self, images: Tensor, classes: Tensor, *, embedding: Embedding | None = None, seed: int = 0, **settings: Any
+        self,
+        images: Tensor,
+        classes: Tensor,
+        *,
+        embedding: Embedding | None = None,
+        sigma: float = 0.0,
+        seed: int = 0,
+        **settings: Any,
     ) -> None:
-        self.settings, self.seed = AugmenterSettings(**settings), seed
+        self.settings, self.sigma, self.seed = AugmenterSettings(**settings), sigma, seed
         images = torch.as_tensor(images).detach()
         self.embedding = embedding or Pixels(InputSpec.of(images))
         check_bounds(self.embedding.spec, images)
@@ -82,7 +90,7 @@ class GeodesicAugmenter:
         for _ in range(copies):
             size = self.settings.transport_batch
             drawn.append((yield from draw_partners(self._codes, self.classes, size, self.settings, self._generator)))
-        self._partners, self._chunks = torch.cat([each.rows for each in drawn]), drawn[0].chunks
+        self._partners = torch.cat([each.rows for each in drawn])
         averages = [each.averages for each in drawn if each.averages is not None]
         self._averages = torch.cat(averages) if averages else None
         self._unused = torch.randperm(len(self.classes), generator=self._generator).to(self.classes.device)
@@ -94,12 +102,10 @@ class GeodesicAugmenter:
         end = self._codes[self._partners[pairs]] if self._averages is None else self._averages[pairs]
         return Geodesic(as_float(self._codes[pairs % len(self.classes)]), as_float(end), self.embedding)
 
-    def pairs_of_one_coupling(self, count: int) -> Tensor:
-        """Up to `count` pairs that all join the same two classes."""
+    def random_pairs(self, count: int) -> Tensor:
         if self._round < 0:
             finish(self.pair_anew(0))
-        chunk = self._chunks[int(torch.randint(len(self._chunks), (), generator=self._generator))]
-        return chunk[torch.randperm(len(chunk), generator=self._generator)[:count].to(chunk.device)]
+        return torch.randint(len(self.classes), (count,), generator=self._generator).to(self.classes.device)
 
     def move(self, model: nn.Module, pairs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The inputs, targets and positions of these pairs' synthetic samples."""
@@ -119,7 +125,16 @@ class GeodesicAugmenter:
         mixed = t.new_zeros(len(t), self._outputs)
         return path.at(t), mixed.scatter_(1, torch.stack([near, far], dim=1), torch.stack([1 - t, t], dim=1)), t
 
+    def probe_frames(self, path: Geodesic, grid: Tensor) -> Tensor:
+        """The path as training sees it, with one draw of noise for each pair.
+
+        Regularised on clean frames, a model that trains under noise learns to answer every clean input with doubt.
+        """
+        frames = path.frames(grid)
+        noise = torch.randn(frames.shape[1:], generator=self._generator).to(frames)
+        return frames.add(noise, alpha=self.sigma)
+
     def _probe(self, model: nn.Module, path: Geodesic, near: Tensor, far: Tensor) -> None:
         grid = self.search.grid
-        logits = frame_logits(model, path.frames(grid)).to(grid)
+        logits = frame_logits(model, self.probe_frames(path, grid)).to(grid)
         self.search.observe(near, far, path_losses(logits, near, far, label_weight(grid, self.settings.labels)))

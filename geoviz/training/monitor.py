@@ -1,17 +1,30 @@
 """Watching a model on held-out examples between epochs."""
 
 import torch
+from torch import Tensor
 
 from geoviz.data.dataset import Split, evenly_spaced
+from geoviz.data.pictures import png_uri
 from geoviz.evaluation.accuracy import accuracy, wilson_interval
 from geoviz.evaluation.geodesic import class_geodesics, frame_logits, path_losses, t_grid
+from geoviz.models.borrowing import logits_of, top_class
 from geoviz.models.classifier import Classifier
-from geoviz.training.records import Samples
+from geoviz.training.records import Sample, Samples
 from geoviz.transport.embeddings import Embedding
 from geoviz.transport.pairing import PairingSettings
 
 _POINTS = 11
 _PAIRS = 12
+
+
+def labelled_samples(
+    model: Classifier, inputs: Tensor, near: Tensor, far: Tensor, t: Tensor, in_training: bool
+) -> Samples | None:
+    if inputs.dim() != 4:
+        return None
+    rows = zip(inputs, *(x.tolist() for x in (near, far, t, top_class(logits_of(model, inputs)))), strict=True)
+    items = [Sample(picture=png_uri(x), classes=(a, b), t=at, predicted=seen) for x, a, b, at, seen in rows]
+    return Samples(items=items, in_training=in_training)
 
 
 class Monitor:
@@ -43,5 +56,5 @@ class Monitor:
             worst.append(frames[peak, losses[peak].argmax()])
             positions.append(t[peak])
         near, far = torch.tensor(list(self.frames)).T
-        samples = Samples.of(model, torch.stack(worst), near, far, torch.stack(positions), in_training=False)
+        samples = labelled_samples(model, torch.stack(worst), near, far, torch.stack(positions), in_training=False)
         return torch.stack(curves).mean(dim=0).tolist(), samples

@@ -2,10 +2,8 @@
 
 from typing import ClassVar
 
-from torch import Tensor, nn
+from pydantic import Field
 
-from geoviz.data.pictures import png_uri
-from geoviz.models.borrowing import logits_of, top_class
 from geoviz.settings import Record
 
 
@@ -21,16 +19,6 @@ class Samples(Record):
     items: list[Sample]
     in_training: bool  # False: held-out samples, which the run only looks at
 
-    @classmethod
-    def of(
-        cls, model: nn.Module, inputs: Tensor, near: Tensor, far: Tensor, t: Tensor, in_training: bool
-    ) -> "Samples | None":
-        if inputs.dim() != 4:
-            return None
-        rows = zip(inputs, *(x.tolist() for x in (near, far, t, top_class(logits_of(model, inputs)))), strict=True)
-        items = [Sample(picture=png_uri(x), classes=(a, b), t=at, predicted=seen) for x, a, b, at, seen in rows]
-        return cls(items=items, in_training=in_training)
-
 
 class Epoch(Record):
     number: int  # from 1
@@ -44,8 +32,8 @@ class History(Record):
     class_names: tuple[str, ...] = ()
     watched: str = "validation"  # "training" when nothing is held out
     embedding: str = "pixels"  # of the epochs' geodesics
-    losses: list[tuple[float, float]] = []  # noqa: RUF012  (epoch, mean loss since the last point)
-    epochs: list[Epoch] = []  # noqa: RUF012
+    losses: list[tuple[float, float]] = Field(default_factory=list)  # (epoch, mean loss since the last point)
+    epochs: list[Epoch] = Field(default_factory=list)
     samples: Samples | None = None
     clean_accuracy: float | None = None  # on the test split, measured once at the end
     test_size: int = 0

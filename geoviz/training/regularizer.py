@@ -17,7 +17,11 @@ _PAIRS = 8
 
 class RegularizerSettings(Settings):
     reg_weight: float = Field(
-        0.1, ge=0, le=1000, title="Regulariser weight, λ", description="Above 0.5 it rewards doubt; 5 collapses a model."
+        0.03,
+        ge=0,
+        le=1000,
+        title="Regulariser weight, λ",
+        description="Above 0.5 it rewards doubt; 5 collapses a model.",
     )
     reg_form: Literal["loss", "excess"] = Field(
         "loss", title="Regularised curve", description="The loss itself, or its excess over the entropy floor."
@@ -29,7 +33,7 @@ class RegularizerSettings(Settings):
 
 def variation(model: nn.Module, frames: Tensor, near: int | Tensor, far: int | Tensor, above_floor: bool) -> Tensor:
     """Total variation of the mean mixed-label loss over (positions, pairs, ...) frames, with its gradient."""
-    # Eval mode keeps one class pair's statistics out of any batch norm.
+    # Eval mode keeps the probe's statistics out of any batch norm.
     with evaluating(model):
         logits = model(frames.flatten(0, 1)).unflatten(0, frames.shape[:2])
     t = t_grid(len(frames)).to(logits)
@@ -44,13 +48,13 @@ class GeodesicRegularizer:
         self.augmenter, self.settings, self.calls = augmenter, RegularizerSettings(**settings), 0
 
     def __call__(self, model: nn.Module) -> Tensor:
-        """The weighted penalty on a few pairs between two random classes; zero on the steps that it skips."""
+        """The weighted penalty on a few random pairs; zero on the steps that it skips."""
         settings, device = self.settings, device_of(model)
         self.calls += 1
         if (self.calls - 1) % settings.reg_every:
             return torch.zeros((), device=device)
-        pairs = self.augmenter.pairs_of_one_coupling(_PAIRS)
-        frames = self.augmenter.path(pairs).frames(t_grid(_POINTS)).to(device)
+        pairs = self.augmenter.random_pairs(_PAIRS)
+        frames = self.augmenter.probe_frames(self.augmenter.path(pairs), t_grid(_POINTS)).to(device)
         near, far = (classes.to(device) for classes in self.augmenter.classes_of(pairs))
         penalty = variation(model, frames, near, far, settings.reg_form == "excess")
         return settings.reg_weight * settings.reg_every * penalty

@@ -34,7 +34,9 @@ def new_model(config: TrainConfig, data: Dataset) -> Classifier:
         std, mean = torch.std_mean(data.train.limited(5000).inputs(), dim=(0, 2, 3))
         scale = {"mean": mean.tolist(), "std": std.clamp(min=1e-3).tolist()}
     sigma = getattr(config, "sigma", None)
-    card = ModelCard(arch=config.arch, spec=data.spec, class_names=data.class_names, data=data.name, sigma=sigma, **scale)
+    card = ModelCard(
+        arch=config.arch, spec=data.spec, class_names=data.class_names, data=data.name, sigma=sigma, **scale
+    )
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(mixed_seed(config.seed))
         return Classifier(card)
@@ -118,7 +120,11 @@ class Trainer:
         if not (weights_are_finite and math.isfinite(loss + sum(curve))):
             return "the loss is no longer a finite number"
         rate, before = self.monitor.accuracy(self.model), self.history.epochs
-        if before and self.monitor.beats_guessing(before[-1].accuracy, by=0.2) and not self.monitor.beats_guessing(rate):
+        if (
+            before
+            and self.monitor.beats_guessing(before[-1].accuracy, by=0.2)
+            and not self.monitor.beats_guessing(rate)
+        ):
             return f"its accuracy fell from {before[-1].accuracy:.0%} to {rate:.0%}, no better than guessing"
         seconds = time.monotonic() - started
         epoch = Epoch(number=len(before) + 1, loss=loss, accuracy=rate, geodesic=curve, seconds=seconds)

@@ -17,7 +17,6 @@ _VALUES_AT_ONCE = 4_000_000
 class Partners:
     rows: Tensor  # each example's partner
     averages: Tensor | None  # each example's end under the barycentric map, if that is used
-    chunks: list[Tensor]  # the examples of each coupling; they share a class, and so do their partners
 
 
 def draw_partners(
@@ -45,7 +44,7 @@ def draw_partners(
                 averages[sources] = pairing.ends(target_codes)
             done += sources.numel()
             yield Progress(stage="Pairing the classes", fraction=done / len(labels))
-    return Partners(rows, averages, [source.to(labels.device) for source, _ in chunks])
+    return Partners(rows, averages)
 
 
 def _chunk_pairs(labels: Tensor, chunk_size: int, generator: torch.Generator) -> list[tuple[Tensor, Tensor]]:

@@ -10,6 +10,7 @@ from geoviz.data.dataset import evenly_spaced
 from geoviz.steps import Steps
 from geoviz.training.augmenter import AugmenterSettings, GeodesicAugmenter
 from geoviz.training.methods.method import Batch, Method
+from geoviz.training.monitor import labelled_samples
 from geoviz.training.records import Samples
 from geoviz.training.regularizer import GeodesicRegularizer, RegularizerSettings
 from geoviz.transport.embeddings import EmbeddingName
@@ -40,11 +41,14 @@ class GeodesicAddOn(Method):
 
     def prepare(self) -> Steps[None]:
         context, options = self.context, self.options
-        self.embedding = yield from stored_embedding(context.store, context.data, options.embedding, options.latent_size)
+        self.embedding = yield from stored_embedding(
+            context.store, context.data, options.embedding, options.latent_size
+        )
         self.augmenter = GeodesicAugmenter(
             context.train.stored,
             context.train.labels,
             embedding=self.embedding,
+            sigma=context.model.card.sigma or 0.0,
             seed=context.seed,
             **options.model_dump(include=set(AugmenterSettings.model_fields)),
         )
@@ -81,7 +85,7 @@ class GeodesicAddOn(Method):
         if self._latest is None:
             return None
         inputs, pairs, t = (each[evenly_spaced(len(each), Samples.COUNT)] for each in self._latest)
-        return Samples.of(self.context.model, inputs, *self.augmenter.classes_of(pairs), t, in_training=True)
+        return labelled_samples(self.context.model, inputs, *self.augmenter.classes_of(pairs), t, in_training=True)
 
     def state(self) -> dict[str, Tensor]:
         return self.augmenter.search.state()

@@ -1,0 +1,69 @@
+"""The command line. A command's module, and torch with it, is imported only when that command runs."""
+
+import warnings
+from importlib import import_module
+from typing import Any
+
+import click
+
+from geoviz.errors import UserError, unknown
+
+COMMANDS = {
+    "train": "Train a model and store the run.",
+    "geodesic": "Measure a model's loss on the way from one class to another.",
+    "attack": "Measure a model's accuracy under attack.",
+    "certify": "Prove radii within which the smoothed model's answers can't change.",
+    "predict": "Classify with the smoothed model, abstaining when unsure.",
+    "theory": "Compute the Gaussian model's errors, in closed form and by Monte Carlo.",
+    "runs": "List, show, cancel and resume runs.",
+    "download": "Download a data set.",
+}
+
+
+class Mistake(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            raise unknown("command", cmd_name, COMMANDS)
+        command: click.Command = import_module(f"geoviz.cli.{cmd_name}").command
+        command.help = command.help or COMMANDS[cmd_name]
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: click.echo(f"Note: {message}", err=True)
+                return super().invoke(ctx)
+        except UserError as error:
+            raise Mistake(str(error)) from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise Mistake(f"{error.filename or 'A file'} can't be used: {error.strerror or error}.") from None
+
+
+@click.group(
+    cls=_Commands,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+@click.option("--port", type=click.IntRange(1, 65535), help="The app's port; by default the first free from 8501.")
+@click.option("--no-browser", is_flag=True, help="Don't open a browser.")
+@click.version_option(package_name="geoviz")
+@click.pass_context
+def main(ctx: click.Context, port: int | None, no_browser: bool) -> None:
+    """See, train and prove the robustness of image classifiers. With no command, open the app on 127.0.0.1."""
+    if ctx.invoked_subcommand is None:
+        from geoviz.cli.launcher import launch
+
+        launch(port, no_browser)

@@ -1,0 +1,68 @@
+"""Flags, made from the same fields that validate them."""
+
+from collections.abc import Callable, Mapping
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+import click
+from pydantic.fields import FieldInfo
+
+from geoviz.settings import flag
+
+Decorator = Callable[[Any], Any]
+
+
+def options_for(fields: Mapping[str, FieldInfo], **helps: str) -> Decorator:
+    """A flag for each field. One that isn't given arrives as None, and `given` drops it."""
+
+    def decorate(command: Any) -> Any:
+        for name, field in reversed(list(fields.items())):
+            command = _option(name, field, helps.get(name))(command)
+        return command
+
+    return decorate
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _option(name: str, field: FieldInfo, text: str | None) -> Decorator:
+    kind = get_args(field.annotation)[0] if get_origin(field.annotation) in (Union, UnionType) else field.annotation
+    has_default = not (text or field.is_required() or field.default is None)
+    default = ("on" if field.default else "off") if kind is bool else field.default
+    text = (text or field.description or "") + (f"  [default: {default}]" if has_default else "")
+    if kind is bool:
+        return click.option(f"{flag(name)}/{flag('no_' + name)}", default=None, help=text)
+    if get_origin(kind) is Literal:
+        return click.option(flag(name), type=click.Choice(get_args(kind), case_sensitive=False), help=text)
+    if get_origin(kind) is tuple:
+        return click.option(flag(name), type=numbers, metavar="X,Y,...", help=text)
+    return click.option(flag(name), type=number if kind is float else kind, metavar=_METAVARS.get(kind), help=text)
+
+
+_METAVARS: dict[Any, str] = {float: "NUMBER"}
+
+
+def number(text: str) -> float:
+    """Also a fraction, as in --eps 8/255."""
+    top, slash, bottom = text.partition("/")
+    try:
+        return float(top) / (float(bottom) if slash else 1)
+    except (ValueError, ZeroDivisionError):
+        raise ValueError(f"'{text}' is not a number, such as 0.5 or 8/255.") from None
+
+
+def numbers(text: str) -> tuple[float, ...]:
+    return tuple(number(part) for part in text.split(",") if part.strip())
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of a table.")
+device = click.option("--device", default="auto", help="auto (CUDA, then MPS, then the CPU), cpu, cuda[:N] or mps.")
+model = click.argument("model")
+data = click.option("--data", help="The data set; by default the model's own.")
+
+
+def limit(default: int) -> Decorator:
+    text = "Take this many evenly spaced test examples."
+    return click.option("--limit", type=click.IntRange(min=1), default=default, show_default=True, help=text)

@@ -1,0 +1,75 @@
+"""Progress and notes go to stderr, and results to stdout."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+import rich.box
+import rich.progress
+import rich.table
+from rich.console import Console
+
+from geoviz.errors import UserError
+from geoviz.figures.table import Table
+from geoviz.steps import Steps, duration
+
+T = TypeVar("T")
+_LOG_SECONDS = 10
+
+
+def note(text: str) -> None:
+    click.echo(text, err=True)
+
+
+def show_progress(steps: Steps[T]) -> T:
+    """A bar on a terminal; in a log, a line now and then."""
+    console, logged = Console(stderr=True), 0.0
+    columns = (rich.progress.TextColumn("{task.description}", markup=False), rich.progress.BarColumn())
+    hidden = not console.is_terminal
+    with rich.progress.Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, disable=hidden
+    ) as bar:
+        task = bar.add_task("", total=1)
+        while True:
+            try:
+                step = next(steps)
+            except StopIteration as end:
+                return end.value
+            left = f", {duration(step.seconds_left)} left" if step.seconds_left else ""
+            bar.update(task, description=(line := f"{step.stage}: {step.fraction:.0%}{left}"), completed=step.fraction)
+            if hidden and time.monotonic() - logged > _LOG_SECONDS:
+                note(line)
+                logged = time.monotonic()
+
+
+def report(as_json: bool, summary: dict[str, Any], *parts: str | Table) -> None:
+    if as_json:
+        click.echo(json.dumps(summary, allow_nan=False))
+        return
+    # Wide enough that no cell is ever cut.
+    console = Console(markup=False, emoji=False, highlight=False, width=1000)
+    for part in filter(None, parts):
+        console.print(_rich_table(part) if isinstance(part, Table) else part)
+
+
+def _rich_table(table: Table) -> rich.table.Table:
+    shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, column in enumerate(table.columns):
+        is_text = any(isinstance(row[index], str) for row in table.rows)
+        shown.add_column(column, justify="left" if is_text else "right")
+    for row in table.text_rows():
+        shown.add_row(*row)
+    return shown
+
+
+def output_file(ctx: click.Context, option: click.Parameter, value: str | None) -> Path | None:
+    """Refuses a path that can't be written now, not after the work."""
+    if value is None:
+        return None
+    path = Path(value).expanduser()
+    if path.is_dir() or not path.parent.is_dir():
+        problem = "is a folder" if path.is_dir() else "is in a folder that doesn't exist"
+        raise UserError(f"{option.opts[0]} {path} {problem}. Name a file in an existing folder.")
+    return path

@@ -1,0 +1,94 @@
+from pathlib import Path
+
+import click
+
+from geoviz.cli import options
+from geoviz.cli.output import note, report, show_progress
+from geoviz.errors import UserError
+from geoviz.experiments.jobs import run_job
+from geoviz.experiments.library import RUNS
+from geoviz.experiments.runs import Run, find_run
+from geoviz.figures.table import Cell, Table
+from geoviz.figures.tables import epoch_table
+from geoviz.store import Job, Store
+from geoviz.store.files import write_atomically
+
+
+@click.group(invoke_without_command=True)
+@options.as_json
+@click.pass_context
+def command(ctx: click.Context, as_json: bool) -> None:
+    if ctx.invoked_subcommand is None:
+        ctx.invoke(list_runs, as_json=as_json)
+
+
+@command.command("list")
+@options.as_json
+def list_runs(as_json: bool) -> None:
+    """List your runs, newest first, and then the gallery's."""
+    store, runs = Store.default(), []
+    for job in store.jobs(RUNS) + store.gallery_jobs(RUNS):
+        try:
+            runs.append(Run.read(job))
+        except UserError as error:
+            note(f"Note: {error}")
+    rows: list[list[Cell]] = [
+        [r.id, r.status.state, r.config.data, r.config.arch, r.config.method, len(r.history.epochs), r.clean_accuracy]
+        for r in runs
+    ]
+    table = Table(["Run", "State", "Data", "Network", "Method", "Epochs", "Accuracy"], rows, {"Accuracy": ".1%"})
+    report(as_json, {"runs": [run.summary() for run in runs]}, table)
+
+
+@command.command()
+@click.argument("run")
+@options.as_json
+def show(run: str, as_json: bool) -> None:
+    """Show a run's state and epochs."""
+    _show(Run.read(find_run(Store.default(), run)), as_json)
+
+
+@command.command()
+@click.argument("run")
+@options.as_json
+def cancel(run: str, as_json: bool) -> None:
+    """Stop a queued or running run. It keeps its finished epochs."""
+    store = Store.default()
+    job = find_run(store, run)
+    if not job.status().active:
+        raise UserError(f"{run} is {job.status().state}, so there is nothing to cancel.")
+    store.cancel(job)
+    report(as_json, Run.read(job).summary(), f"Cancelled {run}. Go on with `geoviz runs resume {run}`.")
+
+
+@command.command()
+@click.argument("run")
+@options.device
+@options.as_json
+def resume(run: str, device: str, as_json: bool) -> None:
+    """Go on from a run's last finished epoch."""
+    store = Store.default()
+    run_in_foreground(store, find_run(store, run), device, as_json)
+
+
+def run_in_foreground(store: Store, job: Job, device: str, as_json: bool, out: Path | None = None) -> None:
+    try:
+        show_progress(run_job(store, job, device))
+    except KeyboardInterrupt:
+        note(f"\nStopped. Go on with `geoviz runs resume {job.id}`.")
+        raise SystemExit(130) from None
+    run = Run.read(job)
+    if out and run.clean_accuracy is not None:
+        write_atomically(out, run.model_path.read_bytes())
+    _show(run, as_json)
+    if run.status.state != "finished":
+        raise SystemExit(1)
+
+
+def _show(run: Run, as_json: bool) -> None:
+    closing = f"Run {run.id}: {run.status.state}."
+    if run.clean_accuracy is not None:
+        closing += f" Accuracy {run.clean_accuracy:.2%} on {run.history.test_size:,} test images of {run.config.data}."
+    report(as_json, run.summary(), epoch_table(run.history), closing, run.config.command())
+    if run.status.message:
+        note(run.status.message)

@@ -1,0 +1,49 @@
+import copy
+from pathlib import Path
+from typing import Any
+
+import click
+
+from geoviz.cli import options
+from geoviz.cli.inputs import named_data
+from geoviz.cli.output import note, output_file, report
+from geoviz.cli.runs import run_in_foreground
+from geoviz.devices import pick_device
+from geoviz.errors import UserError
+from geoviz.experiments.runs import Run, create_run
+from geoviz.experiments.worker import submit
+from geoviz.models.architectures import build_backbone
+from geoviz.settings import flag
+from geoviz.store import Store
+from geoviz.training.config import METHOD_FIELDS, TrainConfig
+from geoviz.training.methods import METHODS
+
+
+def _with_owners(name: str) -> Any:
+    owners = ", ".join(method for method, part in METHODS.items() if name in part.Options.model_fields)
+    field = copy.copy(METHOD_FIELDS[name])
+    field.description = f"({owners}) {field.description}"
+    return field
+
+
+@click.command()
+@options.options_for(TrainConfig.model_fields | {name: _with_owners(name) for name in METHOD_FIELDS})
+@click.option("--out", metavar="FILE", callback=output_file, help="Also write the model to this safetensors file.")
+@click.option("--background", is_flag=True, help="Queue the run for the worker, and return at once.")
+@options.device
+@options.as_json
+def command(out: Path | None, background: bool, device: str, as_json: bool, **flags: Any) -> None:
+    store, config = Store.default(), TrainConfig(**options.given(flags))
+    if background and (out or device != "auto"):
+        raise UserError("--background can't be combined with --out or --device. Leave them out, or train here.")
+    for name in sorted(options.given(flags).keys() - config.model_dump().keys()):
+        note(f"Note: {flag(name)} has no effect on the method {config.method}.")
+    # Mistakes that show at once leave no run behind.
+    pick_device(device)
+    build_backbone(config.arch, named_data(config.data).spec)
+    job = create_run(store, config)
+    if background:
+        submit(store, job)
+        report(as_json, Run.read(job).summary(), f"Queued {job.id}. Follow it with `geoviz runs show {job.id}`.")
+    else:
+        run_in_foreground(store, job, device, as_json, out)

@@ -1,0 +1,124 @@
+"""Certifications in the store. One is named after all that decides its result, so a repeated request finds it."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from geoviz.data.dataset import Dataset, evenly_spaced
+from geoviz.data.loading import load_dataset
+from geoviz.devices import pick_device
+from geoviz.errors import UserError
+from geoviz.experiments.library import ModelFile, check_fit, find_model
+from geoviz.settings import Record, command_line
+from geoviz.smoothing.certificate import Certificate
+from geoviz.smoothing.certification import Certification
+from geoviz.smoothing.settings import CertifySettings
+from geoviz.smoothing.tally import Tally
+from geoviz.steps import Steps
+from geoviz.store import Job, Status, Store
+from geoviz.store.files import write_json
+from geoviz.store.store import content_key
+
+CERTIFICATIONS = "certifications"
+SIGMA_WITHOUT_NOISE_TRAINING = 0.25
+_SAVE_SECONDS = 0.3
+
+
+class CertifyRequest(Record):
+    model: str
+    model_digest: str
+    data: str
+    data_title: str
+    data_fingerprint: str
+    test_size: int
+    images: int
+    settings: CertifySettings
+
+    @classmethod
+    def of(cls, model: ModelFile, data: Dataset, limit: int | None, settings: CertifySettings) -> "CertifyRequest":
+        return cls(
+            model=model.name,
+            model_digest=model.digest(),
+            data=data.name,
+            data_title=data.title,
+            data_fingerprint=data.test.fingerprint,
+            test_size=len(data.test),
+            images=len(evenly_spaced(len(data.test), limit)),
+            settings=settings,
+        )
+
+    @property
+    def key(self) -> str:
+        return content_key(self.model_dump(mode="json", exclude={"model", "data", "data_title"}))
+
+    def command(self) -> str:
+        options = self.settings.model_dump(exclude_defaults=True) | {"n": self.settings.n, "seed": self.settings.seed}
+        return command_line("certify", self.model, data=self.data, limit=self.images, **options)
+
+
+@dataclass(frozen=True)
+class StoredCertification:
+    """A request, and as much of its answer as the store has."""
+
+    request: CertifyRequest
+    job: Job | None = None
+    status: Status | None = None
+    certificate: Certificate | None = None
+
+    @classmethod
+    def read(cls, store: Store, request: CertifyRequest) -> "StoredCertification":
+        if not (job := store.job(CERTIFICATIONS, request.key)):
+            return cls(request)
+        status, tally = job.status(), job.read("tally")
+        return cls(request, job, status, Certificate(request.settings, Tally.from_json(tally)) if tally else None)
+
+    def tsv(self) -> str:
+        assert self.certificate
+        return self.certificate.tsv(evenly_spaced(self.request.test_size, self.request.images).tolist())
+
+    def summary(self) -> dict[str, Any]:
+        assert self.certificate
+        request = self.request
+        return {
+            "model": request.model,
+            "data": request.data,
+            **self.certificate.summary(),
+            "command": request.command(),
+        }
+
+
+def certification_job(store: Store, request: CertifyRequest) -> Job:
+    job = store.job(CERTIFICATIONS, request.key) or store.create(CERTIFICATIONS, request.key, request)
+    if job.status().resumable:
+        job.write("config", request)  # The same model or data may have moved since.
+    return job
+
+
+def work(store: Store, job: Job, device: str) -> Steps[Status]:
+    request = CertifyRequest(**job.config())
+    file, data = find_model(store, request.model), load_dataset(request.data)
+    model = file.load().to(pick_device(device))
+    if (file.digest(), data.test.fingerprint) != (request.model_digest, request.data_fingerprint):
+        raise UserError(f"{request.model} or its data changed after this certification was asked for. Ask again.")
+    check_fit(model, data)
+    test, stored = data.test.limited(request.images), job.read("tally")
+    tally = Tally.from_json(stored) if stored else None
+    certification = Certification(model, test.stored, test.labels, request.settings, tally=tally)
+
+    def save() -> float:
+        write_json(job.folder / "tally.json", certification.tally.to_json())
+        return time.monotonic()
+
+    saved, first_round = time.monotonic(), True
+    try:
+        for progress in certification.steps():
+            first_table = first_round and bool(certification.tally.draws.all())
+            first_round &= not first_table
+            if first_table or time.monotonic() - saved > _SAVE_SECONDS:
+                saved = save()
+            yield progress
+    except GeneratorExit:  # Cancelled between two steps, where the tally is whole.
+        save()
+        raise
+    save()
+    return Status(state="finished")

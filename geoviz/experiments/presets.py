@@ -1,0 +1,22 @@
+"""Ready-made training settings."""
+
+from typing import Any, NamedTuple
+
+
+class Preset(NamedTuple):
+    summary: str
+    settings: dict[str, Any]
+
+
+PRESETS = {
+    "Quick": Preset(
+        "Light noise, and handwritten in-between digits from the VAE.",
+        {"method": "gaussian+geodesic", "sigma": 0.25, "embedding": "vae", "epochs": 7, "lr": 0.007},
+    ),
+    "Certifiable": Preset(
+        "Strong noise, and samples moved in pixels: the recipe that helps certificates at large radii.",
+        {"method": "gaussian+geodesic", "sigma": 1.0, "epochs": 20},
+    ),
+    "Adversarial": Preset("PGD training against ℓ2 attacks of size 2.", {"method": "pgd", "epochs": 10}),
+    "Plain": Preset("Ordinary training, to compare the others with.", {"method": "erm", "epochs": 10}),
+}

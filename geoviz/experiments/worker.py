@@ -1,0 +1,105 @@
+"""The detached process that empties a store's queue, and stays warm for a while afterwards."""
+
+import os
+import subprocess
+import sys
+import time
+import traceback
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from geoviz.experiments.jobs import KINDS, run_job
+from geoviz.steps import Steps
+from geoviz.store import Job, Status, Store
+from geoviz.store.job import is_locked
+
+_IMPORTED_LATE = ("scipy.optimize", "torch._dynamo")  # by the first coupling and the first optimiser
+_IDLE_SECONDS = 900
+_TURN_SECONDS = 0.05
+_HEAD_START_SECONDS = 3  # A new job has the worker to itself for this long, so that its first results come at once.
+
+
+def submit(store: Store, job: Job) -> None:
+    store.enqueue(job)
+    ensure_worker(store)
+
+
+def ensure_worker(store: Store) -> None:
+    store.root.mkdir(parents=True, exist_ok=True)
+    if is_locked(store.root / "worker.lock"):
+        return
+    with (store.root / "worker.log").open("ab") as log:
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", "geoviz.experiments.worker", str(store.root)],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+        )
+
+
+@dataclass
+class _Task:
+    steps: Steps[Status]
+    ticket: Path
+    seconds: float
+
+
+def serve(store: Store, idle_seconds: float = _IDLE_SECONDS) -> None:
+    """Runs train one at a time, in order. Other jobs take turns with them, so a long run never blocks a page."""
+    tasks: dict[Job, _Task] = {}
+    busy = time.monotonic()
+    while time.monotonic() - busy < idle_seconds and store.root.is_dir():
+        for ticket, job in store.queue().items():
+            if job not in tasks and not (job.kind == "runs" and any(other.kind == "runs" for other in tasks)):
+                now = max((task.seconds for task in tasks.values()), default=0) - _HEAD_START_SECONDS
+                fair = min([now, *(task.seconds for task in tasks.values())])
+                tasks[job] = _Task(run_job(store, job, ticket=ticket), ticket, fair)
+        if not tasks:
+            time.sleep(0.03)
+            continue
+        job = min(tasks, key=lambda job: tasks[job].seconds)
+        if not _take_turn(tasks[job]):
+            tasks.pop(job).ticket.unlink(missing_ok=True)
+        busy = time.monotonic()
+
+
+def _take_turn(task: _Task) -> bool:
+    """Whether the task has more to do."""
+    started = time.monotonic()
+    try:
+        while time.monotonic() - started < _TURN_SECONDS:
+            next(task.steps)
+    except StopIteration:
+        return False
+    except Exception:  # The job's status has the reason, and the other jobs go on.
+        traceback.print_exc()
+        return False
+    task.seconds += time.monotonic() - started
+    return True
+
+
+def main(store: Store) -> None:
+    if hasattr(os, "nice"):
+        os.nice(5)  # Pages come first.
+    with suppress(Timeout):
+        while True:
+            with FileLock(store.root / "worker.lock", timeout=0.5):
+                (store.root / "worker.pid").write_text(str(os.getpid()))
+                for module in (*KINDS.values(), *_IMPORTED_LATE):
+                    if store.queue():
+                        break
+                    import_module(module)
+                serve(store)
+            # A job that arrived as the lock was being freed started no other worker.
+            if not store.queue():
+                return
+
+
+if __name__ == "__main__":
+    main(Store(Path(sys.argv[1])))

@@ -1,0 +1,71 @@
+"""What all figures share: colours that suit colour-blind readers and both themes, and a few building blocks."""
+
+import html
+from collections.abc import Sequence
+from typing import Any
+
+import plotly.graph_objects as go
+
+Spec = dict[str, Any]
+
+# From the palettes of Okabe and Ito, and of Paul Tol.
+BLUE, ORANGE, GREEN, VERMILION, PINK, SKY, GREY = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+    "#8A8F98",
+)
+PALETTE = (VERMILION, SKY, GREEN, PINK, GREY, BLUE, ORANGE)
+MORE_COLOURS = ("#AA4499", "#999933", "#44AA99", "#CC6677", "#8877DD")
+SPACES = {"pixels": "pixel space", "pca": "PCA space", "vae": "the VAE's latent space"}
+
+
+def text(user_text: str) -> str:
+    """Plotly reads tags in its labels, so names must be escaped."""
+    return html.escape(user_text, quote=False)
+
+
+def faded(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{opacity:.2f})"
+
+
+def line(x: Sequence[float], y: Sequence[float], name: str, colour: str, dash: str = "solid", **more: Any) -> Spec:
+    style = {"color": colour, "width": 2.5 if dash == "solid" else 1.5, "dash": dash} | more.pop("line", {})
+    label = text(name)
+    trace = {"type": "scatter", "mode": "lines", "x": list(x), "y": list(y), "name": label, "legendgroup": label}
+    return trace | {"line": style, "hoverlabel": {"namelength": -1}} | more
+
+
+def band(x: Sequence[float], low: Sequence[float], high: Sequence[float], name: str, colour: str) -> Spec:
+    outline = line([*x, *x[::-1]], [*high, *low[::-1]], name, colour, line={"width": 0})
+    return outline | {"fill": "toself", "fillcolor": faded(colour, 0.16), "hoverinfo": "skip", "showlegend": False}
+
+
+def axis(title: str, **more: Any) -> Spec:
+    return {"title": {"text": text(title)}, "zeroline": False, "automargin": True} | more
+
+
+def marker_line(x: float, label: str, colour: str = GREY) -> Spec:
+    """A labelled vertical line, for a layout's shapes."""
+    tag = {
+        "text": text(label),
+        "textposition": "end",
+        "textangle": 0,
+        "xanchor": "right",
+        "yanchor": "top",
+        "font": {"size": 11, "color": colour},
+    }
+    style = {"color": colour, "width": 1, "dash": "dot"}
+    return {"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "y domain", "line": style, "label": tag}
+
+
+def figure(traces: list[Spec], height: int = 380, frames: list[Spec] | None = None, **layout: Any) -> go.Figure:
+    legend = {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "tracegroupgap": 0}
+    # No dragging, so that a finger scrolls the page.
+    shared = {"height": height, "margin": {"l": 8, "r": 8, "t": 16, "b": 8}, "legend": legend, "dragmode": False}
+    # Validation takes longer than computing most of these figures; the tests do it instead.
+    return go.Figure(data=traces, layout=shared | layout, frames=frames, _validate=False)

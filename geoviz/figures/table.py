@@ -1,0 +1,60 @@
+"""A table, and its exports. Text in a cell stays text in each."""
+
+import csv
+import io
+from dataclasses import dataclass, field
+
+Cell = str | int | float | None
+_LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "\n": " ",
+    "σ": r"$\sigma$",
+    "α": r"$\alpha$",
+    "–": "--",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[str]
+    rows: list[list[Cell]]
+    formats: dict[str, str] = field(default_factory=dict)  # format specs for display, by column
+
+    def without(self, *columns: str) -> "Table":
+        kept = [index for index, column in enumerate(self.columns) if column not in columns]
+        return Table([self.columns[i] for i in kept], [[row[i] for i in kept] for row in self.rows], self.formats)
+
+    def text_rows(self) -> list[list[str]]:
+        def text(cell: Cell, column: str) -> str:
+            if cell is None or isinstance(cell, str):
+                return "–" if cell is None else cell
+            return format(cell, self.formats.get(column, "," if isinstance(cell, int) else ".4g"))
+
+        return [[text(*pair) for pair in zip(row, self.columns, strict=True)] for row in self.rows]
+
+    def csv(self) -> str:
+        """Numbers in full, with shares as fractions."""
+        buffer = io.StringIO()
+        csv.writer(buffer).writerows([map(_inert, self.columns), *(map(_inert, row) for row in self.rows)])
+        return buffer.getvalue()
+
+    def latex(self) -> str:
+        """A tabular that needs no package."""
+        escape = str.maketrans(_LATEX)
+        head, *body = (
+            " & ".join(c.translate(escape) for c in row) + r" \\" for row in (self.columns, *self.text_rows())
+        )
+        start = r"\begin{tabular}{l" + "r" * (len(self.columns) - 1) + "}"
+        return "\n".join([start, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
+
+
+def _inert(cell: Cell) -> Cell:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r")) else cell

@@ -1,0 +1,50 @@
+"""Build assets/gallery from full MNIST: the VAE, the models and the results that the pages open on.
+
+What is there already is kept, so delete a part to have it made again.
+"""
+
+from typing import Any
+
+from geoviz.cli.output import show_progress
+from geoviz.data.loading import load_dataset
+from geoviz.experiments.certifications import CertifyRequest, certification_job
+from geoviz.experiments.geodesics import pair_map
+from geoviz.experiments.jobs import run_job
+from geoviz.experiments.library import find_model
+from geoviz.experiments.runs import create_run
+from geoviz.paths import ASSETS
+from geoviz.smoothing.settings import CertifySettings
+from geoviz.store import Store
+from geoviz.training.config import TrainConfig
+from geoviz.transport.fitting import stored_embedding
+
+# A geodesic epoch sees twice the images, so the models that it is compared with get twice the epochs.
+MODELS: dict[str, dict[str, Any]] = {
+    "mnist-erm": {"method": "erm", "epochs": 20},
+    "mnist-pgd": {"method": "pgd", "epochs": 10},
+    "mnist-geodesic": {"method": "geodesic", "embedding": "vae", "labels": "mixed", "t_max": 0.5, "epochs": 10},
+    "mnist-gaussian": {"method": "gaussian", "sigma": 0.5, "epochs": 20},
+    "mnist-gaussian-geodesic": {"method": "gaussian+geodesic", "sigma": 0.5, "epochs": 10},
+    "mnist-gaussian-sigma1": {"method": "gaussian", "sigma": 1.0, "epochs": 20},
+    "mnist-gaussian-geodesic-sigma1": {"method": "gaussian+geodesic", "sigma": 1.0, "epochs": 10},
+}
+
+
+def main() -> None:
+    store, sample = Store(ASSETS / "gallery", gallery=None), load_dataset()
+    vae = show_progress(stored_embedding(store, load_dataset("mnist"), "vae"))
+    for name, settings in MODELS.items():
+        show_progress(run_job(store, create_run(store, TrainConfig(data="mnist", **settings), name)))
+        file = find_model(store, name)
+        pair_map(store, file, file.load(), sample, vae, "mixed")
+        if "sigma" in settings:
+            request = CertifyRequest.of(
+                file, sample, 200, CertifySettings(sigma=settings["sigma"], n=10_000, live=True)
+            )
+            show_progress(run_job(store, certification_job(store, request)))
+    for lock in store.root.glob("*/*/lock"):
+        lock.unlink()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The Streamlit shell and what the pages share."""

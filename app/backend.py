@@ -1,0 +1,62 @@
+"""Cached access to the backend. What is cached is shared by all tabs, so pages never change it."""
+
+from dataclasses import dataclass
+
+import streamlit as st
+from torch import Tensor
+
+from geoviz.data.dataset import Dataset
+from geoviz.data.loading import load_dataset
+from geoviz.devices import pick_device
+from geoviz.evaluation.geodesic import PerformanceGeodesic, frame_logits, measure, t_grid
+from geoviz.experiments.geodesics import GeodesicSettings, path_between
+from geoviz.experiments.library import ModelFile, find_model
+from geoviz.models.classifier import Classifier
+from geoviz.steps import finish
+from geoviz.store import Store
+from geoviz.transport.embeddings import Embedding, EmbeddingName
+from geoviz.transport.fitting import stored_embedding
+from geoviz.transport.geodesic import Geodesic
+
+
+@dataclass(frozen=True)
+class Model:
+    file: ModelFile
+    digest: str
+    network: Classifier
+
+
+def model(name: str) -> Model:
+    file = find_model(Store.default(), name)
+    return _model(name, file.digest(), file)
+
+
+@st.cache_resource(max_entries=32, show_spinner=False)
+def _model(name: str, digest: str, _file: ModelFile) -> Model:
+    return Model(_file, digest, _file.load().to(pick_device()))
+
+
+@st.cache_resource(max_entries=4, show_spinner="Loading the data")
+def dataset(name: str) -> Dataset:
+    return load_dataset(name)
+
+
+@st.cache_resource(max_entries=8, show_spinner=False)
+def embedding(data: str, name: EmbeddingName, latent_size: int) -> Embedding:
+    return finish(stored_embedding(Store.default(), dataset(data), name, latent_size))
+
+
+@st.cache_resource(max_entries=32, show_spinner=False, hash_funcs={GeodesicSettings: repr})
+def path(data: str, classes: tuple[int, int], settings: GeodesicSettings) -> Geodesic:
+    return path_between(dataset(data), classes, embedding(data, settings.embedding, settings.latent_size), settings)
+
+
+@st.cache_resource(max_entries=4, show_spinner=False, hash_funcs={GeodesicSettings: repr})
+def _frames(data: str, classes: tuple[int, int], settings: GeodesicSettings) -> Tensor:
+    return path(data, classes, settings).frames(t_grid(settings.points))
+
+
+@st.cache_resource(max_entries=512, show_spinner=False, hash_funcs={GeodesicSettings: repr, Model: lambda m: m.digest})
+def curve(subject: Model, data: str, classes: tuple[int, int], settings: GeodesicSettings) -> PerformanceGeodesic:
+    logits = frame_logits(subject.network, _frames(data, classes, settings))
+    return measure(logits, classes, settings.embedding, settings.labels, settings.seed)

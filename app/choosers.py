@@ -1,0 +1,95 @@
+"""Choosing models, data, classes and a geodesic."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from app import backend, layout
+from app.fields import IN_URL, field_inputs
+from geoviz.data.catalog import CATALOG, SAMPLE
+from geoviz.data.dataset import Dataset
+from geoviz.data.download import download
+from geoviz.data.loading import needs_download
+from geoviz.errors import UserError
+from geoviz.experiments.geodesics import GeodesicSettings
+from geoviz.experiments.library import check_fit, runs_with_models
+from geoviz.store import Store
+from geoviz.transport.fitting import is_ready
+
+_OWN_DATA = "the model's own"
+_MOST_FRAME_VALUES = 50_000_000
+
+
+def model_names() -> list[str]:
+    return [job.id for job in runs_with_models(Store.default())]
+
+
+def choose_models(default: list[str]) -> list[backend.Model]:
+    names = st.multiselect("Models", model_names(), default, key="models", max_selections=8, select_all=False, **IN_URL)
+    if not names:
+        st.info("Choose at least one model.")
+        st.stop()
+    return [backend.model(name) for name in names]
+
+
+def choose_model(default: str) -> backend.Model:
+    names = model_names()
+    return backend.model(st.selectbox("Model", names, names.index(default), key="model", **IN_URL))
+
+
+def choose_test_data(models: Sequence[backend.Model]) -> str:
+    help_text = "Gallery models are shown on the MNIST sample. With several models, the first one's data is used."
+    name = st.selectbox("Test images", [_OWN_DATA, *CATALOG], key="data", help=help_text, **IN_URL)
+    if name != _OWN_DATA:
+        return str(name)
+    return SAMPLE if models[0].file.in_gallery else models[0].network.card.data
+
+
+def offer_download(name: str) -> bool:
+    """Whether the data is at hand. If not, a button fetches it."""
+    if not needs_download(name):
+        return True
+    entry = CATALOG[name]
+    st.info(f"{entry.title} is not on this machine.")
+    if st.button(f"Download {entry.title} ({entry.megabytes:.0f} MB)", icon=":material/download:"):
+        bar = st.progress(0.0)
+        with layout.explaining_errors():
+            for step in download(name):
+                bar.progress(step.fraction, step.stage)
+            st.rerun()
+        bar.empty()
+    return False
+
+
+def data_for(name: str, models: Sequence[backend.Model]) -> Dataset:
+    if not offer_download(name):
+        st.stop()
+    data = backend.dataset(name)
+    for model in models:
+        check_fit(model.network, data)
+        if (trained_on := model.network.card.class_names) != data.class_names:
+            sample = ", ".join(trained_on[:3])
+            st.warning(layout.plain(f"{model.file.name} knows other classes ({sample}, ...) than {data.title} has."))
+    return data
+
+
+def choose_classes(data: Dataset) -> tuple[int, int]:
+    names, last = data.class_names, len(data.class_names) - 1
+    with st.container(horizontal=True, wrap=False):
+        near = st.selectbox("From class", names, 3 if last >= 8 else 0, key="from", **IN_URL)
+        far = st.selectbox("To class", names, min(8, last), key="to", **IN_URL)
+    return names.index(near), names.index(far)
+
+
+def choose_geodesic(data: Dataset, fields: list[str]) -> tuple[GeodesicSettings, str]:
+    """The settings, and a notice if they differ from what was asked for."""
+    settings = GeodesicSettings(**field_inputs(GeodesicSettings, ["embedding", "latent_size", *fields], columns=4))
+    if settings.pairs * settings.points * data.test.stored[0].numel() > _MOST_FRAME_VALUES or settings.pairs > 1000:
+        raise UserError("That is too many samples for a page. Use fewer images or points, or `geoviz geodesic`.")
+    if is_ready(Store.default(), data, settings.embedding, settings.latent_size):
+        return settings, ""
+    notice = (
+        f"No VAE of size {settings.latent_size} has been trained on {data.title}, so this is in pixels. "
+        "Training a geodesic model with that embedding makes one."
+    )
+    return settings.model_copy(update={"embedding": "pixels"}), notice

@@ -1,0 +1,89 @@
+"""The parts that every page is made of."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from geoviz.errors import UserError
+from geoviz.figures.table import Table
+from geoviz.paths import UI_ROOT
+
+_STYLE = """<style>
+[data-testid="stMainBlockContainer"] { padding-top: 3.5rem; max-width: 1360px; }
+@media (min-width: 900px) { [data-testid="stMainBlockContainer"] { padding-inline: 2.5rem; } }
+h1 { font-size: 2rem !important; padding-block: 0 0.25rem !important; }
+h3 { font-size: 1.2rem !important; }
+</style>"""
+
+
+def apply_style() -> None:
+    st.html(_STYLE)
+
+
+def plain(text: str) -> str:
+    """Text that Markdown shows as it is."""
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
+
+
+@contextmanager
+def explaining_errors() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        st.error(plain(str(error)))
+    except OSError as error:
+        st.error(plain(f"{error.filename or 'A file'} can't be used: {error.strerror or error}."))
+
+
+def heading(title: str, meaning: str) -> None:
+    st.title(title, anchor=False)
+    st.markdown(meaning)
+
+
+def section(title: str) -> None:
+    st.subheader(title, anchor=False)
+
+
+def chart(figure: go.Figure, key: str, **options: Any) -> None:
+    st.plotly_chart(figure, key=key, config={"displayModeBar": False}, **options)
+
+
+def table(content: Table, name: str, *more_downloads: Callable[[], None], **options: Any) -> None:
+    """A table with its downloads. `name` is the files' stem, unique on the page."""
+    rows = content.text_rows()
+    st.dataframe(
+        {head: [row[i] for row in rows] for i, head in enumerate(content.columns)}, hide_index=True, key=name, **options
+    )
+    with st.container(horizontal=True):
+        download("CSV", content.csv(), f"{name}.csv")
+        for button in more_downloads:
+            button()
+
+
+def download(label: str, content: str | bytes | Callable[[], bytes], file_name: str) -> None:
+    st.download_button(plain(label), content, file_name, key=file_name, on_click="ignore", icon=":material/download:")
+
+
+def commands(*lines: str) -> None:
+    st.caption("To reproduce this:")
+    st.code("\n".join(lines), language=None, wrap_lines=True)
+
+
+def link(page: str, label: str, **query: Any) -> None:
+    st.page_link(UI_ROOT / "pages" / f"{page}.py", label=label, query_params=query)
+
+
+def polling(draw: Callable[[], bool], active: bool, seconds: float = 1.0) -> None:
+    """Draw again and again while `draw` says that work goes on, and then redraw the whole page."""
+
+    @st.fragment(run_every=seconds if active else None)
+    def refreshed() -> None:
+        with explaining_errors():
+            if draw() != active:
+                st.rerun()
+
+    refreshed()

@@ -1,0 +1,37 @@
+"""The app's entry: it runs before every page."""
+
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]  # the checkout, or geoviz/_ui in a wheel
+if sys.path[0] != str(ROOT):
+    sys.path[:] = [str(ROOT), *(entry for entry in sys.path if entry != str(ROOT))]
+
+import streamlit as st
+
+from app import layout, warmup
+
+PAGES = {
+    "Learn": [("start", "Start here", "flag"), ("theory", "Gaussian theory", "function")],
+    "Explore": [("geodesics", "Geodesics", "show_chart"), ("latent", "Latent space", "scatter_plot")],
+    "Evaluate": [("certify", "Certify", "verified_user")],
+    "Build": [("train", "Train", "model_training")],
+}
+
+icon = str(ROOT / "assets" / "icon.svg")
+st.set_page_config(page_icon=icon, layout="wide", initial_sidebar_state=220)
+st.logo(icon, size="large")
+page = st.navigation(
+    {
+        group: [
+            st.Page(ROOT / "pages" / f"{file}.py", title=title, icon=f":material/{symbol}:")
+            for file, title, symbol in pages
+        ]
+        for group, pages in PAGES.items()
+    }
+)
+st.set_page_config(page_title=f"{page.title} · geoviz")
+layout.apply_style()
+with layout.explaining_errors():
+    page.run()
+warmup.start()

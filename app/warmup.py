@@ -1,0 +1,16 @@
+"""Loading the heavy libraries while the first page is being read."""
+
+import threading
+from importlib import import_module
+
+import streamlit as st
+
+
+@st.cache_resource(show_spinner=False)
+def start() -> None:
+    threading.Thread(target=_load, daemon=True).start()
+
+
+def _load() -> None:
+    for module in ("torch", "pandas", "pyarrow", "scipy.optimize"):
+        import_module(module)

@@ -1,0 +1,82 @@
+import streamlit as st
+
+from app import backend, choosers, layout
+from app.colours import model_colours
+from app.fields import IN_URL
+from geoviz.experiments.geodesics import MAP_PAIRS, pair_map
+from geoviz.figures.geodesics import QUANTITIES, geodesic_figure, pair_map_figure
+from geoviz.figures.style import SPACES
+from geoviz.figures.table import Cell, Table
+from geoviz.figures.tables import geodesic_points, geodesic_summary
+from geoviz.store import Store
+
+FIELDS = ["labels", "coupling", "sinkhorn_eps", "pairs", "points", "seed", "barycentric_map"]
+store = Store.default()
+
+layout.heading(
+    "Geodesics",
+    "One class is carried into another, and each curve is a model's loss on the way. "
+    "A high peak means confident mistakes between the classes. No model can go below the dashed floor.",
+)
+wide, narrow = st.columns([2, 1])
+notices, view, expert = st.container(), st.container(), st.expander("Expert settings")
+with wide:
+    models = choosers.choose_models(["mnist-erm", "mnist-pgd", "mnist-geodesic"])
+with expert:
+    data_name = choosers.choose_test_data(models)
+with notices:
+    data = choosers.data_for(data_name, models)
+with narrow:
+    classes = choosers.choose_classes(data)
+with expert:
+    settings, notice = choosers.choose_geodesic(data, FIELDS)
+if notice:
+    notices.info(layout.plain(notice))
+
+with view, layout.explaining_errors():
+    quantity = st.segmented_control(
+        "Show",
+        list(QUANTITIES),
+        default="loss",
+        format_func=QUANTITIES.__getitem__,
+        required=True,
+        key="show",
+        label_visibility="collapsed",
+        **IN_URL,
+    )
+    path = backend.path(data_name, classes, settings)
+    curves = {model.file.name: backend.curve(model, data_name, classes, settings) for model in models}
+    ends = [data.class_names[label] for label in classes]
+    layout.chart(geodesic_figure(curves, model_colours(store), quantity or "loss", path, ends), "geodesic")
+    st.caption(
+        f"{len(path)} pairs of test images from {layout.plain(data.title)}, moved in {SPACES[settings.embedding]}. "
+        "Bands are two standard errors, and a dot marks the worst t. Accuracy is against the nearer end."
+    )
+    layout.table(
+        geodesic_summary(curves),
+        "geodesics",
+        lambda: layout.download("Curves as CSV", geodesic_points(curves).csv(), "curves.csv"),
+    )
+
+
+def follow_click() -> None:
+    for point in st.session_state.pair_map.selection.points[:1]:
+        st.session_state.update({"from": data.class_names[point["y"]], "to": data.class_names[point["x"]]})
+
+
+layout.section("The worst class pairs")
+picture, listing = st.columns([3, 2], gap="large")
+with listing:
+    by_name = {model.file.name: model for model in models}
+    mapped = by_name[st.selectbox("Map of", list(by_name), key="map", **IN_URL)]
+with picture, st.spinner("Measuring every pair of classes"):
+    embedding = backend.embedding(data_name, settings.embedding, settings.latent_size)
+    scores = pair_map(store, mapped.file, mapped.network, data, embedding, settings.labels)
+    layout.chart(
+        pair_map_figure(scores, data.class_names, classes), "pair_map", on_select=follow_click, selection_mode="points"
+    )
+    st.caption(f"Click a cell to see its curve above. Each is a quick estimate from {MAP_PAIRS} exactly paired images.")
+with listing:
+    rows: list[list[Cell]] = [[*(data.class_names[c] for c in s.classes), s.worst_loss, s.worst_t] for s in scores]
+    layout.table(Table(["From", "To", "Peak loss", "Worst t"], rows, {"Peak loss": ".2f"}), "worst-pairs", height=290)
+layout.commands(*(settings.command(name, data, classes) for name in by_name))

@@ -1,7 +1,11 @@
 """See, train and prove the robustness of image classifiers."""
 
+import os
 from importlib import import_module
 from typing import Any
+
+# By default OpenMP's idle threads spin so long that two torch processes slow each other down several times over.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 # Imported on first use, because torch takes seconds to load.
 _HOMES = {

@@ -10,6 +10,9 @@ from geoviz.smoothing import bounds
 from geoviz.smoothing.bounds import NO_RADIUS, Counts, Floats
 from geoviz.smoothing.settings import CertifySettings
 
+# Chosen on validation digits: it loses about a tenth of a point at the worst radius of a table.
+_GIVE_UP = 0.06
+
 
 class Rule(Protocol):
     looks: list[int]  # numbers of draws, rising to n
@@ -91,7 +94,4 @@ class StopWhenDecided:
         room = budget * share / rate - errors + 1
         chance = np.where(room > 0, betainc(np.maximum(errors, 1), np.maximum(room, 1e-9), rate), 0.0)
         # Late looks are dear and concern few images, so they may give up more readily.
-        return np.asarray((errors > 0) & (chance < GIVE_UP * share**POWER))
-
-
-GIVE_UP, POWER = 0.1, 0.5
+        return np.asarray((errors > 0) & (chance < _GIVE_UP * share))

@@ -32,6 +32,9 @@ class TrainConfig(Settings):
         "one-cycle", title="Schedule", description="Warm up and anneal, or divide by 10 after each third."
     )
     weight_decay: float = Field(1e-4, ge=0, le=10, title="Weight decay", description="Weight decay.")
+    shift: int | None = Field(
+        None, ge=0, le=64, title="Random shift", description="Pixels each way; by default 4 on CIFAR-10, else 0."
+    )
     validation: float = Field(
         0.05, ge=0, le=0.5, title="Validation share", description="Share of the training set held out and watched."
     )

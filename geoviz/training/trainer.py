@@ -100,8 +100,9 @@ class Trainer:
 
     def _step(self, rows: Tensor, step: int) -> Tensor:
         inputs = self.train.inputs(rows)
-        if self.data.flips:
-            inputs = shift_and_flip(inputs, inputs.shape[-1] // 8, True, self.generator)
+        shift = 4 * self.data.flips if self.config.shift is None else self.config.shift
+        if inputs.dim() == 4 and (shift or self.data.flips):
+            inputs = shift_and_flip(inputs, shift, self.data.flips, self.generator)
         batch, methods = Batch(inputs, self.train.labels[rows], rows, step), list(self.methods.values())
         for method in methods:
             batch = method.augment(batch)

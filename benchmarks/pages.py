@@ -1,0 +1,89 @@
+"""How long a user waits in Chromium, from an action until the new figure is there."""
+
+import os
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from benchmarks.timing import show
+from geoviz.figures.table import Cell, Table
+from tests.browser.driving import browser_page, go_to, plot, server, settle, wait_for_plot
+from tests.helpers import stop_worker
+
+# Timed inside the page, from the user's last event to the first frame that differs.
+WATCH = """selector => {
+    const state = (e = document.querySelector(selector)) => JSON.stringify(e?.data ?? e?.textContent);
+    const before = state();
+    window.waited = null;
+    for (const kind of ['keydown', 'click']) addEventListener(kind, () => window.acted = performance.now(), true);
+    const look = () => state() == before ? requestAnimationFrame(look) : waited = performance.now() - window.acted;
+    look();
+}"""
+
+
+def response(page: Any, selector: str, action: Callable[[], None]) -> float:
+    page.evaluate(WATCH, selector)
+    action()
+    page.wait_for_function("window.waited", polling=200)
+    settle(page)
+    time.sleep(0.5)
+    return float(page.evaluate("window.waited")) / 1000
+
+
+def enter(page: Any, key: str, value: object) -> None:
+    field = page.locator(f".st-key-{key} input")
+    field.fill(str(value))
+    time.sleep(0.3)
+    field.press("Enter")
+
+
+def measurements(page: Any, folder: Path) -> Iterator[list[Cell]]:
+    started = time.perf_counter()
+    with server(folder) as address:
+        page.goto(address)
+        page.locator("figure img").first.wait_for()
+        yield ["First picture, from the command", time.perf_counter() - started]
+        wait_for_plot(page, "flattening")
+        yield ["First chart, from the command", time.perf_counter() - started]
+        time.sleep(5)
+        controls = [
+            ("Gaussian theory", plot("standard"), "trials", range(401, 406)),
+            ("Geodesics", plot("geodesic"), "to", "01245"),
+            ("Latent space", plot("latent"), "to", "01245"),
+            ("Train", ".st-key-estimate", "epochs", range(20, 70, 10)),
+            ("Certify", ".st-key-results", "n", range(2000, 7000, 1000)),
+        ]
+        for title, selector, key, values in controls:
+            started = time.perf_counter()
+            go_to(page, title)
+            page.locator(selector).wait_for()
+            yield [f"{title}: first visit", time.perf_counter() - started]
+            time.sleep(5)
+            if title == "Gaussian theory":
+                page.get_by_text("The model", exact=True).click()
+            times = [response(page, selector, lambda k=key, v=value: enter(page, k, v)) for value in values]  # type: ignore[misc]
+            yield [f"{title}: a new value, median of 5", statistics.median(times)]
+        page.goto(f"{address}/certify?models=mnist-gaussian&n=100000")
+        (button := page.get_by_role("button", name="Certify")).wait_for()
+        time.sleep(3)
+        started = time.perf_counter()
+        button.click()
+        wait_for_plot(page, "certified", "data[1].y[0] > 0.9")
+        yield ["Certify: a valid table for all 200 digits", time.perf_counter() - started]
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as os.environ["GEOVIZ_HOME"], browser_page() as page:
+        folder = Path(os.environ["GEOVIZ_HOME"])
+        try:
+            rows = list(measurements(page, folder))
+        finally:
+            stop_worker(folder)
+    show("The app", Table(["Wait", "Seconds"], rows, {"Seconds": ".2f"}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,100 @@
+"""A real server and a real Chromium, for the browser tests and the app's benchmark."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
+
+CHROMIUM = os.environ.get("GEOVIZ_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networking"
+FLAGS += " --disable-component-update --disable-sync"
+
+
+@contextmanager
+def server(folder):
+    """Yields its address. GEOVIZ_PYTHON names another environment's Python, to try an installed copy."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [os.environ.get("GEOVIZ_PYTHON", sys.executable), "-m", "geoviz", "--no-browser", "--port", str(port)]
+    with (
+        (folder / "server.log").open("w") as log,
+        subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as process,
+    ):
+        try:
+            for _ in range(3000):
+                assert process.poll() is None, (folder / "server.log").read_text()
+                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.02)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
+@contextmanager
+def browser_page(**options):
+    """Fails on a script error, and on any request that isn't to loopback."""
+    from playwright.sync_api import sync_playwright
+
+    problems = []
+
+    def refuse(route):
+        problems.append(route.request.url)
+        route.abort()
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS.split())
+        page = browser.new_page(**{"viewport": {"width": 1366, "height": 900}} | options)
+        page.set_default_timeout(90_000)
+        page.route(lambda url: urlsplit(url).hostname not in ("127.0.0.1", None), refuse)
+        page.on("pageerror", lambda error: problems.append(str(error)))
+        yield page
+        browser.close()
+    assert problems == []
+
+
+def plot(key):
+    return f".st-key-{key} .js-plotly-plot"
+
+
+def traces(page, key):
+    return page.locator(plot(key)).evaluate("plot => plot.data")
+
+
+def wait_for_plot(page, key, condition="true"):
+    """`condition` is JavaScript about the plot's `data`."""
+    page.wait_for_function(
+        f"() => {{ const data = document.querySelector('{plot(key)}')?.data; return data && ({condition}); }}"
+    )
+
+
+def settle(page):
+    page.wait_for_selector("[data-test-script-state=notRunning]")
+
+
+def go_to(page, title):
+    page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
+    page.get_by_role("heading", name=title, exact=True).wait_for()
+    settle(page)
+
+
+def type_into(page, label, value):
+    field = page.get_by_label(label, exact=True)
+    field.fill(str(value))
+    field.press("Enter")
+
+
+def choose(page, key, option):
+    page.locator(f".st-key-{key} input").click()
+    page.get_by_role("option", name=option, exact=True).click()
+
+
+def download(page, label):
+    with page.expect_download() as arrival:
+        page.get_by_role("button", name=label).first.click()
+    return arrival.value.path().read_text()

@@ -1,0 +1,113 @@
+import pytest
+import torch
+import torchvision
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+from torch.nn import functional as F
+
+from geoviz.models.graph.checking import agrees
+from geoviz.models.graph.ops import Scale
+from geoviz.models.graph.program import Program
+from geoviz.models.graph.recording import record
+from geoviz.models.graph.rewriting import simplified
+from geoviz.models.graph.winograd import WinogradConv, use_winograd
+from geoviz.smoothing.networks import split_network
+from tests.helpers import Function
+
+
+def unsettled(model):
+    """With batch norms that do something."""
+    for norm in (m for m in model.modules() if isinstance(m, nn.BatchNorm1d | nn.BatchNorm2d)):
+        norm.running_mean.normal_(0, 0.2)
+        norm.running_var.uniform_(0.5, 2)
+        if norm.affine:
+            norm.weight.data.uniform_(-1.5, 1.5)
+    return model.eval()
+
+
+def assert_same_function(model, shape):
+    images, noise = torch.rand(3, *shape), torch.randn(5, *shape)
+    with torch.no_grad():
+        truth = model((images[:, None] + noise).flatten(0, 1))
+        network = split_network(simplified(record(model, images[:2]).graph), torch.device("cpu"))
+        kept = images.clone()
+        torch.testing.assert_close(network(images, noise), truth, rtol=0, atol=2e-5 * float(truth.abs().max()))
+    assert torch.equal(images, kept)
+
+
+LAYERS = {
+    "conv": lambda: nn.Conv2d(4, 4, 3, padding=1),
+    "reflected": lambda: nn.Conv2d(4, 4, 3, padding=1, padding_mode="reflect", groups=2, bias=False),
+    "norm": lambda: nn.BatchNorm2d(4),
+    "relu": nn.ReLU,
+    "relu in place": lambda: nn.ReLU(inplace=True),
+    "silu in place": lambda: nn.SiLU(inplace=True),
+    "max": lambda: nn.MaxPool2d(2),
+    "overlapping max": lambda: nn.MaxPool2d(3, 2, 1),
+    "mean": lambda: nn.AvgPool2d(2),
+    "dropout": nn.Dropout2d,
+    "scale": lambda: Function(lambda x: (x - 0.3) / -torch.arange(1.0, 5).view(4, 1, 1)),
+    "skip": lambda: Function(lambda x, conv: conv(x).add_(x), nn.Conv2d(4, 4, 1)),
+    "doubled": lambda: Function(lambda x: x + x),
+    "gate": lambda: Function(lambda x: x * x.mean(dim=(2, 3), keepdim=True).sigmoid()),
+    "pad": lambda: nn.ConstantPad2d(1, 0.5),
+}
+
+
+@given(st.lists(st.sampled_from(sorted(LAYERS)), max_size=5))
+def test_rewriting_keeps_any_stack_s_function(names):
+    torch.manual_seed(0)
+    body = unsettled(nn.Sequential(*(LAYERS[name]() for name in names), Function(lambda x: x.view(x.size(0), -1))))
+    width = body(torch.rand(1, 4, 33, 35)).shape[1]
+    assert_same_function(
+        unsettled(nn.Sequential(body, nn.Linear(width, 8), nn.BatchNorm1d(8), nn.LogSoftmax(1))), (4, 33, 35)
+    )
+
+
+@pytest.mark.parametrize("name", ["resnet18", "mobilenet_v3_small", "squeezenet1_1"])
+def test_rewriting_keeps_torchvision_s_networks(name):
+    assert_same_function(unsettled(torchvision.models.get_model(name, num_classes=7)), (3, 40, 40))
+
+
+def test_batch_norm_is_folded_and_the_model_is_untouched():
+    model = unsettled(nn.Sequential(nn.Conv2d(1, 2, 3), nn.BatchNorm2d(2), nn.Flatten()))
+    before = {name: value.clone() for name, value in model.state_dict().items()}
+    graph = simplified(record(model, torch.rand(2, 1, 4, 4)).graph)
+    assert not any(isinstance(node.op, Scale) for node in graph.nodes)
+    torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("channels", "size", "side", "padding"), [(20, 5, 12, 0), (64, 3, 8, 1), (64, 5, 7, 2), (96, 3, 10, 0)]
+)
+def test_winograd_is_convolution(channels, size, side, padding):
+    conv, x = nn.Conv2d(channels, 96, size, padding=padding), torch.randn(5, channels, side, side)
+    graph = record(conv, x).graph
+    use_winograd(graph)
+    assert isinstance(graph.nodes[1].op, WinogradConv)
+    torch.testing.assert_close(Program(graph)(x).double(), conv.double()(x.double()), rtol=0, atol=3e-5)
+
+
+def changes_a_view(x):
+    y = x * 2
+    y[:, :1].mul_(0)
+    return y
+
+
+@pytest.mark.parametrize("function", [lambda x: x if x.sum() > 0 else -x, lambda x: x * x.max().item(), changes_a_view])
+def test_a_pass_that_isn_t_a_fixed_graph_is_not_recorded(function):
+    assert record(Function(function), torch.rand(2, 3)).graph is None
+
+
+def test_hooks_are_part_of_the_recording():
+    model = nn.Sequential(nn.Linear(3, 4), nn.ReLU(), nn.Linear(4, 2))
+    model[0].register_forward_hook(lambda module, inputs, output: F.hardtanh(-output))
+    assert_same_function(model, (3,))
+
+
+def test_the_check_rejects_a_copy_that_differs_or_fails():
+    logits = torch.randn(8, 5)
+    assert agrees(lambda: logits + 1e-7, logits)
+    assert not agrees(lambda: logits.bfloat16().float(), logits)
+    assert not agrees(lambda: logits.view(3, 3), logits)

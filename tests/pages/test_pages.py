@@ -1,0 +1,84 @@
+import tomllib
+
+import pytest
+
+import geoviz
+from app.layout import plain
+from geoviz.experiments.runs import Run
+from geoviz.experiments.worker import serve
+from geoviz.paths import UI_ROOT
+
+
+def button(app, label):
+    return next(each for each in app.button if each.label.startswith(label))
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in (UI_ROOT / "pages").glob("*.py")))
+def test_every_page_opens_on_a_picture_with_no_click_and_no_stored_work(open_page, figures, store, name):
+    app = open_page(name)
+    assert figures(app) and all(figure.data for figure in figures(app))
+    assert not app.error and not app.warning and not list(store.root.glob("*/*"))
+
+
+def test_the_geodesic_on_the_page_is_the_library_s(open_page, figures, sample):
+    app = open_page("geodesics", models="mnist-pgd", embedding="pixels", pairs="20", to="5")
+    ends = (sample.test.of_class(label, 20) for label in (3, 5))
+    truth = geoviz.performance_geodesic(geoviz.load_model("mnist-pgd"), *ends, (3, 5))
+    assert figures(app)[0].data[1].y == pytest.approx(truth.loss.tolist(), abs=1e-4)
+    assert (
+        app.code[0].value == "geoviz geodesic mnist-pgd --classes 3 5 --data mnist-sample --embedding pixels --pairs 20"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "query", "message"),
+    [
+        ("geodesics", {"to": "3"}, "two different classes"),
+        ("latent", {"to": "3"}, "two different classes"),
+        ("certify", {"n": "5"}, "too small"),
+        ("train", {"lr": "0"}, "greater than 0"),
+    ],
+)
+def test_a_mistake_is_explained_on_the_page(open_page, name, query, message):
+    assert plain(message) in open_page(name, **query).error[0].value
+
+
+@pytest.mark.parametrize("name", ["train", "geodesics", "latent", "certify"])
+def test_missing_data_offers_its_download_and_shows_no_other(open_page, name):
+    app = open_page(name, data="fashion-mnist")
+    assert button(app, "Download Fashion") and (name == "train" or not app.get("plotly_chart"))
+
+
+def test_a_preset_fills_the_form_and_a_run_is_queued_stopped_and_resumed(open_page, store):
+    app = open_page("train")
+    app.selectbox(key="preset").select("Plain").run()
+    app.selectbox(key="arch").select("mlp")
+    app.number_input(key="epochs").set_value(1).run()
+    button(app, "Start training").click().run()
+    (job,) = store.jobs("runs")
+    assert (job.config()["method"], job.config()["epochs"], app.selectbox(key="run").value) == ("erm", 1, job.id)
+    assert open_page("train").selectbox(key="run").value == job.id
+    button(app, "Stop").click().run()
+    assert job.status().state == "cancelled"
+    button(app, "Resume").click().run()
+    serve(store, idle_seconds=0.1)
+    assert any(f"{Run.read(job).clean_accuracy:.1%}" in text.value for text in app.run().markdown)
+
+
+@pytest.mark.parametrize(("protocol", "has_tsv"), [("live", True), ("table only", False), ("fixed n", True)])
+def test_each_protocol_certifies(open_page, figures, store, protocol, has_tsv):
+    app = open_page("certify", models="mnist-gaussian", n="300", images="20", protocol=protocol)
+    assert not figures(app) and any("largest provable radius" in text.value for text in app.caption)
+    button(app, "Certify").click().run()
+    serve(store, idle_seconds=0.1)
+    assert figures(app.run())[0].data[1].y[0] >= 0.9
+    assert any("TSV" in each.label for each in app.get("download_button")) == has_tsv
+
+
+def test_user_text_is_not_markdown():
+    assert plain("![x](http://a/b) $c$") == r"\!\[x\]\(http\:\/\/a\/b\) \$c\$"
+
+
+def test_the_server_is_private_by_default():
+    config = tomllib.loads((UI_ROOT / "app" / ".streamlit" / "config.toml").read_text())
+    assert config["server"]["address"] == "127.0.0.1" and config["browser"]["gatherUsageStats"] is False

@@ -1,0 +1,187 @@
+import copy
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import geoviz
+from geoviz.errors import UserError
+from geoviz.smoothing.certificate import Certificate
+from geoviz.smoothing.certification import Certification
+from geoviz.smoothing.sampler import Sampler
+from geoviz.smoothing.settings import CertifySettings
+from geoviz.smoothing.tally import Tally
+from geoviz.steps import finish
+from tests.helpers import Function, half_space
+
+PROTOCOLS = [{}, {"live": True}, {"radii": [0, 0.5, 1]}]
+
+
+@pytest.fixture(scope="module")
+def digits(sample):
+    test = sample.test.limited(12)
+    return geoviz.load_model("mnist-gaussian"), test.inputs(), test.labels
+
+
+def opaque(model):
+    """The same function, which can't be recorded."""
+    return Function(lambda x, inner: inner(x) if x.isfinite().all() else x, model)
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_votes_are_the_model_s_own_at_any_batch_size(digits, protocol):
+    model, images, labels = digits
+    settings = CertifySettings(sigma=1.0, n=700, **protocol)
+    runs = [
+        Certification(m, images, labels, settings, size)
+        for m, size in ((model, None), (model, 37), (opaque(model), 50))
+    ]
+    assert [run.sampler.rewritten for run in runs] == [True, True, False]
+    first, *others = (finish(run.steps()) for run in runs)
+    for other in others:
+        np.testing.assert_array_equal(other.tally.votes, first.tally.votes)
+        assert torch.equal(other.radii, first.radii)
+    assert not np.array_equal(geoviz.certify(*digits, 1.0, n=700, seed=1, **protocol).tally.votes, first.tally.votes)
+
+
+def test_the_model_itself_settles_ties():
+    """Two classes differ only by rounding, which the rewritten model does in another order."""
+    model = nn.Sequential(nn.Linear(6, 3), nn.BatchNorm1d(3)).eval()
+    with torch.no_grad():
+        model[0].weight[1], model[0].bias[1] = model[0].weight[0] * 3, model[0].bias[0] * 3
+        model[1].weight[1] = 1 / 3
+    points, settings = torch.randn(2, 6), CertifySettings(sigma=1)
+    fast, slow = (Sampler(m, points, settings, None) for m in (model, opaque(model)))
+    votes = [sampler.count_votes(0, torch.arange(2), 0, 2000) for sampler in (fast, slow)]
+    assert fast.rewritten and votes[0][:, :2].min() > 50 and (votes[0] - votes[1]).abs().max() <= 20
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_no_draw_is_used_twice_for_an_image_even_across_a_resume(protocol):
+    seen = []
+
+    def spy(x):
+        seen.extend(map(tuple, x.tolist()))
+        return torch.stack([0 * x[:, 0], x[:, 0]], 1)
+
+    points, settings = (
+        torch.tensor([[0.6, 0, 0], [0.1, 0, 0]]).repeat(5, 1),
+        CertifySettings(sigma=1, n=600, **protocol),
+    )
+    points[:, 2] = 100 * torch.arange(10)
+    first = Certification(Function(spy), points, torch.ones(10), settings)
+    whole = finish(Certification(Function(spy), points, torch.ones(10), settings).steps())
+    seen.clear()
+    list(itertools.islice(first.steps(), 3))
+    before, halfway = list(seen), Certificate.of(settings, first.tally)
+    second = Certification(
+        Function(spy), points, torch.ones(10), settings, tally=Tally.from_json(first.tally.to_json())
+    )
+    seen[:] = before
+    resumed = finish(second.steps())
+    assert not halfway.finished and len(set(seen)) == len(seen) == resumed.samples_used.sum()
+    assert torch.equal(resumed.radii, whole.radii) and (halfway.radii <= whole.radii).all()
+    assert len({point[1] for point in seen}) > 2 * resumed.samples_used.max() * 0.6, "the groups' noise must differ"
+
+
+def test_a_live_run_rises_and_its_hopes_fall(digits):
+    run, history = Certification(*digits, CertifySettings(sigma=0.5, n=2000, live=True)), []
+    for _ in run.steps():
+        now = Certificate.of(run.settings, run.tally)
+        history.append((now.accuracy_at(1.0), -round(now.accuracy_at(1.0) + now.open_at(1.0), 9)))
+    for series in zip(*history, strict=True):
+        assert list(series) == sorted(series) and series[0] < series[-1]
+    assert now.open_at(1.0) == 0 and now.average_radius > 1
+
+
+def test_stopping_gives_the_fixed_table_from_far_fewer_samples():
+    points, radii = 1.2 + torch.special.ndtri((torch.arange(400) + 0.5) / 400)[:, None], [0, 0.5, 1, 2]
+    fixed, early = (
+        geoviz.certify(half_space([1.0]), points, torch.ones(400), 1.0, n=20_000, radii=r) for r in (None, radii)
+    )
+    assert [early.accuracy_at(r) for r in radii] == pytest.approx([fixed.accuracy_at(r) for r in radii], abs=0.0051)
+    assert early.samples_used.sum() < fixed.samples_used.sum() / 6
+    assert set(early.radii.tolist()) == set(radii) and early.average_radius is None
+    with pytest.raises(UserError, match="full radius"):
+        early.tsv()
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, opaque])
+def test_nan_counts_in_n_as_a_vote_for_nobody(wrap):
+    model = wrap(Function(lambda x: torch.cat([x.sqrt() + 1, 0 * x], 1)))
+    result = geoviz.certify(model, torch.tensor([[-9.0], [1.0], [9.0]]), [0, 0, 0], 1.0, n=5000)
+    assert result.predictions.tolist() == [-1, 0, 0] and 0.88 < result.radii[1] < 1
+    assert geoviz.predict(model, torch.tensor([[-9.0], [0.0], [9.0]]), 1.0).tolist() == [-1, -1, 0]
+
+
+def test_the_caller_s_reduced_precision_is_ignored_and_restored(digits):
+    model, images, labels = digits
+    truth = geoviz.certify(opaque(model), images, labels, 1.0, n=500).tally.votes
+    torch.set_float32_matmul_precision("medium")
+    try:
+        with torch.autocast("cpu", torch.bfloat16):
+            np.testing.assert_array_equal(geoviz.certify(opaque(model), images, labels, 1.0, n=500).tally.votes, truth)
+        assert torch.get_float32_matmul_precision() == "medium"
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    assert not np.array_equal(geoviz.certify(*digits, 1.0, n=500, precision="bfloat16").tally.votes, truth)
+
+
+def test_the_model_is_certified_in_eval_mode_and_left_as_it_was():
+    model = nn.Sequential(nn.Linear(3, 8), nn.BatchNorm1d(8), nn.Dropout(), nn.Linear(8, 2))
+    untouched, points, threads = copy.deepcopy(model).eval(), torch.randn(5, 3), torch.get_num_threads()
+    state = torch.get_rng_state()
+    results = [geoviz.certify(m, points, torch.zeros(5), 0.5, n=300).radii for m in (model, untouched)]
+    assert torch.equal(*results) and model.training and torch.equal(state, torch.get_rng_state())
+    assert torch.get_num_threads() == threads
+    torch.testing.assert_close(model.state_dict(), untouched.state_dict(), rtol=0, atol=0)
+
+
+def test_a_model_whose_batch_mixes_is_refused():
+    model = nn.Sequential(nn.Linear(3, 2), nn.BatchNorm1d(2, track_running_stats=False))
+    with pytest.raises(UserError, match="not independent"):
+        geoviz.certify(model, torch.randn(4, 3), torch.zeros(4), 1.0, n=100)
+
+
+def test_a_constant_model_gets_the_largest_radius():
+    result = geoviz.certify(Function(lambda x: torch.zeros(len(x), 2)), torch.zeros(1, 3), [0], 1.0, n=100)
+    assert result.radii.tolist() == pytest.approx([1.50047502412])
+
+
+def test_hopeless_requests_are_explained_before_any_work():
+    never = Function(lambda x: pytest.fail("the model ran"))
+    with pytest.raises(UserError, match="at least 10"):
+        geoviz.certify(never, torch.zeros(1, 1), [0], 1.0, n=9)
+    with pytest.raises(UserError, match="sigma"):
+        geoviz.certify(never, torch.zeros(1, 1), [0], 0.0)
+    with pytest.warns(UserWarning, match="no radius above 1.5 .* at least 301"):
+        result = geoviz.certify(half_space([1.0]), torch.full((1, 1), 9.0), [1], 1.0, n=100, radii=[1, 2])
+    assert (result.accuracy_at(1), result.accuracy_at(2)) == (1, 0)
+
+
+def test_radii_agree_with_art_s(digits):
+    smoothing = pytest.importorskip("art.estimators.certification.randomized_smoothing", reason="needs the peers extra")
+    model, images, labels = digits
+    np.random.seed(0)
+    peer = smoothing.PyTorchRandomizedSmoothing(
+        model, nn.CrossEntropyLoss(), (1, 28, 28), 10, scale=1.0, device_type="cpu", sample_size=100
+    )
+    classes, radii = peer.certify(images.numpy(), n=3000, batch_size=500)
+    ours = geoviz.certify(model, images, labels, 1.0, n=3000)
+    share = torch.special.ndtr(ours.radii).numpy()
+    spread = np.sqrt(2 * share * (1 - share) / 3000) * np.sqrt(2 * np.pi) * np.exp(ours.radii.numpy() ** 2 / 2)
+    assert (np.abs(ours.radii.numpy() - radii) < 4 * spread).all()
+    assert (ours.predictions.numpy() == classes)[radii > 0.1].all() and (radii > 0.1).sum() > 6
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_cuda_agrees_with_the_cpu_and_with_the_model_itself(digits):
+    model, images, labels = digits
+    on_cpu, on_gpu, unrewritten = (
+        geoviz.certify(m, images, labels, 0.5, n=20_000, device=device)
+        for m, device in ((model, "cpu"), (model, "cuda"), (opaque(model), "cuda"))
+    )
+    assert np.abs(on_gpu.tally.votes - unrewritten.tally.votes).max() <= 1
+    assert np.abs(on_gpu.tally.votes - on_cpu.tally.votes).max() < 400

@@ -20,7 +20,7 @@ def field_input(settings: type[BaseModel], name: str, defaults: dict[str, Any] |
         options = get_args(field.annotation)
         return st.selectbox(options=options, index=options.index(value), **common)
     low, high = _range(field)
-    if field.annotation is int:
+    if int in (field.annotation, *get_args(field.annotation)):
         return st.number_input(min_value=int(low), max_value=int(high), value=value, **common)
     step = 0.05 if value is None or value >= 0.1 else value / 2 or 0.01
     return st.number_input(min_value=float(low), max_value=float(high), value=value, step=step, format="%g", **common)

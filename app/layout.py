@@ -15,6 +15,8 @@ from geoviz.paths import UI_ROOT
 _STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding-top: 3.5rem; max-width: 1360px; }
 @media (min-width: 900px) { [data-testid="stMainBlockContainer"] { padding-inline: 2.5rem; } }
+/* A table's own download would hold rounded, unescaped text. */
+[data-testid="stDataFrame"] [data-testid="stElementToolbar"] { display: none; }
 h1 { font-size: 2rem !important; padding-block: 0 0.25rem !important; }
 h3 { font-size: 1.2rem !important; }
 </style>"""
@@ -74,7 +76,7 @@ def commands(*lines: str) -> None:
 
 
 def link(page: str, label: str, **query: Any) -> None:
-    st.page_link(UI_ROOT / "pages" / f"{page}.py", label=label, query_params=query)
+    st.page_link(UI_ROOT / "pages" / f"{page}.py", label=label, icon=":material/arrow_forward:", query_params=query)
 
 
 def polling(draw: Callable[[], bool], active: bool, seconds: float = 1.0) -> None:

@@ -31,6 +31,10 @@ page = st.navigation(
     }
 )
 st.set_page_config(page_title=f"{page.title} · geoviz")
+# Streamlit carries a URL-bound value to any page with a widget of that name, where it means something else.
+if st.session_state.get("_page", page.url_path) != page.url_path:
+    st.session_state.clear()
+st.session_state["_page"] = page.url_path
 layout.apply_style()
 with layout.explaining_errors():
     page.run()

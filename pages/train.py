@@ -84,7 +84,7 @@ with form, layout.explaining_errors():
     show_form()
 with view:
     own = store.jobs(RUNS)
-    if "run" not in st.session_state and "run" not in st.query_params and own and own[0].status().active:
+    if "run" not in st.session_state and "run" not in st.query_params and own:
         st.session_state.run = own[0].id
     names = [job.id for job in own + store.gallery_jobs(RUNS)]
     name = st.selectbox("Run", names, names.index(OPENING_RUN), key="run", **IN_URL)

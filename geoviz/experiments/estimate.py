@@ -1,8 +1,9 @@
 """How long a run will take on this machine."""
 
 import math
+import sys
 import time
-from functools import cache
+from collections import defaultdict
 
 import torch
 
@@ -12,7 +13,8 @@ from geoviz.models.architectures import build_backbone
 from geoviz.training.config import TrainConfig
 from geoviz.training.methods import METHODS
 
-_OVERHEAD = 1.3  # the optimiser, batching and the checks between epochs
+_TIMES: dict[tuple[str, InputSpec], list[float]] = defaultdict(list)
+_OVERHEAD = 1.15  # the optimiser, batching and the checks between epochs
 
 
 def estimated_seconds(config: TrainConfig, spec: InputSpec, examples: int) -> float:
@@ -22,18 +24,19 @@ def estimated_seconds(config: TrainConfig, spec: InputSpec, examples: int) -> fl
     )
 
 
-@cache
 def _seconds_an_example(arch: str, spec: InputSpec) -> float:
-    device = pick_device()
-    network = build_backbone(arch, spec).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    size, fastest = 8, math.inf
-    for _ in range(5):
-        inputs, started = torch.rand(size, *spec.shape, device=device), time.perf_counter()
-        network(inputs).sum().backward()
-        next(network.parameters()).grad.sum().item()  # Waits for a GPU.
-        seconds = time.perf_counter() - started
-        fastest = min(fastest, seconds / size)
-        if seconds > 0.1:
-            break
-        size = min(128, size * 4)
-    return fastest
+    """The fastest of a few passes, some more at each call, since the machine may have been busy at the first."""
+    times, device = _TIMES[arch, spec], pick_device()
+    network = build_backbone(arch, spec).to(device, memory_format=torch.channels_last)
+    # The thread's own clock leaves out the time that other programs take.
+    clock = time.thread_time if device.type == "cpu" and sys.platform != "win32" else time.perf_counter
+    deadline = time.perf_counter() + (0.03 if times else 0.25)
+    while len(times) < 60 and time.perf_counter() + (size := _batch_size(times)) * min(times, default=0) < deadline:
+        inputs, started = torch.rand(size, *spec.shape, device=device), clock()
+        torch.autograd.grad(network(inputs).sum(), list(network.parameters()))[0].sum().item()
+        times.append((clock() - started) / size)
+    return min(times)
+
+
+def _batch_size(times: list[float]) -> int:
+    return next((size for size in (128, 32) if times and size * min(times) < 0.025), 8)

@@ -11,7 +11,8 @@ class Preset(NamedTuple):
 PRESETS = {
     "Quick": Preset(
         "Light noise, and handwritten in-between digits from the VAE.",
-        {"method": "gaussian+geodesic", "sigma": 0.25, "embedding": "vae", "epochs": 7, "lr": 0.007},
+        {"method": "gaussian+geodesic", "sigma": 0.25, "embedding": "vae", "labels": "mixed", "t_max": 0.4}
+        | {"synthetic_ratio": 0.5, "reg_weight": 0.01, "epochs": 9, "batch_size": 96, "lr": 0.007, "shift": 1},
     ),
     "Certifiable": Preset(
         "Strong noise, and samples moved in pixels: the recipe that helps certificates at large radii.",

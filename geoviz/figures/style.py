@@ -18,7 +18,7 @@ BLUE, ORANGE, GREEN, VERMILION, PINK, SKY, GREY = (
     "#56B4E9",
     "#8A8F98",
 )
-PALETTE = (VERMILION, SKY, GREEN, PINK, GREY, BLUE, ORANGE)
+PALETTE = (VERMILION, GREY, PINK, BLUE, ORANGE, GREEN, SKY)
 MORE_COLOURS = ("#AA4499", "#999933", "#44AA99", "#CC6677", "#8877DD")
 SPACES = {"pixels": "pixel space", "pca": "PCA space", "vae": "the VAE's latent space"}
 

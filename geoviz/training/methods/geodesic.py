@@ -36,8 +36,8 @@ class GeodesicAddOn(Method):
 
     @staticmethod
     def cost(options: GeodesicOptions) -> float:
-        per_sample = 1.6 if options.embedding == "vae" else 1.1
-        return 1 + options.augment * options.synthetic_ratio * per_sample + options.regularize * 0.35
+        per_sample = 1.3 if options.embedding == "vae" else 1.1
+        return 1 + options.augment * options.synthetic_ratio * per_sample + options.regularize * 0.3
 
     def prepare(self) -> Steps[None]:
         context, options = self.context, self.options

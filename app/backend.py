@@ -1,6 +1,7 @@
 """Cached access to the backend. What is cached is shared by all tabs, so pages never change it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import streamlit as st
 from torch import Tensor
@@ -10,8 +11,9 @@ from geoviz.data.loading import load_dataset
 from geoviz.devices import pick_device
 from geoviz.evaluation.geodesic import PerformanceGeodesic, frame_logits, measure, t_grid
 from geoviz.experiments.geodesics import GeodesicSettings, path_between
-from geoviz.experiments.library import ModelFile, find_model
+from geoviz.experiments.library import ModelFile, find_model, fitted
 from geoviz.models.classifier import Classifier
+from geoviz.paths import data_folder
 from geoviz.steps import finish
 from geoviz.store import Store
 from geoviz.transport.embeddings import Embedding, EmbeddingName
@@ -36,27 +38,48 @@ def _model(name: str, digest: str, _file: ModelFile) -> Model:
     return Model(_file, digest, _file.load().to(pick_device()))
 
 
-@st.cache_resource(max_entries=4, show_spinner="Loading the data")
 def dataset(name: str) -> Dataset:
+    path = data_folder() / name
+    return _dataset(name, path.stat().st_mtime_ns if path.exists() else 0)
+
+
+@st.cache_resource(max_entries=4, show_spinner="Loading the data")
+def _dataset(name: str, version: int) -> Dataset:
     return load_dataset(name)
 
 
-@st.cache_resource(max_entries=8, show_spinner=False)
-def embedding(data: str, name: EmbeddingName, latent_size: int) -> Embedding:
-    return finish(stored_embedding(Store.default(), dataset(data), name, latent_size))
+_cached = partial(
+    st.cache_resource,
+    show_spinner=False,
+    hash_funcs={
+        GeodesicSettings: repr,
+        Model: lambda model: model.digest,
+        Dataset: lambda data: (data.name, data.test.fingerprint),
+    },
+)
 
 
-@st.cache_resource(max_entries=32, show_spinner=False, hash_funcs={GeodesicSettings: repr})
-def path(data: str, classes: tuple[int, int], settings: GeodesicSettings) -> Geodesic:
-    return path_between(dataset(data), classes, embedding(data, settings.embedding, settings.latent_size), settings)
+@_cached(max_entries=8)
+def test_data(subject: Model, data: Dataset) -> Dataset:
+    return fitted(subject.network, data)
 
 
-@st.cache_resource(max_entries=4, show_spinner=False, hash_funcs={GeodesicSettings: repr})
-def _frames(data: str, classes: tuple[int, int], settings: GeodesicSettings) -> Tensor:
+@_cached(max_entries=8)
+def embedding(data: Dataset, name: EmbeddingName, latent_size: int) -> Embedding:
+    return finish(stored_embedding(Store.default(), data, name, latent_size))
+
+
+@_cached(max_entries=32)
+def path(data: Dataset, classes: tuple[int, int], settings: GeodesicSettings) -> Geodesic:
+    return path_between(data, classes, embedding(data, settings.embedding, settings.latent_size), settings)
+
+
+@_cached(max_entries=4)
+def _frames(data: Dataset, classes: tuple[int, int], settings: GeodesicSettings) -> Tensor:
     return path(data, classes, settings).frames(t_grid(settings.points))
 
 
-@st.cache_resource(max_entries=512, show_spinner=False, hash_funcs={GeodesicSettings: repr, Model: lambda m: m.digest})
-def curve(subject: Model, data: str, classes: tuple[int, int], settings: GeodesicSettings) -> PerformanceGeodesic:
+@_cached(max_entries=512)
+def curve(subject: Model, data: Dataset, classes: tuple[int, int], settings: GeodesicSettings) -> PerformanceGeodesic:
     logits = frame_logits(subject.network, _frames(data, classes, settings))
     return measure(logits, classes, settings.embedding, settings.labels, settings.seed)

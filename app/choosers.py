@@ -9,10 +9,10 @@ from app.fields import IN_URL, field_inputs
 from geoviz.data.catalog import CATALOG, SAMPLE
 from geoviz.data.dataset import Dataset
 from geoviz.data.download import download
-from geoviz.data.loading import needs_download
+from geoviz.data.loading import needs_download, own_files
 from geoviz.errors import UserError
 from geoviz.experiments.geodesics import GeodesicSettings
-from geoviz.experiments.library import check_fit, runs_with_models
+from geoviz.experiments.library import runs_with_models
 from geoviz.store import Store
 from geoviz.transport.fitting import is_ready
 
@@ -39,7 +39,7 @@ def choose_model(default: str) -> backend.Model:
 
 def choose_test_data(models: Sequence[backend.Model]) -> str:
     help_text = "Gallery models are shown on the MNIST sample. With several models, the first one's data is used."
-    name = st.selectbox("Test images", [_OWN_DATA, *CATALOG], key="data", help=help_text, **IN_URL)
+    name = st.selectbox("Test images", [_OWN_DATA, *CATALOG, *own_files()], key="data", help=help_text, **IN_URL)
     if name != _OWN_DATA:
         return str(name)
     return SAMPLE if models[0].file.in_gallery else models[0].network.card.data
@@ -64,10 +64,11 @@ def offer_download(name: str) -> bool:
 def data_for(name: str, models: Sequence[backend.Model]) -> Dataset:
     if not offer_download(name):
         st.stop()
-    data = backend.dataset(name)
+    data = backend.test_data(models[0], backend.dataset(name))
     for model in models:
-        check_fit(model.network, data)
-        if (trained_on := model.network.card.class_names) != data.class_names:
+        if backend.test_data(model, backend.dataset(name)).test.fingerprint != data.test.fingerprint:
+            raise UserError(f"{model.file.name} needs other test images than {models[0].file.name}. View them apart.")
+        if (trained_on := model.network.card.class_names)[: len(data.class_names)] != data.class_names:
             sample = ", ".join(trained_on[:3])
             st.warning(layout.plain(f"{model.file.name} knows other classes ({sample}, ...) than {data.title} has."))
     return data

@@ -14,7 +14,7 @@ from app import layout, warmup
 PAGES = {
     "Learn": [("start", "Start here", "flag"), ("theory", "Gaussian theory", "function")],
     "Explore": [("geodesics", "Geodesics", "show_chart"), ("latent", "Latent space", "scatter_plot")],
-    "Evaluate": [("certify", "Certify", "verified_user")],
+    "Evaluate": [("inspection", "Inspect", "troubleshoot"), ("certify", "Certify", "verified_user")],
     "Build": [("train", "Train", "model_training")],
 }
 

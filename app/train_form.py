@@ -5,7 +5,9 @@ from typing import Any
 import streamlit as st
 
 from app.fields import IN_URL, field_input, field_inputs
+from app.layout import plain
 from geoviz.data.catalog import CATALOG
+from geoviz.data.loading import own_files
 from geoviz.experiments.presets import PRESETS
 from geoviz.models.architectures import ARCHITECTURES
 from geoviz.training.config import METHOD_FIELDS, TrainConfig
@@ -32,15 +34,16 @@ def train_form() -> TrainConfig:
     st.caption(PRESETS[preset].summary)
     defaults = _form_values(preset)
 
+    data_sets = {name: f"{entry.title}, {entry.train_size:,} images" for name, entry in CATALOG.items()}
+    data_sets |= dict.fromkeys(own_files(), "your own")
+
     def choice(label: str, key: str, options: list[str], summaries: dict[str, Any]) -> str:
-        help_text = "  \n".join(f"**{name}**: {summaries[name]}" for name in options)
+        help_text = "  \n".join(f"**{plain(name)}**: {summaries[name]}" for name in options)
         return str(st.selectbox(label, options, options.index(defaults[key]), key=key, help=help_text, **IN_URL))
 
     with st.container(horizontal=True, wrap=False):
         values: dict[str, Any] = {
-            "data": choice(
-                "Data", "data", list(CATALOG), {n: f"{e.title}, {e.train_size:,} images" for n, e in CATALOG.items()}
-            ),
+            "data": choice("Data", "data", list(data_sets), data_sets),
             "arch": choice("Network", "arch", list(ARCHITECTURES), {n: a.summary for n, a in ARCHITECTURES.items()}),
         }
     with st.container(horizontal=True, wrap=False):

@@ -11,7 +11,7 @@ os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 _HOMES = {
     "UserError": "errors",
     "load_dataset": "data.loading",
-    "load_model": "experiments.library",
+    "load_model": "experiments.imports",
     "train": "experiments.runs",
     "attack": "evaluation.attacks.evaluation",
     "performance_geodesic": "evaluation.geodesic",

@@ -52,3 +52,16 @@ def command_line(*words: str, **options: Any) -> str:
         elif value is not None:
             parts += [flag(name), str(value)]
     return shlex.join(parts)
+
+
+def number(text: str) -> float:
+    """Also a fraction, as in --eps 8/255."""
+    top, slash, bottom = text.partition("/")
+    try:
+        return float(top) / (float(bottom) if slash else 1)
+    except (ValueError, ZeroDivisionError):
+        raise ValueError(f"'{text}' is not a number, such as 0.5 or 8/255.") from None
+
+
+def numbers(text: str) -> tuple[float, ...]:
+    return tuple(number(part) for part in text.split(",") if part.strip())

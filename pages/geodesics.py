@@ -44,8 +44,8 @@ with view, layout.explaining_errors():
         label_visibility="collapsed",
         **IN_URL,
     )
-    path = backend.path(data_name, classes, settings)
-    curves = {model.file.name: backend.curve(model, data_name, classes, settings) for model in models}
+    path = backend.path(data, classes, settings)
+    curves = {model.file.name: backend.curve(model, data, classes, settings) for model in models}
     ends = [data.class_names[label] for label in classes]
     layout.chart(geodesic_figure(curves, model_colours(store), quantity or "loss", path, ends), "geodesic")
     st.caption(
@@ -70,7 +70,7 @@ with listing:
     by_name = {model.file.name: model for model in models}
     mapped = by_name[st.selectbox("Map of", list(by_name), key="map", **IN_URL)]
 with picture, st.spinner("Measuring every pair of classes"):
-    embedding = backend.embedding(data_name, settings.embedding, settings.latent_size)
+    embedding = backend.embedding(data, settings.embedding, settings.latent_size)
     scores = pair_map(store, mapped.file, mapped.network, data, embedding, settings.labels)
     layout.chart(
         pair_map_figure(scores, data.class_names, classes), "pair_map", on_select=follow_click, selection_mode="points"

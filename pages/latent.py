@@ -29,7 +29,7 @@ if notice:
     notices.info(layout.plain(notice))
 
 with view, layout.explaining_errors():
-    embedding = backend.embedding(data_name, settings.embedding, settings.latent_size)
+    embedding = backend.embedding(data, settings.embedding, settings.latent_size)
     comparison = LatentComparison.of(data, classes, embedding, settings)
     scatter, strips = st.columns(2, gap="large")
     with scatter:

@@ -9,6 +9,7 @@ from geoviz.training.records import History
 RUN = "mnist-geodesic"
 DOORS = [
     ("geodesics", "Geodesics", "Where between two classes does a model do worst?"),
+    ("inspection", "Inspect", "How robust is this checkpoint of mine?"),
     ("train", "Train", "Train a model on those worst cases, and watch it learn."),
     ("certify", "Certify", "Which model is provably more robust, and how far?"),
 ]

@@ -1,6 +1,6 @@
 import streamlit as st
 
-from app import backend, choosers, layout
+from app import backend, choosers, layout, uploads
 from app.colours import model_colours
 from app.fields import IN_URL
 from app.job_controls import job_controls
@@ -22,10 +22,16 @@ store = Store.default()
 
 
 def show_form() -> None:
-    config = train_form()
+    form_area, own_data = st.container(), st.expander("Your own data")
+    with own_data:
+        uploads.data_uploader()
+    with form_area:
+        config = train_form()
     if not choosers.offer_download(config.data):
         return
     data, options = backend.dataset(config.data), config.model_dump()
+    with own_data:
+        uploads.data_preview(data)
     if st.button("Start training", type="primary", icon=":material/play_arrow:", width="stretch"):
         start(config)
     estimate = f"About {duration(estimated_seconds(config, data.spec, len(data.train)))} on this machine"

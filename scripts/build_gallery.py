@@ -9,6 +9,8 @@ from geoviz.cli.output import show_progress
 from geoviz.data.loading import load_dataset
 from geoviz.experiments.certifications import CertifyRequest, certification_job
 from geoviz.experiments.geodesics import pair_map
+from geoviz.experiments.inspection.report import InspectSettings
+from geoviz.experiments.inspection.stored import InspectRequest, inspection_job
 from geoviz.experiments.jobs import run_job
 from geoviz.experiments.library import find_model
 from geoviz.experiments.runs import create_run
@@ -42,6 +44,8 @@ def main() -> None:
                 file, sample, 200, CertifySettings(sigma=settings["sigma"], n=10_000, live=True)
             )
             show_progress(run_job(store, certification_job(store, request)))
+    opening = InspectRequest.of(find_model(store, "mnist-erm"), sample, InspectSettings())
+    show_progress(run_job(store, inspection_job(store, opening)))
     for lock in store.root.glob("*/*/lock"):
         lock.unlink()
 

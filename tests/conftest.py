@@ -5,7 +5,10 @@ from pathlib import Path
 import pytest
 import torch
 from hypothesis import settings
+from torch import nn
 
+import geoviz
+from geoviz.data.catalog import CATALOG
 from geoviz.data.loading import load_dataset, needs_download
 from geoviz.store import Store
 from tests.helpers import stop_worker
@@ -36,9 +39,9 @@ def larger_data(monkeypatch):
         if LARGER_DATA:
             monkeypatch.setenv("GEOVIZ_DATA", LARGER_DATA)
         path = Path(LARGER_DATA or "missing") / name
-        if not LARGER_DATA or (not path.exists() if path.suffix else needs_download(name)):
+        if not LARGER_DATA or (not path.exists() if name not in CATALOG else needs_download(name)):
             (pytest.fail if os.environ.get("GEOVIZ_REQUIRE_ALL") else pytest.skip)(f"needs {name} in GEOVIZ_DATA")
-        return str(path) if path.suffix else name
+        return name if name in CATALOG else path
 
     return require
 
@@ -51,3 +54,16 @@ def oracle():
 @pytest.fixture(scope="session")
 def sample():
     return load_dataset("mnist-sample")
+
+
+@pytest.fixture
+def lenet():
+    """The gallery's LeNet-5 as a stranger would write it."""
+    model = nn.Sequential(
+        *(nn.Conv2d(1, 6, 5, padding=2), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2)),
+        *(nn.Flatten(), nn.Linear(400, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU(), nn.Linear(84, 10)),
+    )
+    with torch.no_grad():
+        for own, trained in zip(model.parameters(), geoviz.load_model("mnist-erm").parameters(), strict=True):
+            own.copy_(trained)
+    return model.eval()

@@ -14,6 +14,7 @@ COMMANDS = {
     "attack": "Measure a model's accuracy under attack.",
     "certify": "Prove radii within which the smoothed model's answers can't change.",
     "predict": "Classify with the smoothed model, abstaining when unsure.",
+    "inspect": "Work out anybody's checkpoint, and report on its robustness.",
     "theory": "Compute the Gaussian model's errors, in closed form and by Monte Carlo.",
     "runs": "List, show, cancel and resume runs.",
     "download": "Download a data set.",

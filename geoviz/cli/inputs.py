@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 
+from geoviz.checkpoints.findings import Hints
 from geoviz.cli.output import note, show_progress
 from geoviz.data.dataset import Dataset
 from geoviz.data.download import download
-from geoviz.data.loading import load_dataset, needs_download
+from geoviz.data.loading import canonical, load_dataset, needs_download
 from geoviz.devices import pick_device
+from geoviz.errors import UserError
 from geoviz.experiments.certifications import SIGMA_WITHOUT_NOISE_TRAINING
-from geoviz.experiments.library import ModelFile, check_fit, find_model
+from geoviz.experiments.imports import imported
+from geoviz.experiments.library import ModelFile, find_model, fitted
 from geoviz.models.classifier import Classifier
 from geoviz.store import Store
 
@@ -19,7 +22,7 @@ SIGMA_HELP = (
 
 def named_data(name: str) -> Dataset:
     """Naming a data set on the command line asks for its download."""
-    if needs_download(name):
+    if needs_download(name := canonical(name)):
         show_progress(download(name))
     return load_dataset(name)
 
@@ -34,11 +37,16 @@ class Subject:
     @classmethod
     def named(cls, model: str, data: str | None, device: str) -> "Subject":
         store, chosen = Store.default(), pick_device(device)
-        file = find_model(store, model)
+        file, dataset = find_model(store, model), named_data(data) if data else None
+        if not file.is_ours(Hints()):
+            result = show_progress(imported(store, file, dataset, Hints()))
+            assert result.findings
+            if result.findings.doubt:
+                raise UserError(f"{file.path.name}: {result.findings.doubt}")
+            file = find_model(store, result.job.id)
+            note(f"Read as {file.name}; `geoviz inspect` shows how, and takes corrections. {result.findings.question}")
         loaded = file.load()
-        dataset = named_data(data) if data else load_dataset(file.own_data(loaded))
-        check_fit(loaded, dataset)
-        return cls(store, file, loaded.to(chosen), dataset)
+        return cls(store, file, loaded.to(chosen), fitted(loaded, dataset or load_dataset(file.own_data(loaded))))
 
     @property
     def sigma(self) -> float:

@@ -7,7 +7,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 import click
 from pydantic.fields import FieldInfo
 
-from geoviz.settings import flag
+from geoviz.settings import flag, number, numbers
 
 Decorator = Callable[[Any], Any]
 
@@ -44,23 +44,10 @@ def _option(name: str, field: FieldInfo, text: str | None) -> Decorator:
 _METAVARS: dict[Any, str] = {float: "NUMBER"}
 
 
-def number(text: str) -> float:
-    """Also a fraction, as in --eps 8/255."""
-    top, slash, bottom = text.partition("/")
-    try:
-        return float(top) / (float(bottom) if slash else 1)
-    except (ValueError, ZeroDivisionError):
-        raise ValueError(f"'{text}' is not a number, such as 0.5 or 8/255.") from None
-
-
-def numbers(text: str) -> tuple[float, ...]:
-    return tuple(number(part) for part in text.split(",") if part.strip())
-
-
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of a table.")
 device = click.option("--device", default="auto", help="auto (CUDA, then MPS, then the CPU), cpu, cuda[:N] or mps.")
 model = click.argument("model")
-data = click.option("--data", help="The data set; by default the model's own.")
+data = click.option("--data", help="A data set's name, or an .npz, CSV, folder or zip; by default the model's own.")
 
 
 def limit(default: int) -> Decorator:

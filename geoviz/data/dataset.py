@@ -76,9 +76,9 @@ class Split:
         rows = (self.labels == label).nonzero().flatten()
         return self.inputs(rows[evenly_spaced(len(rows), limit)])
 
-    def hold_out(self, share: float) -> "tuple[Split, Split]":
+    def hold_out(self, share: float, seed: int = 0) -> "tuple[Split, Split]":
         """The rest and a random share. The choice ignores the run's seed, so that runs can be compared."""
-        order = torch.randperm(len(self), generator=torch.Generator().manual_seed(0))
+        order = torch.randperm(len(self), generator=torch.Generator().manual_seed(seed))
         held = round(share * len(self))
         return self.subset(order[held:].sort().values), self.subset(order[:held].sort().values)
 
@@ -99,6 +99,7 @@ class Dataset:
     test: Split
     family: str | None = None  # Sets of one family, such as MNIST and its sample, share embeddings.
     flips: bool = False  # Whether a mirrored or shifted image keeps its class.
+    undivided: bool = False  # It came as one part, which is both `train` and `test`.
 
     @property
     def spec(self) -> InputSpec:
@@ -106,6 +107,24 @@ class Dataset:
 
     def to(self, device: torch.device) -> "Dataset":
         return replace(self, train=self.train.to(device), test=self.test.to(device))
+
+    def divided(self) -> "Dataset":
+        """For training: undivided data keeps a fifth aside to test on."""
+        if not self.undivided:
+            return self
+        train, test = self.test.hold_out(0.2, seed=1)
+        if len(test) == 0:
+            raise UserError(f"{self.title} has too few examples to keep some aside for testing. Add more.")
+        return replace(self, train=train, test=test, undivided=False)
+
+    def in_classes(self, names: tuple[str, ...]) -> "Dataset":
+        """Renumbered by a model's class names, if it has all of ours."""
+        known = {name.casefold(): index for index, name in enumerate(names)}
+        if names == self.class_names or any(name.casefold() not in known for name in self.class_names):
+            return self
+        new = torch.tensor([known[name.casefold()] for name in self.class_names], device=self.test.labels.device)
+        train, test = (Split(split.stored, new[split.labels]) for split in (self.train, self.test))
+        return replace(self, class_names=names, train=train, test=test)
 
     def class_index(self, name: str | int) -> int:
         """A class by its name, in any letter case, or by its number."""

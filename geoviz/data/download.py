@@ -6,8 +6,9 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from types import ModuleType
 
-from geoviz.data import idx
+from geoviz.data import cifar, idx
 from geoviz.data.catalog import CATALOG
 from geoviz.errors import UserError
 from geoviz.paths import data_folder
@@ -17,11 +18,16 @@ STALL_SECONDS = 60
 
 
 def raw_folder(name: str) -> Path:
-    return data_folder() / str(CATALOG[name].torchvision_class) / "raw"
+    return data_folder() / CATALOG[name].folder
+
+
+def reader_of(name: str) -> ModuleType:
+    return cifar if name == "cifar10" else idx
 
 
 def where_to_put(name: str) -> str:
-    return f"put {', '.join(f'{file}.gz' for file in idx.FILES)} in {raw_folder(name)}"
+    files = cifar.FILES if name == "cifar10" else [f"{file}.gz" for file in idx.FILES]
+    return f"put {', '.join(files)} in {raw_folder(name)}"
 
 
 def download(name: str) -> Steps[None]:

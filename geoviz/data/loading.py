@@ -1,23 +1,56 @@
-"""From a data set's name to its tensors. Loading never downloads."""
+"""From a data set's name or path to its tensors. Loading never downloads."""
+
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
 
-from geoviz.data import idx
 from geoviz.data.catalog import CATALOG, SAMPLE
 from geoviz.data.dataset import Dataset, Split
-from geoviz.data.download import raw_folder, where_to_put
+from geoviz.data.download import raw_folder, reader_of, where_to_put
+from geoviz.data.files.arrays import dataset_from
+from geoviz.data.files.folders import read_folder
+from geoviz.data.files.npz import read_npz
+from geoviz.data.files.table import read_csv
 from geoviz.errors import UserError, unknown
-from geoviz.paths import ASSETS
+from geoviz.paths import ASSETS, data_folder
+
+SUFFIXES = (".npz", ".zip", ".csv", ".tsv")
 
 
 def needs_download(name: str) -> bool:
-    return name in CATALOG and name != SAMPLE and idx.locate(raw_folder(name)) is None
+    if name not in CATALOG or name == SAMPLE:
+        return False
+    return reader_of(name).locate(raw_folder(name)) is None and not (data_folder() / f"{name}.npz").is_file()
 
 
-def load_dataset(name: str = SAMPLE) -> Dataset:
+def own_files() -> list[str]:
+    """The names of the user's data files in the data folder."""
+    files = (path for path in sorted(data_folder().glob("[!.]*")) if path.suffix.lower() in SUFFIXES)
+    return [path.name for path in files if path.name.removesuffix(".npz") not in CATALOG]
+
+
+def canonical(source: str) -> str:
+    """A name that means the same from any working folder."""
+    path = Path(source).expanduser()
+    if source.lower() in CATALOG:
+        return source.lower()
+    if source and path.exists():
+        return path.name if path.resolve().parent == data_folder() and path.name in own_files() else str(path.resolve())
+    return source
+
+
+def load_dataset(source: str | Path = SAMPLE) -> Dataset:
+    """A named set, a file in the data folder, or a path."""
+    name = canonical(str(source))
     if name not in CATALOG:
-        raise unknown("data set", name, CATALOG)
+        path = data_folder() / name
+        if name and path.exists():
+            return _from_file(name, path)
+        if path.suffix or len(Path(name).parts) > 1:
+            raise UserError(f"There is no data (--data) at {name}. Check the path.")
+        raise unknown("data set", name, [*CATALOG, *own_files()])
     entry = CATALOG[name]
     if name == SAMPLE:
         with np.load(ASSETS / "mnist-sample.npz") as arrays:
@@ -25,8 +58,26 @@ def load_dataset(name: str = SAMPLE) -> Dataset:
                 Split(torch.from_numpy(arrays[f"x_{part}"])[:, None], torch.from_numpy(arrays[f"y_{part}"]).long())
                 for part in ("train", "test")
             )
-    elif paths := idx.locate(raw_folder(name)):
-        train, test = idx.read_splits(paths)
+    elif paths := reader_of(name).locate(raw_folder(name)):
+        train, test = reader_of(name).read_splits(paths)
+    elif (path := data_folder() / f"{name}.npz").is_file():
+        data = _from_file(name, path)
+        names = entry.class_names if len(data.class_names) == len(entry.class_names) else data.class_names
+        return replace(data, title=f"{entry.title} ({path.name})", class_names=names, flips=entry.flips)
     else:
         raise UserError(f"{entry.title} is not on this machine. Run `geoviz download {name}`, or {where_to_put(name)}.")
-    return Dataset(name, entry.title, entry.class_names, train, test, entry.family)
+    return Dataset(name, entry.title, entry.class_names, train, test, entry.family, entry.flips)
+
+
+def _from_file(name: str, path: Path) -> Dataset:
+    suffix = path.suffix.lower()
+    try:
+        if path.is_dir() or suffix == ".zip":
+            return dataset_from(name, path.name, read_folder(path))
+        if suffix == ".npz":
+            return dataset_from(name, path.name, *read_npz(path))
+        if suffix in (".csv", ".tsv", ".txt"):
+            return dataset_from(name, path.name, read_csv(path))
+        raise UserError("Data is an .npz, a .csv, or a folder or .zip with a folder for each class.")
+    except UserError as error:
+        raise UserError(f"{path.name} can't be read. {error}") from None

@@ -8,7 +8,7 @@ from geoviz.data.dataset import Dataset, evenly_spaced
 from geoviz.data.loading import load_dataset
 from geoviz.devices import pick_device
 from geoviz.errors import UserError
-from geoviz.experiments.library import ModelFile, check_fit, find_model
+from geoviz.experiments.library import ModelFile, find_model, fitted
 from geoviz.settings import Record, command_line
 from geoviz.smoothing.certificate import Certificate
 from geoviz.smoothing.certification import Certification
@@ -88,19 +88,16 @@ class StoredCertification:
 
 
 def certification_job(store: Store, request: CertifyRequest) -> Job:
-    job = store.job(CERTIFICATIONS, request.key) or store.create(CERTIFICATIONS, request.key, request)
-    if job.status().resumable:
-        job.write("config", request)  # The same model or data may have moved since.
-    return job
+    return store.job_for(CERTIFICATIONS, request.key, request)
 
 
 def work(store: Store, job: Job, device: str) -> Steps[Status]:
     request = CertifyRequest(**job.config())
-    file, data = find_model(store, request.model), load_dataset(request.data)
+    file = find_model(store, request.model)
     model = file.load().to(pick_device(device))
+    data = fitted(model, load_dataset(request.data))
     if (file.digest(), data.test.fingerprint) != (request.model_digest, request.data_fingerprint):
         raise UserError(f"{request.model} or its data changed after this certification was asked for. Ask again.")
-    check_fit(model, data)
     test, stored = data.test.limited(request.images), job.read("tally")
     tally = Tally.from_json(stored) if stored else None
     certification = Certification(model, test.stored, test.labels, request.settings, tally=tally)

@@ -27,7 +27,7 @@ def estimated_seconds(config: TrainConfig, spec: InputSpec, examples: int) -> fl
 def _seconds_an_example(arch: str, spec: InputSpec) -> float:
     """The fastest of a few passes, some more at each call, since the machine may have been busy at the first."""
     times, device = _TIMES[arch, spec], pick_device()
-    network = build_backbone(arch, spec).to(device, memory_format=torch.channels_last)
+    network = build_backbone(arch, spec).to(device).to(memory_format=torch.channels_last)
     # The thread's own clock leaves out the time that other programs take.
     clock = time.thread_time if device.type == "cpu" and sys.platform != "win32" else time.perf_counter
     deadline = time.perf_counter() + (0.03 if times else 0.25)

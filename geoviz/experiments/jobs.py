@@ -11,7 +11,12 @@ from geoviz.steps import Steps
 from geoviz.store import Job, Status, Store
 
 # Each module's `work(store, job, device)` goes on from whatever the job's folder holds.
-KINDS = {"runs": "geoviz.experiments.runs", "certifications": "geoviz.experiments.certifications"}
+KINDS = {
+    "runs": "geoviz.experiments.runs",
+    "certifications": "geoviz.experiments.certifications",
+    "imports": "geoviz.experiments.imports",
+    "inspections": "geoviz.experiments.inspection.stored",
+}
 _REPORT_SECONDS = 0.3
 
 

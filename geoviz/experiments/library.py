@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from geoviz.checkpoints.findings import Hints
 from geoviz.data.catalog import SAMPLE
 from geoviz.data.dataset import Dataset
 from geoviz.data.loading import needs_download
 from geoviz.errors import UserError, unknown
 from geoviz.models.classifier import Classifier
 from geoviz.store import Job, Store
-from geoviz.store.files import read_tensors
+from geoviz.store.files import read_tensors, written_by_us
 
-RUNS = "runs"
+RUNS, IMPORTS = "runs", "imports"
 MODEL_FILE = "model.safetensors"
 
 
@@ -23,6 +24,14 @@ class ModelFile:
     name: str  # as the CLI takes it
     path: Path
     in_gallery: bool = False
+
+    def is_ours(self, hints: Hints) -> bool:
+        """False for somebody's checkpoint, which must be recognised before it can be loaded."""
+        if (ours := written_by_us(self.path)) and hints != Hints():
+            raise UserError(
+                f"{self.name} is a geoviz model, which knows its own inputs. Leave out --mean and the like."
+            )
+        return ours
 
     def load(self) -> Classifier:
         tensors, header = read_tensors(self.path)
@@ -48,15 +57,19 @@ def _digest(path: Path, *version: int) -> str:
 
 
 def runs_with_models(store: Store) -> list[Job]:
-    """The gallery's, then the user's from the newest."""
-    return [job for job in store.gallery_jobs(RUNS) + store.jobs(RUNS) if (job.folder / MODEL_FILE).is_file()]
+    """The gallery's, then the user's runs and imports from the newest."""
+    return [
+        job
+        for job in store.gallery_jobs(RUNS) + store.jobs(RUNS) + store.jobs(IMPORTS)
+        if (job.folder / MODEL_FILE).is_file()
+    ]
 
 
 def find_model(store: Store, source: str | os.PathLike[str]) -> ModelFile:
     name = os.fspath(source)
-    if job := store.job(RUNS, name):
+    if job := store.job(RUNS, name) or store.job(IMPORTS, name):
         if not (job.folder / MODEL_FILE).is_file():
-            raise UserError(f"The run {name} has no weights yet: it is {job.status().state}. Let it finish an epoch.")
+            raise UserError(f"{name} has no model: it is {job.status().state}. See the Train or Inspect page.")
         return ModelFile(name, job.folder / MODEL_FILE, store.in_gallery(job))
     path = Path(name).expanduser()
     path = path / MODEL_FILE if path.is_dir() else path
@@ -67,15 +80,20 @@ def find_model(store: Store, source: str | os.PathLike[str]) -> ModelFile:
     raise unknown("model", name, (job.id for job in runs_with_models(store)))
 
 
-def load_model(source: str | os.PathLike[str], *, store: Store | None = None) -> Classifier:
-    """A gallery model, a run's model or a model file, on the CPU and in eval mode."""
-    return find_model(store or Store.default(), source).load()
-
-
-def check_fit(model: Classifier, data: Dataset) -> None:
+def fitted(model: Classifier, data: Dataset) -> Dataset:
+    """The data as this model must be tested on it: in its class order, and without what it was trained on."""
     takes, classes = model.card.spec.shape, len(model.card.class_names)
     if takes != data.spec.shape or classes < len(data.class_names):
         raise UserError(
             f"The model takes inputs of shape {takes} and knows {classes} classes, but {data.title} has shape "
             f"{data.spec.shape} and {len(data.class_names)} classes. Choose data (--data) that fits it."
         )
+    if data.undivided and model.card.split_from:
+        if model.card.split_from == data.test.fingerprint:
+            data = data.divided()
+        elif model.card.data == data.name:
+            raise UserError(
+                f"{data.title} has changed since the model was trained on it, so its test images can't be told from "
+                "its training images. Give new test data (--data), or train again."
+            )
+    return data.in_classes(model.card.class_names)

@@ -17,7 +17,7 @@ from geoviz.steps import Steps
 from geoviz.store import Job, Status, Store
 from geoviz.store.job import is_locked
 
-_IMPORTED_LATE = ("scipy.optimize", "torch._dynamo")  # by the first coupling and the first optimiser
+_IMPORTED_LATE = ("scipy.optimize", "torchvision", "onnx")  # torchvision brings what the first optimiser needs too
 _IDLE_SECONDS = 900
 _TURN_SECONDS = 0.05
 _HEAD_START_SECONDS = 3  # A new job has the worker to itself for this long, so that its first results come at once.

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from geoviz.data.dataset import InputSpec
 from geoviz.errors import UserError
 from geoviz.models.architectures import ARCHITECTURES, build_backbone
+from geoviz.models.blueprint import Layer, Rebuilt
+from geoviz.models.cores import CoreSpec, OnnxNetwork, build_core
 from geoviz.settings import Record
 
 
@@ -15,10 +17,11 @@ class ModelCard(Record):
     arch: str
     spec: InputSpec
     class_names: tuple[str, ...]
-    data: str  # what it was trained on
+    data: str  # what it was trained on, or recognised with
     mean: tuple[float, ...] = (0.0,)
     std: tuple[float, ...] = (1.0,)
     sigma: float | None = None  # the noise that it was trained under
+    split_from: str | None = None  # the fingerprint of undivided data that it trained on a part of
 
 
 class Normalize(nn.Module):
@@ -35,27 +38,44 @@ class Normalize(nn.Module):
 
 
 class Classifier(nn.Module):
-    def __init__(self, card: ModelCard) -> None:
+    """One of our architectures, or a network rebuilt from somebody's checkpoint."""
+
+    def __init__(self, card: ModelCard, rebuilt: Rebuilt | None = None, core: CoreSpec | None = None) -> None:
         super().__init__()
-        self.card, self.spec = card, card.spec
-        self.normalize = Normalize(card.mean, card.std) if (card.mean, card.std) != ((0,), (1,)) else nn.Identity()
-        self.backbone = build_backbone(card.arch, card.spec)
-        self.head = nn.Linear(ARCHITECTURES[card.arch].width, len(card.class_names))
-        # Convolution and pooling are several times faster in this layout.
-        self.to(memory_format=torch.channels_last)
+        self.card, self.spec, self.core_spec = card, card.spec, core
+        # A rebuilt network's layers hold its normalisation and its head.
+        scaled = not rebuilt and (card.mean, card.std) != ((0,), (1,))
+        self.normalize = Normalize(card.mean, card.std) if scaled else nn.Identity()
+        self.backbone = rebuilt or build_backbone(card.arch, card.spec)
+        self.head = nn.Identity() if rebuilt else nn.Linear(ARCHITECTURES[card.arch].width, len(card.class_names))
+        if not (rebuilt and rebuilt.core):
+            # Convolution and pooling are several times faster in this layout.
+            self.to(memory_format=torch.channels_last)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.head(self.backbone(self.normalize(inputs)))
 
     def saved(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         """The tensors and the header of a model file."""
-        return self.state_dict(), {"model": self.card.model_dump(mode="json")}
+        header, body = {"model": self.card.model_dump(mode="json")}, self.backbone
+        if not isinstance(body, Rebuilt):
+            return self.state_dict(), header
+        core = {"onnx": body.core.graph} if isinstance(body.core, OnnxNetwork) else body.core and body.core.state_dict()
+        blueprint = {"layers": body.layers, "core": self.core_spec and self.core_spec.model_dump()}
+        return {**body.tensors(), **(core or {})}, header | blueprint
 
     @classmethod
     def restored(cls, tensors: dict[str, Tensor], header: dict[str, Any]) -> "Classifier":
         try:
+            card = ModelCard(**header["model"])
+            if "layers" in header:
+                core = CoreSpec(**header["core"]) if header["core"] else None
+                layers = tuple(map(Layer.from_json, header["layers"]))
+                return cls(card, Rebuilt(layers, tensors, build_core(core, tensors) if core else None), core).eval()
+            with torch.device("meta"):  # First with no memory, in case the header promises more than the file holds.
+                cls(card).load_state_dict(tensors, assign=True)
             with torch.random.fork_rng(devices=[]):
-                model = cls(ModelCard(**header["model"]))
+                model = cls(card)
             model.load_state_dict(tensors)
         except (KeyError, TypeError, ValueError, RuntimeError):
             raise UserError("The file holds no whole geoviz model. Use a run's model.safetensors.") from None

@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from geoviz.data.dataset import as_float, evenly_spaced
 from geoviz.errors import UserError
 from geoviz.models.borrowing import checked_inputs, device_of, evaluating, logits_of, top_class
+from geoviz.models.graph.threads import batch_threads
 from geoviz.smoothing.noise import Noise, group_count
 from geoviz.smoothing.precision import arithmetic
 from geoviz.smoothing.selection import fastest_network
 from geoviz.smoothing.settings import SmoothingSettings
-from geoviz.smoothing.threads import batch_threads
 
 # Values in a batch's widest layer: on a CPU, what stays in the cache; on a GPU, enough to hide launch costs.
 _BATCH_VALUES = {"cpu": 500_000, "mps": 8_000_000, "cuda": 64_000_000}

@@ -3,6 +3,7 @@
 import json
 import os
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,6 +41,15 @@ def write_tensors(path: Path, tensors: "dict[str, Tensor]", header: dict[str, An
 
     packed = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     write_atomically(path, save(packed, metadata={"geoviz": _stamped(header)}))
+
+
+def written_by_us(path: Path) -> bool:
+    """Whether this is a safetensors file with our header."""
+    from safetensors import SafetensorError, safe_open
+
+    with suppress(SafetensorError), safe_open(path, "numpy") as file:
+        return "geoviz" in (file.metadata() or {})
+    return False
 
 
 def read_tensors(path: Path) -> "tuple[dict[str, Tensor], dict[str, Any]]":

@@ -68,6 +68,13 @@ class Store:
             shutil.rmtree(draft.folder, ignore_errors=True)
         return job
 
+    def job_for(self, kind: str, name: str, request: Record) -> Job:
+        """The job that answers a request which is named after its content, made if there is none."""
+        job = self.job(kind, name) or self.create(kind, name, request)
+        if job.status().resumable:
+            job.write("config", request)  # The same files may have moved since.
+        return job
+
     def enqueue(self, job: Job) -> None:
         """Ask for a new or stopped job to be run. One that is running or done is left alone."""
         if not job.status().resumable:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from geoviz.data.catalog import SAMPLE
+from geoviz.data.loading import canonical
 from geoviz.errors import unknown
 from geoviz.models.architectures import ARCHITECTURES
 from geoviz.settings import Seed, Settings, command_line
@@ -21,7 +22,7 @@ class TrainConfig(Settings):
 
     model_config = ConfigDict(extra="allow")
 
-    data: str = Field(SAMPLE, title="Data", description="The data set.")
+    data: str = Field(SAMPLE, title="Data", description="A data set's name, or an .npz, CSV, folder or zip.")
     arch: str = Field("lenet5", title="Network", description=f"The network: {', '.join(ARCHITECTURES)}.")
     method: str = Field("erm", title="Method", description=f"A base and add-ons, joined by +: {', '.join(METHODS)}.")
     epochs: int = Field(5, ge=1, le=10_000, title="Epochs", description="Passes over the training set.")
@@ -50,6 +51,11 @@ class TrainConfig(Settings):
         for name in names:
             values |= _options(name, given).model_dump()
         return values | {"method": "+".join(names)}
+
+    @field_validator("data", mode="before")
+    @classmethod
+    def _from_any_folder(cls, data: object) -> str:
+        return canonical(str(data))
 
     @field_validator("arch")
     @classmethod

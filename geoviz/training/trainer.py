@@ -28,14 +28,20 @@ _LOSS_POINTS = 200
 _REMEDY = "Lower the learning rate (--lr) or the regulariser's weight (--reg-weight)."
 
 
-def new_model(config: TrainConfig, data: Dataset) -> Classifier:
+def new_model(config: TrainConfig, data: Dataset, split_from: str | None) -> Classifier:
     scale: dict[str, Any] = {}
     if ARCHITECTURES[config.arch].standardizes and data.spec.kind == "image":
         std, mean = torch.std_mean(data.train.limited(5000).inputs(), dim=(0, 2, 3))
         scale = {"mean": mean.tolist(), "std": std.clamp(min=1e-3).tolist()}
     sigma = getattr(config, "sigma", None)
     card = ModelCard(
-        arch=config.arch, spec=data.spec, class_names=data.class_names, data=data.name, sigma=sigma, **scale
+        arch=config.arch,
+        spec=data.spec,
+        class_names=data.class_names,
+        data=data.name,
+        sigma=sigma,
+        split_from=split_from,
+        **scale,
     )
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(mixed_seed(config.seed))
@@ -46,12 +52,13 @@ class Trainer:
     """Call `prepare`, then `train_epoch` until `done`, then `conclude`. `data` is on the device to train on."""
 
     def __init__(self, config: TrainConfig, data: Dataset, store: Store) -> None:
+        split_from, data = data.test.fingerprint if data.undivided else None, data.divided()
         self.config, self.data = config, data
         self.train, self.validation = data.train.hold_out(config.validation)
         if len(self.train.labels.unique()) < 2:
             raise UserError(f"{data.title} has training examples of fewer than two classes. Add another class.")
         device = self.train.labels.device
-        self.model = new_model(config, data).to(device)
+        self.model = new_model(config, data, split_from).to(device)
         self.generator = torch.Generator(device)
         context = Context(self.model, data, self.train, store, self.generator, config.seed)
         self.methods = {name: METHODS[name](options, context) for name, options in config.method_options().items()}

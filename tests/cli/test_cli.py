@@ -108,6 +108,8 @@ def test_a_diverged_run_says_so_and_fails():
         ("attack mnist-erm --limit 0", "--limit"),
         ("geodesic mnist-erm --classes 3 3", "--classes"),
         ("geodesic mnist-erm --classes 3 cat", "cat"),
+        ("inspect mnist-erm --mean 0.5", "--mean"),
+        ("inspect mnist-erm --data nowhere.npz", "nowhere.npz"),
         ("runs resume nothing", "nothing"),
         ("theory --t 0.9", "0.5"),
     ],

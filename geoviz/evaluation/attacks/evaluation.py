@@ -1,22 +1,17 @@
-"""Running attacks over a set of inputs. The model itself judges each result, so no attack grades its own work."""
+"""Accuracy under one attack at one radius."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from geoviz.data.dataset import as_float
-from geoviz.devices import seeded_generator
 from geoviz.evaluation.accuracy import share, wilson_interval
-from geoviz.evaluation.attacks import pgd
+from geoviz.evaluation.attacks.attacker import Attacker, auto_searches, pgd_searches
 from geoviz.evaluation.attacks.settings import AttackSettings
 from geoviz.evaluation.attacks.threat import Threat
 from geoviz.models import borrowing
-from geoviz.steps import Progress, Steps, finish
-
-Search = Callable[[Tensor, Tensor], Tensor]
+from geoviz.steps import Steps, finish
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +35,7 @@ class AttackResult:
     def summary(self) -> dict[str, Any]:
         return self.settings.model_dump() | {
             "eps": self.settings.radius,
+            "steps": self.settings.step_count,
             "images": len(self.labels),
             "clean_accuracy": self.clean_accuracy,
             "robust_accuracy": self.robust_accuracy,
@@ -56,32 +52,14 @@ def attack(
 
 
 def attack_steps(model: nn.Module, images: Tensor, labels: Tensor, settings: AttackSettings) -> Steps[AttackResult]:
-    images, classes = borrowing.checked_inputs(model, images)
-    threat = Threat(settings.norm, settings.radius, borrowing.spec_for(model, images))
-    borrowing.check_bounds(threat.spec, images)
-    device = borrowing.device_of(model)
-    origins = as_float(images).to(device)
-    labels = borrowing.checked_labels(labels, len(images), classes).to(device)
-    clean = borrowing.top_class(borrowing.logits_of(model, origins))
-    adversarial, predictions = origins.clone(), clean.clone()
-    searches = _searches(model, threat, settings, seeded_generator(device, settings.seed)) if threat.eps else []
-    for stage, search in enumerate(searches):
-        standing = (predictions == labels).nonzero().flatten()
-        batches = standing.split(borrowing.batch_size_for(origins)) if len(standing) else ()
-        for number, rows in enumerate(batches):
-            yield Progress(stage="Attacking", fraction=(stage + number / len(batches)) / len(searches))
-            with borrowing.evaluating(model):
-                found = threat.project(search(origins[rows], labels[rows]), origins[rows])
-            adversarial[rows], predictions[rows] = found, borrowing.top_class(borrowing.logits_of(model, found))
-    adversarial, predictions, clean, labels = (x.to(images.device) for x in (adversarial, predictions, clean, labels))
-    return AttackResult(adversarial, predictions, clean, labels, settings)
-
-
-def _searches(model: nn.Module, threat: Threat, settings: AttackSettings, generator: torch.Generator) -> list[Search]:
-    if settings.attack == "fgsm":
-        return [lambda x, y: pgd.search(model, x, y, x, threat, 1)]
-    return [
-        lambda x, y: pgd.search(model, x, y, x, threat, settings.steps),
-        *[lambda x, y: pgd.search(model, x, y, threat.random_start(x, generator), threat, settings.steps)]
-        * settings.restarts,
-    ]
+    attacker = Attacker(model, images, labels, settings.seed)
+    if settings.attack == "auto":
+        searches = auto_searches(settings.step_count, min(9, attacker.classes - 1), 5000, settings.restarts)
+    else:
+        searches = pgd_searches(settings.step_count, settings.restarts * (settings.attack == "pgd"))
+    rows = torch.arange(len(attacker.labels), device=attacker.labels.device)
+    threat = Threat(settings.norm, settings.radius, attacker.spec)
+    found = yield from attacker.break_all(searches if settings.radius else [], rows, threat)
+    home = torch.as_tensor(images).device
+    adversarial, predictions, clean, truth = (each.to(home) for each in (*found, attacker.clean, attacker.labels))
+    return AttackResult(adversarial, predictions, clean, truth, settings)

@@ -23,6 +23,20 @@ def margin(logits: Tensor, labels: Tensor) -> Tensor:
     return others.amax(dim=1) - own
 
 
+def targeted_ratio(logits: Tensor, labels: Tensor, targets: Tensor) -> Tensor:
+    """The targeted DLR loss, which no scaling of the logits changes. Under four classes it is the plain gap."""
+    gap = (logits.gather(1, targets[:, None]) - logits.gather(1, labels[:, None])).squeeze(1)
+    if logits.shape[1] < 4:
+        return gap
+    top = logits.topk(4, dim=1).values
+    return gap / (top[:, 0] - (top[:, 2] + top[:, 3]) / 2 + 1e-12)
+
+
+def clearly_wrong(logits: Tensor, labels: Tensor) -> Tensor:
+    """Wrong by more than rounding, so that it stays wrong in a batch of another size."""
+    return ~(margin(logits, labels) <= 1e-4 * logits.nan_to_num(0, 0, 0).abs().amax(dim=1))
+
+
 def input_gradient(forward: Forward, inputs: Tensor, loss: Forward) -> tuple[Tensor, Tensor, Tensor]:
     """The logits, each row's loss and its gradient in the inputs. No parameter's `.grad` is touched."""
     with torch.enable_grad():

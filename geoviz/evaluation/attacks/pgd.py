@@ -2,10 +2,10 @@
 
 from functools import partial
 
-import torch
 from torch import Tensor
 
-from geoviz.evaluation.attacks.losses import Forward, input_gradient, log_odds, margin
+from geoviz.evaluation.attacks.batch import Batch
+from geoviz.evaluation.attacks.losses import Forward, input_gradient, log_odds
 from geoviz.evaluation.attacks.threat import Threat
 
 
@@ -14,32 +14,23 @@ def ascend(forward: Forward, loss: Forward, origins: Tensor, start: Tensor, thre
     current = start
     for _ in range(steps):
         _, _, gradient = input_gradient(forward, current, loss)
-        current = _step(current, gradient, origins, threat, steps)
+        current = _step(current, threat.direction(gradient), origins, threat, steps)
     return current
 
 
-def search(forward: Forward, origins: Tensor, labels: Tensor, start: Tensor, threat: Threat, steps: int) -> Tensor:
-    """Like `ascend`, but an input stops at its first misclassified point and costs nothing more."""
-    result, current = start.clone(), start
-    rows = torch.arange(len(start), device=start.device)
+def pgd(batch: Batch, steps: int, random_start: bool = False) -> Tensor:
+    """One step from the input itself is FGSM."""
+    current = batch.random_start() if random_start else batch.origins
     for _ in range(steps):
-        logits, _, gradient = input_gradient(forward, current, partial(log_odds, labels=labels))
-        if (broken := clearly_wrong(logits, labels)).any():
-            result[rows[broken]] = current[broken]
-            rows, current, gradient, origins, labels = (x[~broken] for x in (rows, current, gradient, origins, labels))
-            if len(rows) == 0:
-                return result
-        current = _step(current, gradient, origins, threat, steps)
-    result[rows] = current
-    return result
+        logits, _, gradient = input_gradient(batch.forward, current, partial(log_odds, labels=batch.labels))
+        current, gradient = batch.drop_broken(logits, current, gradient)
+        if not batch:
+            break
+        direction = batch.threat.uphill(gradient, current) if steps > 1 else batch.threat.direction(gradient)
+        current = _step(current, direction, batch.origins, batch.threat, steps)
+    return batch.result(current)
 
 
-def clearly_wrong(logits: Tensor, labels: Tensor) -> Tensor:
-    """Wrong by more than rounding, so that it stays wrong in a batch of another size."""
-    return ~(margin(logits, labels) <= 1e-4 * logits.nan_to_num(0, 0, 0).abs().amax(dim=1))
-
-
-def _step(current: Tensor, gradient: Tensor, origins: Tensor, threat: Threat, steps: int) -> Tensor:
+def _step(current: Tensor, direction: Tensor, origins: Tensor, threat: Threat, steps: int) -> Tensor:
     # 2.5 radii in all: enough to cross the ball from any start.
-    length = threat.eps * min(1, 2.5 / steps)
-    return threat.project(current.add(threat.direction(gradient), alpha=length), origins)
+    return threat.project(current.addcmul(direction, threat.radius(current), value=min(1, 2.5 / steps)), origins)

@@ -1,6 +1,6 @@
 """What an attacker may do: move each input within a ball, and stay within the data's bounds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import torch
@@ -18,8 +18,20 @@ def per_row(values: Tensor, like: Tensor) -> Tensor:
 @dataclass(frozen=True)
 class Threat:
     norm: Norm
-    eps: float
+    eps: float | Tensor  # one radius, or one for each row
     spec: InputSpec
+
+    def __getitem__(self, rows: Tensor) -> "Threat":
+        return replace(self, eps=self.eps[rows]) if isinstance(self.eps, Tensor) else self
+
+    def radius(self, like: Tensor) -> Tensor:
+        return per_row(torch.as_tensor(self.eps, dtype=like.dtype, device=like.device), like)
+
+    def uphill(self, gradient: Tensor, at: Tensor) -> Tensor:
+        """Like `direction`, but spends none of an ℓ2 step on pixels that are already against their bound."""
+        if self.norm == "l2" and self.spec.bounds:
+            gradient = gradient * (self.spec.clip(at + 1e-3 * gradient.sign()) != at)
+        return self.direction(gradient)
 
     def size(self, change: Tensor) -> Tensor:
         rows = change.flatten(1)
@@ -37,9 +49,11 @@ class Threat:
     def project(self, candidates: Tensor, origins: Tensor) -> Tensor:
         change = candidates - origins
         if self.norm == "linf":
-            change = change.clamp_(-self.eps, self.eps)
+            change = change.clamp_(-self.radius(change), self.radius(change))
         else:
-            change = change.mul_(per_row((self.eps / self.size(change).clamp(min=1e-30)).clamp(max=1), change))
+            change = change.mul_(
+                (self.radius(change) / per_row(self.size(change), change).clamp(min=1e-30)).clamp(max=1)
+            )
         return self.spec.clip(change.add_(origins))
 
     def random_start(self, origins: Tensor, generator: torch.Generator) -> Tensor:
@@ -49,4 +63,4 @@ class Threat:
         else:
             length = torch.rand(len(origins), generator=generator, device=origins.device)
             change = self.direction(change.normal_(generator=generator)) * per_row(length, change)
-        return self.spec.clip(origins + self.eps * change)
+        return self.spec.clip(origins + self.radius(change) * change)

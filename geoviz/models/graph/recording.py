@@ -24,6 +24,7 @@ _METADATA = {"__get__", "__len__", "size", "dim", "ndimension", "numel", "is_flo
 class Recording:
     graph: Graph | None  # None if the pass isn't a fixed sequence of tensor operations
     widest_row: int  # the most values that one input ever takes up
+    multiplications: int  # for one input, in its convolutions and matrix products
 
 
 def record(model: nn.Module, example: Tensor) -> Recording:
@@ -34,14 +35,14 @@ def record(model: nn.Module, example: Tensor) -> Recording:
             output = model(example)
         last = recorder.node_of(output)
     graph = Graph(recorder.nodes[: recorder.nodes.index(last) + 1]).pruned() if last and recorder.faithful else None
-    return Recording(graph, max(1, recorder.largest // len(example)))
+    return Recording(graph, max(1, recorder.largest // len(example)), recorder.work // len(example))
 
 
 class _Recorder(TorchFunctionMode):
     def __init__(self, example: Tensor) -> None:
         super().__init__()
         self.nodes: list[Node] = []
-        self.faithful, self.largest = True, 0
+        self.faithful, self.largest, self.work = True, 0, 0
         # Holding each tensor keeps its id from being reused.
         self._known: dict[int, tuple[Tensor, int, Node]] = {}
         self._remember(example, Node(nn.Identity(), [], tuple(example.shape[1:])))
@@ -79,6 +80,8 @@ class _Recorder(TorchFunctionMode):
         name = getattr(function, "__name__", "")
         if not variables or (name in _METADATA and not isinstance(result, Tensor)):
             return result
+        if name in ("conv2d", "linear", "matmul") and len(args) > 1:
+            self.work += result.numel() * (args[0].shape[-1] if name == "matmul" else args[1][0].numel())
         if not isinstance(result, Tensor):
             self.faithful = False  # Values escaped to Python, where they may steer the pass.
             return result

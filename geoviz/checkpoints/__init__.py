@@ -1,0 +1,1 @@
+"""Reading strangers' files safely, and recognising the network in them."""

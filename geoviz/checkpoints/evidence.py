@@ -1,0 +1,151 @@
+"""How well one candidate network explains labelled images."""
+
+import math
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from geoviz.checkpoints.families.family import Family
+from geoviz.data.augment import shift_and_flip
+from geoviz.data.dataset import Dataset
+from geoviz.models.blueprint import Layers, run_layers
+
+# What the network may have seen in training, which its batch norms remember.
+VIEWS = {"plain images": 0.0, "random crops": 0.3} | {f"noise {sigma}": 2.0 for sigma in (0.12, 0.25, 0.5, 1.0)}
+_TEMPERATURES = 2.0 ** torch.arange(-9, 5, 0.5)
+_LARGEST_LOSS = 8.0  # of one image, so that a few wrong labels decide nothing
+
+
+class Probe:
+    """Labelled training images in a fixed, shuffled order."""
+
+    def __init__(self, data: Dataset, most: int = 4096) -> None:
+        order = torch.randperm(len(data.train), generator=torch.Generator().manual_seed(0))[:most]
+        self.data, self.split, self.classes = data, data.train.subset(order), len(data.class_names)
+
+    def images(self, view: str, start: int, stop: int) -> Tensor:
+        images, generator = self.split.inputs(slice(start, stop)), torch.Generator().manual_seed(start)
+        if view == "random crops":
+            images = shift_and_flip(images, images.shape[-1] // 8, False, generator)
+        elif view.startswith("noise"):
+            images = images + float(view.split()[1]) * torch.randn(images.shape, generator=generator)
+        return images.contiguous(memory_format=torch.channels_last) if images.dim() == 4 else images
+
+
+@dataclass(eq=False)
+class Trial:
+    """A candidate's logits and batch-norm statistics, on as many of the probe's images as it has earned."""
+
+    family: Family
+    layers: Layers
+    view: str
+    probe: Probe
+    logits: Tensor | None = None
+    failed: bool = False
+    # By the number of images so far: for each norm, the sums of z and z², z being its standardised input.
+    _moments: dict[int, list[Tensor]] = field(default_factory=dict)
+
+    @property
+    def images(self) -> int:
+        return 0 if self.logits is None else len(self.logits)
+
+    @torch.no_grad()
+    def extend(self, count: int, batch_size: int) -> None:
+        while not self.failed and self.images < (stop := min(count, len(self.probe.split))):
+            batch, seen = self.probe.images(self.view, self.images, min(stop, self.images + batch_size)), list[Tensor]()
+            try:
+                logits = self._run(batch, seen).flatten(1)
+            except (
+                RuntimeError,
+                ValueError,
+                AssertionError,
+                IndexError,
+                TypeError,
+            ):  # These layers don't fit together.
+                self.failed = True
+                return
+            self.failed = len(logits) != len(batch) or not bool(logits.isfinite().all())
+            before = self._moments.get(self.images)
+            self.logits = logits if self.logits is None else torch.cat([self.logits, logits])
+            self._moments[self.images] = [a + b for a, b in zip(before, seen, strict=True)] if before else seen
+
+    def _run(self, batch: Tensor, seen: list[Tensor]) -> Tensor:
+        def observe(x: Tensor, mean: Tensor, variance: Tensor) -> None:
+            # A part of the positions is plenty. The step is odd, so that it favours no column.
+            values = x.movedim(1, -1).reshape(-1, x.shape[1])[:: 1 if x[0, 0].numel() < 100 else 7]
+            z = (values - mean) * (variance + 1e-5).rsqrt()
+            square = z.square().mean(dim=0) + 1e-5 / (variance + 1e-5)
+            seen.append(torch.stack([z.mean(dim=0), square]) * len(x))
+
+        core = self.family.core
+        norms = (
+            [each for each in core.modules() if isinstance(each, nn.BatchNorm2d) and each.track_running_stats]
+            if core
+            else []
+        )
+        hooks = [
+            each.register_forward_pre_hook(lambda m, x: observe(x[0], m.running_mean, m.running_var)) for each in norms
+        ]
+        try:
+            return run_layers(self.layers, self.family.weights.tensors, core, batch, observe)
+        finally:
+            for hook in hooks:
+                hook.remove()
+
+    def mismatch(self, count: int) -> float | None:
+        """The mean KL divergence of the activations from what the batch norms remember; None if there are none."""
+        images = min(self._moments, key=lambda images: abs(images - count))
+        if not self._moments[images]:
+            return None
+        divergences = []
+        for mean, square in (each / images for each in self._moments[images]):
+            divergences.append(((square - 1 - (square - mean**2).clamp(min=1e-6).log()) / 2).clamp(0, 5).mean())
+        return float(torch.stack(divergences).mean().nan_to_num(5))
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    accuracy: float
+    losses: Tensor  # of each image, at the temperature that suits these logits
+    temperature: float
+    mismatch: float | None
+    order: tuple[int, ...] | None  # which output is each class, if they had to be matched
+
+    @property
+    def misfit(self) -> float:
+        """Logarithms, so that a network twice as good gains as much at 99% as at 60%."""
+        count = len(self.losses)
+        total = math.log(float(self.losses.mean()) + 0.005 + 1 / count) + 0.08 * abs(math.log(self.temperature))
+        return total if self.mismatch is None else total + math.log(self.mismatch + 0.002)
+
+
+def class_logits(trial: Trial, order: tuple[int, ...] | None = None) -> Tensor:
+    assert trial.logits is not None
+    logits = F.pad(trial.logits, (1, 0)) if trial.logits.shape[1] == 1 else trial.logits
+    return logits[:, list(order)] if order else logits
+
+
+def score(trial: Trial, any_order: bool, count: int) -> Score | None:
+    """On the first `count` images, so that rivals are compared on the same ones."""
+    if trial.failed or (logits := class_logits(trial)[:count]).shape[1] < trial.probe.classes:
+        return None
+    labels, order = trial.probe.split.labels[: len(logits)], None
+    if any_order:
+        from scipy.optimize import linear_sum_assignment
+
+        votes = F.one_hot(labels, trial.probe.classes).T.float() @ F.one_hot(logits.argmax(1), logits.shape[1]).float()
+        matched = linear_sum_assignment(votes.numpy(), maximize=True)[1].tolist()
+        order = (*matched, *sorted(set(range(logits.shape[1])) - set(matched)))
+        logits = logits[:, list(order)]
+    gaps = logits - logits.gather(1, labels[:, None])
+    losses = (
+        (_TEMPERATURES[:, None, None] * gaps.topk(min(10, gaps.shape[1])).values)
+        .logsumexp(dim=2)
+        .clamp(0, _LARGEST_LOSS)
+    )
+    # Among nearly equal temperatures, as when nothing is misclassified, take the one nearest to 1.
+    best = ((losses.mean(dim=1) + 0.005 + 1 / len(labels)).log() + 0.08 * _TEMPERATURES.log().abs()).argmin()
+    accuracy = float((logits.argmax(dim=1) == labels).float().mean())
+    return Score(accuracy, losses[best], float(_TEMPERATURES[best]), trial.mismatch(count), order)

@@ -1,0 +1,71 @@
+"""DenseNets, with or without bottlenecks."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from geoviz.checkpoints.families import family as parts
+from geoviz.checkpoints.families.family import SIZE, Family, Picks
+from geoviz.checkpoints.preprocessing import sizes
+from geoviz.checkpoints.units import Unit, Weights, natural
+from geoviz.data.dataset import Dataset
+from geoviz.models.blueprint import Layer, Layers
+
+Stage = list[tuple[Unit, Unit]]  # a norm and its convolution, once or twice; a lone 1x1 is a transition
+
+
+def families(weights: Weights, data: Dataset, input_size: int | None) -> Iterator[Family]:
+    convs, norms = weights.of_kind("conv"), weights.norms
+    stem = next((unit for unit in convs if unit.inputs in (data.spec.shape[0], 3)), None)
+    if stem is None or data.spec.kind != "image":
+        return
+    convs = [unit for unit in convs if unit is not stem]
+    if not weights.ordered:  # The first transition belongs between the first two blocks, whatever they are called.
+        convs.sort(key=lambda unit: (natural("".join(re.findall(r"\d+", unit.name)[:1])), natural(unit.name)))
+    stages, width = list[Stage](), stem.outputs
+    while convs:
+        bottleneck = len(convs) > 1 and convs[0].kernel == 1 < convs[1].kernel and convs[0].outputs > convs[1].outputs
+        taken = convs[: 2 if bottleneck and _parent(convs[0]) == _parent(convs[1]) else 1]
+        stage = []
+        for unit in taken:
+            norm = next((n for n in norms if _parent(n) == _parent(unit) and n.outputs == unit.inputs), None)
+            if norm is None or taken[0].inputs != width:
+                return
+            norms.remove(norm)
+            stage.append((norm, unit))
+        stages.append(stage)
+        convs, width = convs[len(taken) :], taken[-1].outputs + width * (taken[-1].kernel > 1)
+    if len(stages) > 1 and parts.pooled_head(width, weights.of_kind("linear"), ()):
+        choices = {
+            "activation": parts.activations(weights),
+            "stem": parts.stem_choices(stem),
+            **parts.group_choices(weights),
+        }
+        choices |= {"new features go": {"last": 0, "first": 0.5}, SIZE: sizes(data.spec.shape, input_size, large=True)}
+        starts = [{"new features go": "first"}, *({SIZE: size} for size in choices[SIZE] if stem.kernel >= 7), {}]
+        title = f"DenseNet-{sum(map(len, stages)) + 2}"
+        yield Family(
+            title, weights, choices, partial(_build, weights, stem, stages, norms, width), stem.inputs, 0, starts
+        )
+
+
+def _parent(unit: Unit) -> str:
+    return unit.name.rpartition(".")[0]
+
+
+def _build(weights: Weights, stem: Unit, stages: list[Stage], outer: list[Unit], width: int, picks: Picks) -> Layers:
+    act, (stride, pooled) = parts.activation(picks["activation"]), parts.STEMS[picks["stem"]]
+
+    def activated_norm(channels: int) -> Layers:
+        return sum((parts.norm(unit, weights, picks) + act for unit in outer if unit.outputs == channels), ())
+
+    layers = parts.conv(stem, stride) + activated_norm(stem.outputs) + parts.pool("max", 3, 2, 1) * pooled
+    for stage in stages:
+        branch: Layers = sum((parts.norm(norm, weights, picks) + act + parts.conv(unit) for norm, unit in stage), ())
+        if stage[-1][1].kernel == 1:
+            layers += branch + parts.pool("average", 2, 2)
+        else:
+            layers += (
+                Layer("concatenate", branches=((), branch) if picks["new features go"] == "last" else (branch, ())),
+            )
+    return layers + activated_norm(width) + (parts.pooled_head(width, weights.of_kind("linear"), act) or ())

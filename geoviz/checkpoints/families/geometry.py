@@ -1,0 +1,117 @@
+"""The paddings, strides and pools that would carry an image through some convolutions to the first linear layer."""
+
+import heapq
+import itertools
+import math
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+from geoviz.checkpoints.units import Unit, Weights
+
+Pool = tuple[int, int, int, bool]  # size, stride, padding, rounding up
+_POOLS: dict[Pool, float] = {
+    (2, 2, 0, False): 0,
+    (3, 2, 0, False): 2.5,
+    (3, 2, 1, False): 3,
+    (2, 2, 1, False): 3,
+    (3, 3, 0, False): 3,
+    (2, 2, 0, True): 3.5,
+    (4, 4, 0, False): 4,
+    (2, 1, 0, False): 4,
+}
+
+
+class Step(NamedTuple):
+    padding: int
+    stride: int
+    dilation: int
+    pool: Pool | None
+
+    def __str__(self) -> str:
+        words = [f"pad {self.padding}", f"stride {self.stride}" * (self.stride > 1)]
+        if self.pool:
+            size, stride, padding, ceil = self.pool
+            words.append(f"pool {size}" + f"/{stride}" * (stride != size) + " padded" * padding + " up" * ceil)
+        return " ".join(filter(None, words))
+
+    def after(self, side: int, kernel: int) -> int:
+        side = (side + 2 * self.padding - self.dilation * (kernel - 1) - 1) // self.stride + 1
+        if self.pool and side > 0:
+            size, stride, padding, ceil = self.pool
+            side = (side + 2 * padding - size + ceil * (stride - 1)) // stride + 1
+        return side
+
+
+class Geometry(NamedTuple):
+    steps: tuple[Step, ...]
+    pooled_to: int | None  # the side after a last, adaptive pooling
+
+    def __str__(self) -> str:
+        return ", ".join([*map(str, self.steps), *[f"pool to {self.pooled_to}"] * bool(self.pooled_to)])
+
+    def distance(self, other: "Geometry") -> int:
+        return sum(a != b for a, b in zip(self.steps, other.steps, strict=True))
+
+
+def geometries(
+    weights: Weights, convs: list[Unit], image: tuple[int, int], positions: int
+) -> Iterator[tuple[float, Geometry]]:
+    """Those that end on this many positions, likeliest first: a best-first search with exact costs to go."""
+    options = [list(_steps(weights, unit, following)) for unit, following in itertools.zip_longest(convs, convs[1:])]
+    side = math.isqrt(positions)
+
+    @cache
+    def moves(depth: int, size: tuple[int, ...], before: Any) -> list[tuple[float, Step, tuple[int, ...], Any]]:
+        found = []
+        for cost, step in options[depth]:
+            after = tuple(
+                step.after(length, kernel) for length, kernel in zip(size, convs[depth].shape[2:], strict=True)
+            )
+            # People pad all of their layers or none, and use one kind of pool.
+            habit = (step.padding > 0 if convs[depth].kernel > 1 else before[0], step.pool or before[1])
+            cost += 0.7 * (before[0] not in (None, habit[0]))
+            cost += _POOLS[step.pool] if step.pool and step.pool != before[1] else 0
+            if min(after) > 0:
+                found.append((cost, step, after, habit))
+        return found
+
+    def ending(size: tuple[int, ...]) -> tuple[float, int | None]:
+        if math.prod(size) == positions:
+            return 0.0, None
+        return (
+            (1 if side == 1 else 4.5 + 2 * (min(size) < side), side) if side * side == positions else (math.inf, None)
+        )
+
+    @cache
+    def to_go(depth: int, size: tuple[int, ...], habit: Any) -> float:
+        if depth == len(convs):
+            return ending(size)[0]
+        return min((cost + to_go(depth + 1, *state) for cost, _, *state in moves(depth, size, habit)), default=math.inf)
+
+    ties = itertools.count(step=-1)
+    frontier: list[Any] = [(to_go(0, image, (None, None)), next(ties), 0.0, (), image, (None, None))]
+    while frontier and frontier[0][0] < math.inf:
+        total, _, spent, steps, size, habit = heapq.heappop(frontier)
+        if len(steps) == len(convs):
+            yield total, Geometry(steps, ending(size)[1])
+            continue
+        for cost, step, *state in moves(len(steps), size, habit):
+            estimate = round(spent + cost + to_go(len(steps) + 1, *state), 6)
+            heapq.heappush(frontier, (estimate, next(ties), spent + cost, (*steps, step), *state))
+
+
+def _steps(weights: Weights, unit: Unit, following: Unit | None) -> Iterator[tuple[float, Step]]:
+    stated, kernel = weights.modules.get(unit.name, {}), unit.kernel
+    paddings = {padding: 2.0 for padding in (1, 2) if padding < kernel} | {(kernel - 1) // 2: 0, 0: 0}
+    paddings |= {1: 4} if kernel == 1 else {}
+    strides, dilation = {1: 0.0, 2: 0.5 if kernel == 4 else 1.5} | ({4: 2.0} if kernel > 7 else {}), 1
+    if all(isinstance(stated.get(key), list) and stated[key] for key in ("stride", "dilation")):
+        strides, dilation = {max(1, int(stated["stride"][0])): 0}, int(stated["dilation"][0])
+        paddings = {int(stated["padding"][0]): 0} if isinstance(stated.get("padding"), list) else paddings
+    # Maps usually shrink just before the channels grow, and after the last convolution.
+    widens = following is None or following.outputs > unit.outputs
+    for (padding, a), (stride, b) in itertools.product(paddings.items(), strides.items()):
+        yield a + b + 0.5 * (widens and stride == 1), Step(padding, stride, dilation, None)
+        for window in _POOLS:
+            yield a + b + 0.7 * (not widens) + 1.5 * (stride > 1), Step(padding, stride, dilation, window)

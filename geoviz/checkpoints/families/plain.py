@@ -1,0 +1,154 @@
+"""Plain stacks of convolutions and linear layers: LeNets, VGGs, MLPs and most networks written by hand."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+from geoviz.checkpoints.families import family as parts
+from geoviz.checkpoints.families.chains import chains, norms_along
+from geoviz.checkpoints.families.family import SIZE, Family, Options, Picks
+from geoviz.checkpoints.families.geometry import Geometry, geometries
+from geoviz.checkpoints.preprocessing import sized, sizes
+from geoviz.checkpoints.units import Unit, Weights
+from geoviz.data.dataset import Dataset
+from geoviz.models.blueprint import Layer, Layers
+
+_GEOMETRIES = 400  # kept for each input size
+_TRIED_AT_ONCE = 24
+_ORDERS = {"norm, activation, pool": 0, "activation, norm, pool": 1, "activation, pool, norm": 1.5}
+_ORDERS |= {"norm, pool, activation": 1, "pool, norm, activation": 1.5}
+_DIPPING = ("GELU", "SiLU", "Mish", "Hardswish")
+
+
+def families(weights: Weights, data: Dataset, input_size: int | None) -> Iterator[Family]:
+    for cost, chain in chains(weights, data.spec.shape[0], len(data.class_names)):
+        stack = _Stack(weights, chain, data.spec.shape, input_size)
+        if stack.layouts:
+            # A first try at the two usual styles; the search takes it from there.
+            styles = [{}, {"activation": "Tanh", "pooling": "average"}, {"activation": "Sigmoid", "pooling": "average"}]
+            few = stack.likeliest(_TRIED_AT_ONCE if cost == 0 else 4)
+            starts = few + [start | style for style in styles[1:] for start in few[:4] if len(chain) < 8]
+            yield Family(
+                stack.title(), weights, stack.choices(), stack.build, stack.channels, cost, starts, stack.moves
+            )
+
+
+class _Stack:
+    def __init__(self, weights: Weights, chain: list[Unit], shape: tuple[int, ...], input_size: int | None) -> None:
+        self.weights, self.chain = weights, chain
+        self.convs, self.linears = ([unit for unit in chain if unit.kind == kind] for kind in ("conv", "linear"))
+        self.norm_after, self.norm_before = norms_along(chain, weights)
+        self.channels = chain[0].inputs if self.convs else None
+        self.sizes = sizes(shape, input_size)
+        self.layouts: dict[str, Geometry] = {}
+        self.costs: Options = {}
+        self.fitting: list[tuple[str, str]] = []  # input sizes and layouts that go together
+        for size in self.sizes:
+            for cost, geometry in self._geometries(sized(size, shape)):
+                self.layouts[label := str(geometry) or "no convolutions"] = geometry
+                self.costs[label] = min(cost, self.costs.get(label, cost))
+                self.fitting.append((size, label))
+        self.fitting.sort(key=lambda each: self.sizes[each[0]] + self.costs[each[1]])
+
+    def _geometries(self, shape: tuple[int, ...]) -> Iterator[tuple[float, Geometry]]:
+        if not self.convs:
+            yield from [(0.0, Geometry((), None))] * (math.prod(shape) == self.chain[0].inputs)
+        elif len(shape) == 3:
+            positions = self.linears[0].inputs // self.convs[-1].outputs if self.linears else 1
+            yield from itertools.islice(
+                geometries(self.weights, self.convs, (shape[1], shape[2]), positions), _GEOMETRIES
+            )
+
+    def title(self) -> str:
+        if not self.convs:
+            return f"MLP ({'-'.join(map(str, [self.chain[0].inputs, *(unit.outputs for unit in self.chain)]))})"
+        vgg = len(self.convs) in (8, 10, 13, 16) and all(unit.kernel == 3 for unit in self.convs)
+        return (
+            f"VGG-{len(self.convs) + 3}"
+            if vgg
+            else f"CNN ({len(self.convs)} conv and {len(self.linears)} linear layers)"
+        )
+
+    def likeliest(self, count: int, near: Geometry | None = None) -> list[dict[str, str]]:
+        fitting = (each for each in self.fitting if near is None or near.distance(self.layouts[each[1]]) <= 2)
+        return [{SIZE: size, "layout": layout} for size, layout in itertools.islice(fitting, count)]
+
+    def moves(self, picks: Picks) -> list[dict[str, str]]:
+        return self.likeliest(_TRIED_AT_ONCE, self.layouts[picks["layout"]]) + self.likeliest(6)
+
+    def choices(self) -> dict[str, Options]:
+        acts, averages = parts.activations(self.weights), self.weights.mentions("(?<!adaptive)av(era)?ge?_?pool")
+        choices = {SIZE: self.sizes, "layout": self.costs, "activation": acts, **parts.group_choices(self.weights)}
+        choices["order"] = _ORDERS
+        if self.convs:
+            choices["pooling"] = {"max": 0, "average": -1 if averages else 1.5}
+            choices["last pooling"] = {"average": 0, "maximum": 1}
+            choices["dense activation"] = {"the same": 0, "ReLU": 3, "Tanh": 4, "Sigmoid": 4}
+            choices["dense order"] = {"norm, activation": 0, "activation, norm": 0.5}
+            choices["flatten"] = {"channels first": 0, "channels last": 4}
+        if len(self.chain) <= 9:
+            choices |= {f"activation after layer {i}": {"yes": 0, "no": 2.5} for i in range(1, len(self.chain))}
+            choices["convolutions"] = {"activated": 0, "not activated": 3}
+        for number, (a, b) in enumerate(itertools.pairwise(self.convs), start=1):
+            if a.inputs == b.outputs and len(self.convs) <= 10:
+                skip = 0 if "res" in a.name.lower() else 2.5
+                choices[f"skip from layer {number}"] = {
+                    "none": 0.1,
+                    "after activation": skip,
+                    "before activation": skip + 0.5,
+                }
+        return choices
+
+    def build(self, picks: Picks) -> Layers:
+        geometry, layers, number = self.layouts[picks["layout"]], list[Layer](), 0
+        while number < len(self.convs):
+            first, skip = self._conv_stage(number, picks), picks.get(f"skip from layer {number + 1}", "none")
+            if skip == "none":
+                layers += first
+            else:
+                number += 1
+                branch = first + self._conv_stage(number, picks)
+                kept = max(
+                    i for i, layer in enumerate(branch) if layer.name or (skip[0] == "a" and "pool" not in layer.kind)
+                )
+                layers += [Layer("sum", branches=(branch[: kept + 1], ())), *branch[kept + 1 :]]
+            number += 1
+        if geometry.pooled_to:
+            layers.append(Layer(f"{picks['last pooling']} to", (geometry.pooled_to,)))
+        layers += [*[Layer("channels last")] * (picks.get("flatten") == "channels last"), Layer("flatten")]
+        for number, unit in enumerate(self.linears, start=len(self.convs)):
+            label = picks.get("dense activation", "the same").replace("the same", picks["activation"])
+            stage = {
+                "norm": self._norm(self.norm_after, unit, picks),
+                "activation": self._activation(number, label, picks),
+            }
+            order = [word for word in picks.get("dense order", picks["order"]).split(", ") if word in stage]
+            layers += [
+                *self._norm(self.norm_before, unit, picks),
+                Layer("linear", (), unit.name),
+                *stage[order[0]],
+                *stage[order[1]],
+            ]
+        return tuple(layers)
+
+    def _conv_stage(self, number: int, picks: Picks) -> Layers:
+        unit, step = self.convs[number], self.layouts[picks["layout"]].steps[number]
+        label = picks["activation"] if picks.get("convolutions") != "not activated" else "none"
+        stage = {"norm": self._norm(self.norm_after, unit, picks), "activation": self._activation(number, label, picks)}
+        stage["pool"] = parts.pool(picks["pooling"], *step.pool) if step.pool else ()
+        order = [word for word in picks["order"].split(", ") if stage[word]]
+        if order[-2:] == ["pool", "activation"] and picks["pooling"] == "max" and label not in _DIPPING:
+            order[-2:] = order[:-3:-1]  # The same function, so give it one spelling.
+        layers = self._norm(self.norm_before, unit, picks) + parts.conv(unit, step.stride, step.padding, step.dilation)
+        return layers + tuple(layer for word in order for layer in stage[word])
+
+    def _norm(self, owners: dict[Unit, Unit], unit: Unit, picks: Picks) -> Layers:
+        return parts.norm(owners.get(unit), self.weights, picks)
+
+    def _activation(self, number: int, label: str, picks: Picks) -> Layers:
+        if number == len(self.chain) - 1 or picks.get(f"activation after layer {number + 1}") == "no":
+            return ()
+        learned = self.weights.of_kind("prelu")
+        if len(learned) == 1 or number < len(learned):
+            return (Layer("PReLU", (), learned[min(number, len(learned) - 1)].name),)
+        return parts.activation(label)

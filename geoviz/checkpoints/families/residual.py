@@ -1,0 +1,183 @@
+"""ResNets of any width and depth: basic or bottleneck blocks, activated before or after, with any shortcut."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+from geoviz.checkpoints.families import family as parts
+from geoviz.checkpoints.families.family import SIZE, Family, Options, Picks
+from geoviz.checkpoints.preprocessing import sizes
+from geoviz.checkpoints.units import Unit, Weights, shared_prefix
+from geoviz.data.dataset import Dataset
+from geoviz.models.blueprint import Layer, Layers
+
+_BARE_SHORTCUTS: Options = {"subsample, pad both sides": 0, "average, pad the end": 1, "average, pad both sides": 1}
+_BARE_SHORTCUTS |= {"subsample, pad the end": 1}
+
+
+@dataclass
+class _Block:
+    branch: list[Unit]
+    shortcut: Unit | None
+    norms: list[Unit] = field(default_factory=list)
+    shortcut_norm: Unit | None = None
+
+    @property
+    def convs(self) -> list[Unit]:
+        return [*self.branch, *filter(None, [self.shortcut])]
+
+
+def families(weights: Weights, data: Dataset, input_size: int | None) -> Iterator[Family]:
+    convs, linears = weights.of_kind("conv"), weights.of_kind("linear")
+    stem = next((unit for unit in convs if unit.inputs in (data.spec.shape[0], 3)), None)
+    for depth in (2, 3) if stem and data.spec.kind == "image" else ():
+        assert stem
+        blocks = _blocks([unit for unit in convs if unit is not stem], stem.outputs, depth)
+        if not blocks or not parts.pooled_head(blocks[-1].branch[-1].outputs, linears, ()):
+            continue
+        outer = _share_out_norms(blocks, weights)
+        for before in (False, True):
+            if all(_norms_fit(block, before) for block in blocks):
+                title = _title(blocks, stem, before)
+                choices = _choices(weights, stem, blocks, before) | {
+                    SIZE: sizes(data.spec.shape, input_size, large=True)
+                }
+                starts = [{SIZE: size} for size in choices[SIZE]] if stem.kernel >= 7 else [{}]
+                starts += [{"stem": label} for label in parts.STEMS]
+                build = partial(_build, weights, stem, blocks, outer, before)
+                yield Family(title, weights, choices, build, stem.inputs, 0, starts)
+
+
+def _blocks(convs: list[Unit], width: int, depth: int) -> list[_Block] | None:
+    """A shortcut is a convolution beside a block that reads the block's input and matches its output."""
+    blocks: list[_Block] = []
+    while convs:
+        first, last = convs[: depth + 1][0], convs[: depth + 1][-1]
+        ways = [_Block(convs[:depth], last), _Block(convs[1 : depth + 1], first)] if len(convs) > depth else []
+        block = next((way for way in [*ways, _Block(convs[:depth], None)] if _fits(way, width, depth)), None)
+        if block is None:
+            return None
+        blocks.append(block)
+        convs, width = convs[len(block.convs) :], block.branch[-1].outputs
+    return blocks
+
+
+def _fits(block: _Block, width: int, depth: int) -> bool:
+    branch, shortcut = block.branch, block.shortcut
+    if (
+        len(branch) < depth
+        or branch[0].inputs != width
+        or branch[1].kernel == 1
+        or (branch[0].kernel == 1) != (depth == 3)
+    ):
+        return False
+    if any(
+        a.outputs % b.inputs if b is branch[1] and depth == 3 else a.outputs != b.inputs
+        for a, b in itertools.pairwise(branch)
+    ):
+        return False
+    out = branch[-1].outputs
+    if shortcut is None:
+        return out >= width
+    return (shortcut.inputs, shortcut.outputs) == (width, out) and (
+        out != width or (shortcut.kernel == 1 and depth == 2)
+    )
+
+
+def _share_out_norms(blocks: list[_Block], weights: Weights) -> list[Unit]:
+    """Gives each block its norms, by its names' common prefix or else by position, and returns those left."""
+    left = weights.norms
+    for block, following in itertools.zip_longest(blocks, blocks[1:]):
+        prefix = shared_prefix([unit.name for unit in block.convs])
+        own = [unit for unit in left if unit.name.startswith(prefix)]
+        if sum(unit.name.startswith(prefix) for unit in weights.of_kind("conv")) > len(block.convs):
+            start, end = (
+                min(unit.position for unit in each.convs) if each else len(weights.units) for each in (block, following)
+            )
+            own = [unit for unit in left if start < unit.position < end][: len(block.convs)]
+        left = [unit for unit in left if unit not in own]
+        if block.shortcut and len(own) > len(block.branch):
+            block.shortcut_norm = max(reversed(own), key=partial(_affinity, block.shortcut, block.branch[0]))
+        block.norms = [unit for unit in own if unit is not block.shortcut_norm]
+    return left
+
+
+def _affinity(shortcut: Unit, branch_start: Unit, norm: Unit) -> tuple[bool, bool]:
+    parent = shortcut.name.rpartition(".")[0] + "."
+    return norm.name.startswith(parent) and not branch_start.name.startswith(
+        parent
+    ), norm.position == shortcut.position + 1
+
+
+def _norms_fit(block: _Block, before: bool) -> bool:
+    widths = [block.branch[0].inputs] * before + [unit.outputs for unit in block.branch[: -1 if before else None]]
+    return [unit.outputs for unit in block.norms] in (widths, [])
+
+
+def _title(blocks: list[_Block], stem: Unit, before: bool) -> str:
+    depth, first = sum(len(block.branch) for block in blocks) + 2, blocks[0].branch
+    if before and len(first) == 2 and stem.outputs == 16 and first[0].outputs > 16:
+        return f"WRN-{depth + 2}-{first[0].outputs / 16:g}"
+    return f"{'PreAct ' * before}ResNet-{depth}"
+
+
+def _choices(weights: Weights, stem: Unit, blocks: list[_Block], before: bool) -> dict[str, Options]:
+    choices = {
+        "activation": parts.activations(weights),
+        "stem": parts.stem_choices(stem),
+        **parts.group_choices(weights),
+    }
+    choices |= {"stem activation": {"yes": 0, "no": 2}, "last pooling": {"average": 0, "maximum": 2}}
+    choices["first block"] = {"keeps the size": 0, "halves it": 2}
+    choices["later widening"] = {"halves the size": 0, "keeps it": 3}
+    if before:
+        choices["shortcut reads"] = {"the activated input": 0, "the input": 0.5}
+    else:
+        choices["block activation"] = {"after the sum": 0, "before the sum": 2, "both": 2, "neither": 2}
+    choices["stride on"] = {"the first 3x3": 0, "the first layer": 1, "the last 3x3": 3}
+    if any(block.shortcut is None and block.branch[0].inputs != block.branch[-1].outputs for block in blocks):
+        choices["shortcut"] = _BARE_SHORTCUTS
+    return choices
+
+
+def _build(weights: Weights, stem: Unit, blocks: list[_Block], outer: list[Unit], before: bool, picks: Picks) -> Layers:
+    act, width = parts.activation(picks["activation"]), blocks[-1].branch[-1].outputs
+    norm = partial(parts.norm, weights=weights, picks=picks)
+    last_norm = next((unit for unit in reversed(outer) if unit.outputs == width and before), None)
+    stem_norm = next((unit for unit in outer if unit.outputs == stem.outputs and unit is not last_norm), None)
+    stride, pooled = parts.STEMS[picks["stem"]]
+    activated = (bool(stem_norm) or not before) == (picks["stem activation"] == "yes")
+    layers = parts.conv(stem, stride) + norm(stem_norm) + act * activated + parts.pool("max", 3, 2, 1) * pooled
+    for number, block in enumerate(blocks):
+        changes = block.shortcut or block.branch[0].inputs != block.branch[-1].outputs
+        halves = picks["first block"] == "halves it" if number == 0 else changes and picks["later widening"][0] == "h"
+        layers += _block_layers(block, 2 if halves else 1, before, weights, picks)
+    head = parts.pooled_head(width, weights.of_kind("linear"), act, picks["last pooling"]) or ()
+    return layers + norm(last_norm) + act * bool(last_norm) + head
+
+
+def _block_layers(block: _Block, stride: int, before: bool, weights: Weights, picks: Picks) -> Layers:
+    act, wide = parts.activation(picks["activation"]), [unit for unit in block.branch if unit.kernel > 1]
+    strided = {"the first 3x3": wide[0], "the last 3x3": wide[-1]}.get(picks["stride on"], block.branch[0])
+    stages = []
+    for unit, unit_norm in itertools.zip_longest(block.branch, block.norms):
+        conv, norm = parts.conv(unit, stride if unit is strided else 1), parts.norm(unit_norm, weights, picks)
+        stages += [norm + act, conv] if before else [conv + norm, act]
+    shortcut = _shortcut(block, stride, weights, picks)
+    if not before:
+        inside, outside = (
+            picks["block activation"] in (where, "both") for where in ("before the sum", "after the sum")
+        )
+        return (Layer("sum", branches=(sum(stages[: None if inside else -1], ()), shortcut)), *act * outside)
+    shared = int(block.shortcut is not None and picks["shortcut reads"] == "the activated input")
+    return (*sum(stages[:shared], ()), Layer("sum", branches=(sum(stages[shared:], ()), shortcut)))
+
+
+def _shortcut(block: _Block, stride: int, weights: Weights, picks: Picks) -> Layers:
+    if block.shortcut:
+        return parts.conv(block.shortcut, stride) + parts.norm(block.shortcut_norm, weights, picks)
+    how, added = picks.get("shortcut", "subsample"), block.branch[-1].outputs - block.branch[0].inputs
+    shrink = (Layer("subsample", (2,)),) if how.startswith("subsample") else parts.pool("average", 2, 2, ceil=True)
+    front = added // 2 if how.endswith("both sides") else 0
+    return shrink * (stride > 1) + (Layer("zero channels", (front, added - front)),) * (added > 0)

@@ -1,0 +1,39 @@
+"""A batch under attack. An input leaves it as soon as it is broken, and costs nothing more."""
+
+import torch
+from torch import Tensor
+
+from geoviz.evaluation.attacks.losses import Forward, clearly_wrong
+from geoviz.evaluation.attacks.threat import Threat
+
+
+class Batch:
+    def __init__(
+        self, forward: Forward, origins: Tensor, labels: Tensor, threat: Threat, generator: torch.Generator
+    ) -> None:
+        self.forward, self.origins, self.labels, self.threat = forward, origins, labels, threat
+        self.generator = generator
+        self._result, self._rows = origins.clone(), torch.arange(len(origins), device=origins.device)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def random_start(self) -> Tensor:
+        return self.threat.random_start(self.origins, self.generator)
+
+    def drop_broken(self, logits: Tensor, current: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
+        return self.drop(clearly_wrong(logits, self.labels), current, *state)
+
+    def drop(self, done: Tensor, current: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
+        """Settle these rows at `current`, and return it and the attack's other state without them."""
+        if not done.any():
+            return current, *state
+        self._result[self._rows[done]] = current[done]
+        kept = (~done).nonzero().flatten()
+        self._rows, self.origins, self.labels = self._rows[kept], self.origins[kept], self.labels[kept]
+        self.threat = self.threat[kept]
+        return current[kept], *(each[kept] for each in state)
+
+    def result(self, current: Tensor) -> Tensor:
+        self._result[self._rows] = current
+        return self._result

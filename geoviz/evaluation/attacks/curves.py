@@ -1,0 +1,153 @@
+"""Accuracy against ε. An image broken at one ε counts as broken at every larger one, so no curve ever rises."""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from geoviz.data.dataset import InputSpec, evenly_spaced
+from geoviz.data.pictures import png_uri
+from geoviz.evaluation.attacks.attacker import Attacker, Search, auto_searches, pgd_searches
+from geoviz.evaluation.attacks.minimum_norm import minimum_norm
+from geoviz.evaluation.attacks.square import square
+from geoviz.evaluation.attacks.threat import Norm, Threat
+from geoviz.settings import Record
+from geoviz.steps import Steps
+
+
+class Effort(NamedTuple):
+    pgd_steps: int
+    auto_steps: int
+    rivals: int
+    queries: int
+
+
+QUICK, THOROUGH = Effort(10, 15, 2, 60), Effort(40, 100, 9, 5000)
+_QUERIES_IF_MASKED = 2000
+
+
+class Example(Record):
+    original: str  # data URIs
+    adversarial: str
+    label: int
+    predicted: int
+    distance: float
+
+
+class AttackCurve(Record):
+    norm: Norm
+    eps: list[float]
+    accuracy: dict[str, list[float]]  # by attack
+    reference_eps: float
+    images: int
+    median_distance: float | None  # of the smallest attack found on a rightly classified image
+    masked: bool  # whether the black-box search broke what the gradients could not
+    examples: list[Example]
+
+    def at_reference(self, attack: str = "auto") -> float:
+        return self.accuracy[attack][self.eps.index(self.reference_eps)]
+
+
+def reference_eps(norm: Norm, spec: InputSpec) -> float:
+    """The literature's radii: MNIST's for grey images, and CIFAR-10's for colour."""
+    colour = spec.kind == "image" and spec.shape[0] == 3
+    return {"linf": 8 / 255, "l2": 0.5}[norm] if colour else {"linf": 0.1, "l2": 2.0}[norm]
+
+
+class _Smallest:
+    """The smallest attack found so far on each image."""
+
+    def __init__(self, attacker: Attacker, norm: Norm) -> None:
+        self.attacker, self.norm = attacker, norm
+        self.inputs, self.answers = attacker.origins.clone(), attacker.clean.clone()
+        self.distance = torch.where(attacker.clean == attacker.labels, torch.inf, 0.0)
+
+    def attempt(self, searches: list[Search], rows: Tensor, eps: Tensor) -> Steps[Tensor]:
+        """Which of these rows the searches break, each within its own radius."""
+        threat = Threat(self.norm, eps, self.attacker.spec)
+        found, answers = yield from self.attacker.break_all(searches, rows, threat)
+        broken, size = (
+            answers != self.attacker.labels[rows],
+            threat.size(found - self.attacker.origins[rows]).minimum(eps),
+        )
+        better = broken & (size < self.distance[rows])
+        self.inputs[rows[better]], self.answers[rows[better]] = found[better], answers[better]
+        self.distance[rows[better]] = size[better]
+        return broken
+
+    def bisect(self, searches: list[Search], grid: Tensor) -> Steps[Tensor]:
+        """For each image, the first place in the grid at which these searches break it."""
+        high = torch.where(self.attacker.clean == self.attacker.labels, len(grid), 0)
+        low = torch.zeros_like(high)
+        while len(rows := (high - low > 1).nonzero().flatten()):
+            middle = (low[rows] + high[rows]) // 2
+            broken = yield from self.attempt(searches, rows, grid[middle])
+            low[rows], high[rows] = low[rows].where(broken, middle), middle.where(broken, high[rows])
+        return high
+
+    def descend(self, searches: list[Search], grid: Tensor) -> Steps[int]:
+        """Attack each image at the largest radius that it has withstood, until it withstands this too."""
+        rows, successes = torch.arange(len(self.distance), device=grid.device), 0
+        while len(rows := rows[self.distance[rows] > grid[1]]):
+            rows = rows[
+                (yield from self.attempt(searches, rows, grid[torch.searchsorted(grid, self.distance[rows]) - 1]))
+            ]
+            successes += len(rows)
+        return successes
+
+
+def attack_curve(attacker: Attacker, norm: Norm, effort: Effort) -> Steps[AttackCurve]:
+    smallest, reference = _Smallest(attacker, norm), reference_eps(norm, attacker.spec)
+    right = (attacker.clean == attacker.labels).nonzero().flatten()
+    nearest = partial(minimum_norm, steps=2 * effort.auto_steps)
+    yield from smallest.attempt([nearest], right, torch.full_like(right, 1e6, dtype=torch.float32))
+    eps = _grid(smallest.distance[right], reference)
+    grid = attacker.origins.new_tensor(eps)
+    first_broken = {
+        "FGSM": (yield from smallest.bisect(pgd_searches(1), grid)),
+        "PGD": (yield from smallest.bisect(pgd_searches(effort.pgd_steps, restarts=1), grid)),
+    }
+    *white_box, black_box = auto_searches(effort.auto_steps, min(effort.rivals, attacker.classes - 1), effort.queries)
+    yield from smallest.descend(white_box[1:], grid)
+    masked = (yield from smallest.descend([black_box], grid)) > 0.03 * len(right)
+    if masked and effort.queries < _QUERIES_IF_MASKED:
+        yield from smallest.descend([partial(square, queries=_QUERIES_IF_MASKED)], grid)
+    first_broken["auto"] = torch.searchsorted(grid, smallest.distance)
+    count, median = len(attacker.labels), float(smallest.distance[right].median()) if len(right) else math.inf
+    return AttackCurve(
+        norm=norm,
+        eps=eps,
+        accuracy={
+            name: [int((first > i).sum()) / count for i in range(len(eps))] for name, first in first_broken.items()
+        },
+        reference_eps=reference,
+        images=count,
+        median_distance=median if math.isfinite(median) else None,
+        masked=masked,
+        examples=_examples(smallest, right[smallest.distance[right].isfinite()]),
+    )
+
+
+def _grid(distances: Tensor, reference: float) -> list[float]:
+    """Round steps over the distances at which this model breaks, and the reference radius."""
+    found = distances[distances.isfinite()]
+    reach = float(found.quantile(0.9)) if len(found) else 2 * reference
+    step = reference * 2.0 ** round(math.log2(max(reach / reference, 1e-3) / 7))
+    return sorted({reference, *(step * i for i in range(11))})
+
+
+def _examples(smallest: _Smallest, rows: Tensor) -> list[Example]:
+    attacker, shown = smallest.attacker, rows[evenly_spaced(len(rows), 6)].tolist()
+    return [
+        Example(
+            original=png_uri(attacker.origins[row]),
+            adversarial=png_uri(smallest.inputs[row]),
+            label=int(attacker.labels[row]),
+            predicted=int(smallest.answers[row]),
+            distance=float(smallest.distance[row]),
+        )
+        for row in shown
+        if attacker.spec.kind == "image"
+    ]

@@ -1,0 +1,91 @@
+"""What the attacks differentiate: the model's own logits, uncovered and made fast."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from geoviz.evaluation.attacks.losses import Forward, input_gradient, log_odds
+from geoviz.models.graph.checking import agrees
+from geoviz.models.graph.program import Program
+from geoviz.models.graph.recording import record
+from geoviz.models.graph.rewriting import simplified
+
+_SQUASHING = {"softmax", "log_softmax", "sigmoid", "exp", "special_softmax", "special_log_softmax"}
+_ROUNDING = {"round", "floor", "ceil", "trunc"}
+
+
+class _Uncovering(TorchFunctionMode):
+    """Notes what goes into a softmax, however deep it lies, and lets gradients through rounding."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.squashed: list[Tensor] = []
+        self.rounds = False
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        name, result = getattr(function, "__name__", ""), function(*args, **(kwargs or {}))
+        if name in _SQUASHING and args and args[0].dim() == 2:
+            self.squashed.append(args[0])
+        if name in _ROUNDING and args and args[0].is_floating_point():
+            self.rounds = True
+            return result.detach() + (args[0] - args[0].detach())
+        return result
+
+
+class _Uncovered(nn.Module):
+    def __init__(self, model: nn.Module, squashed: int | None) -> None:
+        super().__init__()
+        self.model, self.squashed = model, squashed
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        with _Uncovering() as mode:
+            output = self.model(inputs)
+        return output if self.squashed is None else mode.squashed[self.squashed]
+
+
+class Surrogate:
+    """The model must be in eval mode, now and whenever this is called."""
+
+    def __init__(self, model: nn.Module, examples: Tensor) -> None:
+        with torch.no_grad(), _Uncovering() as mode:
+            output = model(examples)
+        labels = output.argmax(dim=1)
+        same = [i for i, x in enumerate(mode.squashed) if x.shape == output.shape and _same_order(x, output)]
+        self.has_softmax = bool(same)
+        uncovered = _Uncovered(model, same[0] if same else None) if same or mode.rounds else model
+        logits, _, gradient = input_gradient(uncovered, examples, partial(log_odds, labels=labels))
+        recording = record(uncovered, examples[[0, -1]])
+        self.widest_row, self.multiplications = recording.widest_row, recording.multiplications
+        self._forward: Forward = uncovered
+        self.rewritten = False  # A rewritten model has no state, so threads may share it.
+        if recording.graph:
+            program = Program(simplified(recording.graph))
+            if agrees(lambda: program(examples), logits) and _same_gradient(program, examples, labels, gradient):
+                self._forward, self.rewritten = program, True
+        # Far from the usual scale, the cross-entropy sees only one rival class, or all alike.
+        spread = float((logits.amax(dim=1) - logits.amin(dim=1)).nan_to_num(0, 0).median())
+        self._factor = 20 / spread if spread > 0 and not 1 < spread < 200 else None
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return self._forward(inputs) * self._factor if self._factor else self._forward(inputs)
+
+
+def _same_order(logits: Tensor, output: Tensor) -> bool:
+    """A saturated softmax may tie classes that its logits tell apart, but never reverses them."""
+    return bool((output.gather(1, logits.argsort(dim=1)).diff(dim=1).nan_to_num(0) >= 0).all())
+
+
+def _same_gradient(program: Program, examples: Tensor, labels: Tensor, gradient: Tensor) -> bool:
+    """A recording loses a custom backward pass, but also any `no_grad` that hid the gradient."""
+    try:
+        own = input_gradient(program, examples, partial(log_odds, labels=labels))[2]
+    except RuntimeError:
+        return False
+    # Ties in max pooling may be broken either way, so equal is too much to ask.
+    return not gradient.any() or bool((own * gradient).sum() > 0.7 * own.norm() * gradient.norm())

@@ -1,0 +1,1 @@
+"""The robustness report on one model."""

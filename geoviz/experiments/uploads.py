@@ -1,0 +1,42 @@
+"""Keeping files that arrive from a browser. The name that came with a file never decides where it goes."""
+
+import hashlib
+import re
+from pathlib import Path
+
+from geoviz.data.loading import SUFFIXES, load_dataset
+from geoviz.errors import UserError
+from geoviz.paths import data_folder
+from geoviz.store import Store
+from geoviz.store.files import write_atomically
+
+
+def _named(name: str, content: bytes) -> tuple[str, str, str]:
+    stem, dot, suffix = re.sub(r"[^\w.]+", "-", name).strip(".-").rpartition(".")
+    return (
+        (stem if dot else suffix)[:40] or "file",
+        hashlib.sha256(content).hexdigest()[:8],
+        (dot + suffix)[:12] * bool(dot),
+    )
+
+
+def keep_checkpoint(store: Store, name: str, content: bytes) -> Path:
+    stem, digest, suffix = _named(name, content)
+    write_atomically(path := store.root / "uploads" / digest / f"{stem}{suffix}", content)
+    return path
+
+
+def keep_data(name: str, content: bytes) -> str:
+    """The name under which the data folder now has it. A file that can't be read is not kept."""
+    stem, digest, suffix = _named(name, content)
+    if suffix.lower() not in SUFFIXES:
+        raise UserError("Data is an .npz, a .csv, or a .zip with a folder for each class.")
+    path = data_folder() / f"{stem}-{digest}{suffix.lower()}"
+    if not path.exists():
+        write_atomically(path, content)
+        try:
+            load_dataset(path)
+        except UserError:
+            path.unlink()
+            raise
+    return path.name

@@ -1,0 +1,117 @@
+"""A network as data: layers that refer to tensors by name. This is how a rebuilt checkpoint is stored and run."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class Layer(NamedTuple):
+    kind: str
+    args: tuple[Any, ...] = ()
+    name: str = ""  # the prefix of its tensors' names
+    branches: tuple[tuple["Layer", ...], ...] = ()
+
+    @classmethod
+    def from_json(cls, stored: Any) -> "Layer":
+        kind, args, name, branches = stored
+        frozen = tuple(tuple(arg) if isinstance(arg, list) else arg for arg in args)
+        return cls(kind, frozen, name, tuple(tuple(map(cls.from_json, branch)) for branch in branches))
+
+
+Layers = tuple[Layer, ...]
+Observer = Callable[[Tensor, Tensor, Tensor], None]  # a batch norm's input, running mean and running variance
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "ReLU": F.relu,
+    "Tanh": torch.tanh,
+    "Sigmoid": torch.sigmoid,
+    "ELU": F.elu,
+    "GELU": F.gelu,
+    "SiLU": F.silu,
+    "SELU": F.selu,
+    "Mish": F.mish,
+    "ReLU6": F.relu6,
+    "Softplus": F.softplus,
+    "Hardswish": F.hardswish,
+}
+
+
+def _normalize(x: Tensor, mean: tuple[float, ...], std: tuple[float, ...]) -> Tensor:
+    return (x - x.new_tensor(mean).view(-1, 1, 1)) / x.new_tensor(std).view(-1, 1, 1)
+
+
+def _resize(x: Tensor, height: int, width: int) -> Tensor:
+    return F.interpolate(x, (height, width), mode="bilinear", antialias=height < x.shape[2])
+
+
+WITHOUT_WEIGHTS: dict[str, Callable[..., Tensor]] = {
+    **ACTIVATIONS,
+    "LeakyReLU": F.leaky_relu,
+    "normalize": _normalize,
+    "resize": _resize,
+    "pad": lambda x, pixels: F.pad(x, (pixels,) * 4),
+    "repeat channel": lambda x, count: x.expand(-1, count, -1, -1),
+    "channels last": lambda x: x.permute(0, 2, 3, 1),
+    "max pool": lambda x, size, stride, padding, ceil: F.max_pool2d(x, size, stride, padding, ceil_mode=ceil),
+    "average pool": lambda x, size, stride, padding, ceil: F.avg_pool2d(x, size, stride, padding, ceil),
+    "average to": F.adaptive_avg_pool2d,
+    "maximum to": F.adaptive_max_pool2d,
+    "subsample": lambda x, stride: x[:, :, ::stride, ::stride],
+    "zero channels": lambda x, before, after: F.pad(x, (0, 0, 0, 0, before, after)),
+    "flatten": lambda x: x.flatten(1),
+    "reshape": lambda x, *shape: x.reshape(-1, *shape),
+    "two classes": lambda x: F.pad(x, (1, 0)),
+    "class order": lambda x, *order: x[:, list(order)],
+}
+
+
+def run_layers(
+    layers: Layers, tensors: Mapping[str, Tensor], core: nn.Module | None, x: Tensor, observe: Observer | None = None
+) -> Tensor:
+    """`core` is the module that a layer of that kind stands for."""
+    for kind, args, name, branches in layers:
+        weight, bias = tensors.get(f"{name}.weight"), tensors.get(f"{name}.bias")
+        if kind in ("sum", "concatenate"):
+            first, second = (run_layers(branch, tensors, core, x, observe) for branch in branches)
+            x = first + second if kind == "sum" else torch.cat([first, second], dim=1)
+        elif kind == "batch norm":
+            mean, variance = tensors[f"{name}.running_mean"], tensors[f"{name}.running_var"]
+            if observe:
+                observe(x, mean, variance)
+            x = F.batch_norm(x, mean, variance, weight, bias, eps=args[0])
+        elif kind == "group norm":
+            x = F.group_norm(x, args[0], weight, bias)
+        elif kind == "core" and core:
+            x = core(x.contiguous())
+        elif weight is None or kind in WITHOUT_WEIGHTS:
+            x = WITHOUT_WEIGHTS[kind](x, *args)
+        elif kind == "conv":
+            x = F.conv2d(x, weight, bias, args[0], args[1], args[2], x.shape[1] // weight.shape[1])
+        else:
+            x = F.linear(x, weight, bias) if kind == "linear" else F.prelu(x, weight)
+    return x
+
+
+def walk(layers: Layers) -> Iterator[Layer]:
+    for layer in layers:
+        yield layer
+        for branch in layer.branches:
+            yield from walk(branch)
+
+
+class Rebuilt(nn.Module):
+    def __init__(self, layers: Layers, tensors: Mapping[str, Tensor], core: nn.Module | None) -> None:
+        super().__init__()
+        self.layers, self.core = layers, core
+        used = {layer.name for layer in walk(layers) if layer.name}
+        self.names = [name for name in tensors if name.rpartition(".")[0] in used]
+        self.values = nn.ParameterList(nn.Parameter(tensors[name], "running_" not in name) for name in self.names)
+
+    def tensors(self) -> dict[str, Tensor]:
+        return dict(zip(self.names, self.values.parameters(), strict=True))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return run_layers(self.layers, self.tensors(), self.core, inputs)

@@ -1,0 +1,37 @@
+import json
+
+import pytest
+
+from tests.browser.driving import download, go_to, settle, wait_for_plot
+
+
+@pytest.fixture
+def checkpoint(larger_data):
+    return larger_data("checkpoints") / "hanssen_examples_net.pt"
+
+
+def test_upload_a_stranger_s_checkpoint_and_download_its_report(checkpoint, page, tmp_path):
+    go_to(page, "Inspect")
+    upload = page.locator(".st-key-checkpoint input[type=file]")
+    upload.set_input_files({"name": "![x](y).pt", "mimeType": "text/html", "buffer": b"<!DOCTYPE html>"})
+    page.get_by_text("This is an HTML page").wait_for()
+
+    upload.set_input_files(checkpoint)
+    page.get_by_text("Read as CNN (2 conv and 2 linear layers), on MNIST").wait_for()
+    page.get_by_role("button", name="Report as HTML").wait_for()
+    page.get_by_text("The model sees 7").wait_for()
+    settle(page)
+    wait_for_plot(page, "figure-linf")
+    report = json.loads(download(page, "JSON"))
+    assert report["normalization"] == {"mean": [0.1307], "std": [0.3081]} and report["clean_accuracy"] > 0.98
+    (tmp_path / "report.html").write_text(download(page, "Report as HTML"))
+
+    page.get_by_text("Draw", exact=True).click()
+    (pad := page.locator("canvas[aria-label='Drawing pad']")).scroll_into_view_if_needed()
+    pad.drag_to(pad, source_position={"x": 100, "y": 30}, target_position={"x": 96, "y": 165})
+    page.get_by_text("The model sees 1").wait_for()
+
+    page.route("**/report.html", lambda route: route.fulfill(path=tmp_path / "report.html"))
+    page.goto("/report.html")
+    page.get_by_text(report["verdict"][1]).wait_for()
+    page.wait_for_function("() => document.querySelectorAll('.js-plotly-plot .main-svg').length >= 6")

@@ -1,6 +1,4 @@
-"""Whether the best candidate is good enough to be believed, and whether a rival is as good."""
-
-import math
+"""Whether the best candidate is good enough to be believed, and whether a tie matters."""
 
 import torch
 from torch.nn import functional as F
@@ -11,10 +9,9 @@ from geoviz.evaluation.accuracy import wilson_interval
 from geoviz.evaluation.attacks.losses import input_gradient, margin
 from geoviz.models.blueprint import run_layers
 
-_MATCHING_NORMS = 0.1
-_CLASHING_NORMS = 0.6
+_MATCHING_NORMS = 0.025
+_CLASHING_NORMS = 0.4
 _EVEN_HANDED = 0.1
-_CLOSE_RACE = 0.1
 _OTHER_ROBUSTNESS = 1.1
 
 
@@ -53,21 +50,14 @@ def doubt(candidate: Candidate, baseline: float) -> str:
     if 1 - accuracy <= max(0.02, 0.35 * (1 - baseline)):
         return ""
     # A modest accuracy may be a weak network or a wrong rebuild. A right one is at least consistent with itself.
-    if mismatch is not None and mismatch < _MATCHING_NORMS:
+    even_handed = skew(candidate) < _EVEN_HANDED
+    if mismatch is not None and mismatch < _MATCHING_NORMS and (even_handed or mismatch < _MATCHING_NORMS / 5):
         return ""
     if accuracy < 0.85 * baseline:
         return f"{reached}, less than the nearest class mean does"
-    if candidate.family.certain or (mismatch is None and skew(candidate) < _EVEN_HANDED):
+    if candidate.family.certain or (mismatch is None and even_handed):
         return ""
     return f"{reached}, and errs in ways that training would have mended"
-
-
-def tied(best: Candidate, rival: Candidate) -> bool:
-    """Whether neither the batch norms nor the images' losses tell the two apart."""
-    assert best.score and rival.score
-    count = min(len(best.score.losses), len(rival.score.losses))
-    gaps = rival.score.losses[:count] - best.score.losses[:count]
-    return rival.cost - best.cost < _CLOSE_RACE and float(gaps.mean()) <= 2 * float(gaps.std()) / math.sqrt(count)
 
 
 def differ_in_robustness(best: Candidate, rival: Candidate) -> bool:

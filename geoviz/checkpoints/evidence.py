@@ -1,7 +1,9 @@
 """How well one candidate network explains labelled images."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor, nn
@@ -11,10 +13,13 @@ from geoviz.checkpoints.families.family import Family
 from geoviz.data.augment import shift_and_flip
 from geoviz.data.dataset import Dataset
 from geoviz.models.blueprint import Layers, run_layers
+from geoviz.models.graph.recording import record
 
 # What the network may have seen in training, which its batch norms remember.
 VIEWS = {"plain images": 0.0, "random crops": 0.3} | {f"noise {sigma}": 2.0 for sigma in (0.12, 0.25, 0.5, 1.0)}
-_TEMPERATURES = 2.0 ** torch.arange(-9, 5, 0.5)
+_TEMPERATURES = 2.0 ** torch.arange(-9, 5, 0.25)
+_OFF_SCALE = 0.2  # Training leaves logits near the temperature that suits them, so another one is evidence against.
+_MISFITS = (RuntimeError, ValueError, AssertionError, IndexError, TypeError)  # of layers that don't fit together
 _LARGEST_LOSS = 8.0  # of one image, so that a few wrong labels decide nothing
 
 
@@ -51,19 +56,21 @@ class Trial:
     def images(self) -> int:
         return 0 if self.logits is None else len(self.logits)
 
+    @cached_property
+    def multiplications(self) -> float:
+        run = partial(run_layers, self.layers, self.family.weights.tensors, self.family.core)
+        with suppress(*_MISFITS):
+            return record(run, self.probe.images("plain images", 0, 2)).multiplications
+        return 1e7
+
     @torch.no_grad()
-    def extend(self, count: int, batch_size: int) -> None:
+    def extend(self, count: int) -> None:
+        batch_size = 16 if any(layer.kind == "resize" and layer.args[0] > 64 for layer in self.layers) else 128
         while not self.failed and self.images < (stop := min(count, len(self.probe.split))):
             batch, seen = self.probe.images(self.view, self.images, min(stop, self.images + batch_size)), list[Tensor]()
             try:
                 logits = self._run(batch, seen).flatten(1)
-            except (
-                RuntimeError,
-                ValueError,
-                AssertionError,
-                IndexError,
-                TypeError,
-            ):  # These layers don't fit together.
+            except _MISFITS:
                 self.failed = True
                 return
             self.failed = len(logits) != len(batch) or not bool(logits.isfinite().all())
@@ -95,14 +102,17 @@ class Trial:
                 hook.remove()
 
     def mismatch(self, count: int) -> float | None:
-        """The mean KL divergence of the activations from what the batch norms remember; None if there are none."""
+        """The KL divergence of the activations from what the batch norms remember; None if there are none.
+
+        The mean over layers is geometric, so that mending an early layer shows while later ones are still wrong.
+        """
         images = min(self._moments, key=lambda images: abs(images - count))
         if not self._moments[images]:
             return None
         divergences = []
         for mean, square in (each / images for each in self._moments[images]):
             divergences.append(((square - 1 - (square - mean**2).clamp(min=1e-6).log()) / 2).clamp(0, 5).mean())
-        return float(torch.stack(divergences).mean().nan_to_num(5))
+        return float((torch.stack(divergences).nan_to_num(5) + 1e-3).log().mean().exp())
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,12 +123,18 @@ class Score:
     mismatch: float | None
     order: tuple[int, ...] | None  # which output is each class, if they had to be matched
 
+    def clearly_worse_than(self, other: "Score") -> bool:
+        """By more than the choice of images could explain."""
+        gaps = self.losses - other.losses[: len(self.losses)]
+        chance = float(gaps.std()) / math.sqrt(len(gaps)) / (float(other.losses.mean()) + 0.005)
+        return self.misfit - other.misfit > 2 * chance + (0.02 if self.mismatch is None else 0.1)
+
     @property
     def misfit(self) -> float:
         """Logarithms, so that a network twice as good gains as much at 99% as at 60%."""
         count = len(self.losses)
-        total = math.log(float(self.losses.mean()) + 0.005 + 1 / count) + 0.08 * abs(math.log(self.temperature))
-        return total if self.mismatch is None else total + math.log(self.mismatch + 0.002)
+        total = math.log(float(self.losses.mean()) + 0.005 + 1 / count) + _OFF_SCALE * abs(math.log(self.temperature))
+        return total if self.mismatch is None else total + math.log(self.mismatch + 0.001)
 
 
 def class_logits(trial: Trial, order: tuple[int, ...] | None = None) -> Tensor:
@@ -146,6 +162,6 @@ def score(trial: Trial, any_order: bool, count: int) -> Score | None:
         .clamp(0, _LARGEST_LOSS)
     )
     # Among nearly equal temperatures, as when nothing is misclassified, take the one nearest to 1.
-    best = ((losses.mean(dim=1) + 0.005 + 1 / len(labels)).log() + 0.08 * _TEMPERATURES.log().abs()).argmin()
+    best = ((losses.mean(dim=1) + 0.005 + 1 / len(labels)).log() + _OFF_SCALE * _TEMPERATURES.log().abs()).argmin()
     accuracy = float((logits.argmax(dim=1) == labels).float().mean())
     return Score(accuracy, losses[best], float(_TEMPERATURES[best]), trial.mismatch(count), order)

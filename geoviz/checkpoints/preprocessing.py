@@ -9,7 +9,7 @@ AS_IT_IS = "as it is"
 NO_SCALE: Scale = ((0.0,), (1.0,))
 _CIFAR_MEAN = (0.4914, 0.4822, 0.4465)
 _ANY: dict[Scale, float] = {NO_SCALE: 0, ((0.5,), (0.5,)): 0.3, ((0.0,), (1 / 255,)): 2, ((0.5,), (1.0,)): 2.5}
-_GREY: dict[Scale, float] = {((0.1307,), (0.3081,)): 0, ((0.286,), (0.353,)): 2.5}
+_GREY: dict[Scale, float] = {((0.1307,), (0.3081,)): 0}
 _COLOUR: dict[Scale, float] = {
     (_CIFAR_MEAN, (0.2023, 0.1994, 0.201)): 0,
     (_CIFAR_MEAN, (0.247, 0.2435, 0.2616)): 0,

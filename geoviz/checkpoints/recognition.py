@@ -1,6 +1,7 @@
 """From a checkpoint and labelled images to a classifier, or to the reason why there is none."""
 
 import itertools
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,13 +14,15 @@ from geoviz.checkpoints.families import dense, library, plain, residual
 from geoviz.checkpoints.families.family import Family
 from geoviz.checkpoints.findings import Findings, Hints, Reading
 from geoviz.checkpoints.reading import Checkpoint
-from geoviz.checkpoints.search import SCALE, VIEW, Candidate, Search, same_function
+from geoviz.checkpoints.search import SCALE, VIEW, Candidate, Search, same_function, tied
 from geoviz.checkpoints.units import Weights, weights_in
 from geoviz.data.dataset import Dataset
 from geoviz.errors import UserError, unknown
 from geoviz.models.blueprint import Layer, Rebuilt, walk
 from geoviz.models.classifier import Classifier, ModelCard
 from geoviz.steps import Progress, Steps
+
+_PATIENCE_SECONDS = 40  # After this, no further kind of explanation is tried.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,19 +41,22 @@ def recognise(
     scale = (hints.mean or (0.0,), hints.std or (1.0,)) if hints.mean or hints.std else None
     attempts, probes = list[_Attempt](), [Probe(data) for data in data_sets]
     for with_torchvision in (False, True):
+        deadline = time.monotonic() + _PATIENCE_SECONDS
         searches = []
         for probe in probes:
             if families := list(_families(checkpoint, sets, probe.data, hints, factory, with_torchvision)):
                 searches.append(Search(families, probe, hints.choices, scale))
         for thorough, any_order in ((False, False), (False, True), (True, False)):
             leaders = []
-            for search in searches:
+            for search in searches if time.monotonic() < deadline else ():
                 yield Progress(
                     stage=f"Trying networks on {search.probe.data.title}", fraction=min(0.9, len(attempts) / 6)
                 )
                 search.any_order = any_order
                 leaders += [(search, leader)] if (leader := search.first_race(thorough)) else []
             for search, leader in sorted(leaders, key=lambda each: each[1].cost)[:2]:
+                if any_order and not (_permuted(leader) and leader.score and leader.score.accuracy > 0.4):
+                    continue
                 yield Progress(stage="Refining the best candidate", fraction=min(0.9, (len(attempts) + 1) / 6))
                 attempts.append(_judged(search, search.refine(leader)))
                 if not attempts[-1].doubt:
@@ -97,7 +103,8 @@ def _families(
 
 
 def _judged(search: Search, best: Candidate) -> _Attempt:
-    rival = next((each for each in search.finalists if not same_function(best, each)), None)
+    rivals = [each for each in search.finalists if not same_function(best, each)]
+    rival = max(rivals, key=lambda each: tied(best, each), default=None)
     return _Attempt(search, best, rival, conviction.doubt(best, conviction.yardstick(search.probe)))
 
 
@@ -143,7 +150,7 @@ def _findings(checkpoint: Checkpoint, sets: list[Weights], attempt: _Attempt | N
     if attempt:
         search, best, rival = attempt.search, attempt.best, attempt.rival
         options = {name: sorted(each, key=each.__getitem__)[:30] for name, each in search.choices[best.family].items()}
-        tie = bool(rival and not attempt.doubt and rival.picks != best.picks and conviction.tied(best, rival))
+        tie = bool(rival and not attempt.doubt and rival.picks != best.picks and tied(best, rival))
         found = {"best": _reading(best), "runner_up": _reading(rival), "data": search.probe.data.name, "tie": tie}
         findings = findings.model_copy(update=found | {"options": options, "layers": list(best.trial.layers)})
         if not attempt.doubt:

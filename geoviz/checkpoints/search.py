@@ -15,7 +15,10 @@ from geoviz.models.blueprint import Layers, walk
 
 SCALE, VIEW = "normalization", "trained on"
 _PRIOR_WEIGHT = 0.04  # A cost of 1 must be repaid by a loss that is 4% lower.
-_WORK = 4e10  # multiplications that one finalist may take
+_ABOUT_AS_USUAL = 1.2
+# Each stage takes this part of the images, and keeps so many places within this margin of the leader.
+_STAGES = [(128, 16, 1.2), (24, 6, 0.6), (4, 3, 0.35), (1, 3, math.inf)]
+_WORK = 3e10  # multiplications that one finalist may take
 _ROUNDS = 6
 
 
@@ -42,7 +45,9 @@ class Search:
         self.families, self.probe, self.fixed, self.any_order = families, probe, fixed, False
         self.scales: dict[str, Scale] = {}
         self.choices: dict[Family, dict[str, Options]] = {}
-        self.inputs: dict[Family, list[dict[str, str]]] = {}  # the normalisations and views worth trying, best first
+        self.inputs: dict[
+            tuple[Family, str], list[dict[str, str]]
+        ] = {}  # the normalisations and views worth trying, best first
         self.trials: dict[tuple[Family, Layers, str], Trial] = {}
         self.finalists: list[Candidate] = []
         for family in families:
@@ -73,8 +78,10 @@ class Search:
     def first_race(self, thorough: bool = False) -> Candidate | None:
         entrants = []
         for family in self.families:
+            if family.cost >= 3 and not thorough:
+                continue
             inputs = self._inputs(family, family.starts[0])
-            entrants += [self.candidate(family, inputs[0] | start) for start in family.starts]
+            entrants += [self.candidate(family, self._inputs(family, start)[0] | start) for start in family.starts]
             others = itertools.product(inputs[1:], family.starts[: 12 if thorough else 2 if family.cost == 0 else 0])
             entrants += [self.candidate(family, scale | start) for scale, start in others]
             if thorough and "layout" in family.choices:
@@ -100,7 +107,7 @@ class Search:
 
     def _inputs(self, family: Family, picks: Picks) -> list[dict[str, str]]:
         """The first batch norm remembers the inputs, which ranks them for the cost of the layers before it."""
-        if family not in self.inputs:
+        if (key := (family, picks.get("order", "norm")[:4])) not in self.inputs:
             options = self.choices[family][SCALE]
             ranked = [{SCALE: label} for label in sorted(options, key=options.__getitem__)]
             layers = self.candidate(family, picks).trial.layers
@@ -110,8 +117,8 @@ class Search:
                     tries, key=lambda each: self._first_mismatch(self.candidate(family, {**picks, **each}))
                 )[:6]
                 ranked += [each for each in tries if each[VIEW] == "plain images" and each not in ranked]
-            self.inputs[family] = ranked
-        return self.inputs[family]
+            self.inputs[key] = ranked
+        return self.inputs[key]
 
     def _first_mismatch(self, candidate: Candidate) -> float:
         whole = candidate.trial
@@ -119,38 +126,53 @@ class Search:
             i for i, layer in enumerate(whole.layers) if any(each.kind == "batch norm" for each in walk((layer,)))
         )
         trial = Trial(whole.family, whole.layers[: end + 1], whole.view, self.probe)
-        trial.extend(min(96, self._counts(trial)[1]), 96)
+        trial.extend(16 if candidate.picks[SIZE].endswith("224") else 96)
         return (
             math.inf if trial.failed else math.log((trial.mismatch(96) or 0) + 0.005) + _PRIOR_WEIGHT * candidate.prior
         )
 
-    def _counts(self, trial: Trial) -> list[int]:
-        """Images for each stage of a race: fewer for a dearer network, whatever the machine."""
-        shape, tensors = self.probe.data.spec.shape, trial.family.weights.tensors
-        side = next((layer.args[0] for layer in trial.layers if layer.kind == "resize"), shape[-1])
-        convs = [value for value in tensors.values() if value.dim() == 4]
-        # Roughly: maps have a quarter of the positions for each doubling of the channels.
-        work = sum(value.numel() * side**2 * min(1, len(convs[0]) / len(value)) ** 2 for value in convs)
-        work = work / (16 if convs and convs[0].shape[-1] >= 7 else 1) + sum(
-            value.numel() for value in tensors.values()
-        )
-        most = int(min(4096, max(128, _WORK / (work + 2e6 if tensors else 2e7))))
-        return [max(least, most // part) for least, part in ((16, 64), (32, 16), (64, 4), (128, 1))]
-
     def _race(self, entrants: list[Candidate], stages: int) -> Candidate | None:
-        field = list({each.trial: each for each in sorted(entrants, key=lambda each: -each.prior)}.values())
-        for stage, (places, margin) in enumerate([(10, 1.2), (5, 0.6), (3, 0.35), (3, math.inf)][:stages]):
-            counts = [self._counts(each.trial) for each in field]
-            count = sorted(each[stage] for each in counts)[len(counts) // 2] if counts else 0
-            count = max(count, 12 * self.probe.classes * self.any_order)
-            for each, own in zip(field, counts, strict=True):
-                each.trial.extend(min(count, own[-1]), batch_size=max(8, own[0] * 4))
+        field = list({each.trial: each for each in sorted(entrants, key=lambda each: -each.prior)}.values())[::-1]
+        for stage, (part, places, margin) in enumerate(_STAGES[:stages]):
+            if not field or (stage == len(_STAGES) - 1 and not any(tied(field[0], rival) for rival in field[1:])):
+                break
+            # Fewer images for a dearer network, whatever the machine.
+            most = _WORK / (field[0].trial.multiplications + 1.5e6)
+            count = max(
+                12 << stage,
+                min(2 ** round(math.log2(most / part)), 128 << 2 * stage),
+                12 * self.probe.classes * self.any_order,
+            )
+            for each in field:
+                each.trial.extend(count)
                 each.score = score(each.trial, self.any_order, count)
-            field = sorted((each for each in field if each.score), key=lambda each: each.cost)
-            # The runner-up stays to the end, since the user is shown it.
-            field = field[:2] + [each for each in field[2:places] if each.cost < field[0].cost + margin]
+            field = _with_the_usual_first(sorted((each for each in field if each.score), key=lambda each: each.cost))
+            # The runner-up stays, since the user is shown it. So does the best other normalisation, which matters most.
+            other_scale = next((each for each in field if each.picks[SCALE] != field[0].picks[SCALE]), None)
+            close = [each for each in field[:places] if each.cost < field[0].cost + margin]
+            field = [
+                each for each in field if each in field[:2] or each in close or (each is other_scale and stage < 2)
+            ]
         self.finalists = field
         return field[0] if field else None
+
+
+def _with_the_usual_first(field: list[Candidate]) -> list[Candidate]:
+    """An unusual candidate must be clearly better to lead, since one of many may well be lucky."""
+    level = [
+        each
+        for each in field[:10]
+        if each.score and field[0].score and not each.score.clearly_worse_than(field[0].score)
+    ]
+    leader = min(level, key=lambda each: each.prior, default=None)
+    return sorted(field, key=lambda each: each is not leader)
+
+
+def tied(best: Candidate, rival: Candidate) -> bool:
+    """Whether the rival is about as usual, and nothing measured tells it from the best."""
+    if not (best.score and rival.score) or same_function(best, rival):
+        return False
+    return rival.prior - best.prior < _ABOUT_AS_USUAL and not rival.score.clearly_worse_than(best.score)
 
 
 def same_function(a: Candidate, b: Candidate) -> bool:

@@ -27,10 +27,10 @@ def chains(weights: Weights, image_channels: int, classes: int) -> list[tuple[fl
 
     found = (
         sorted(((cost(chain), chain) for chain in extend([], units)), key=lambda each: each[0])
-        if len(units) < 60
+        if len(units) <= 30
         else []
     )
-    return [(each - found[0][0], chain) for each, chain in found[:6]]
+    return [(each - found[0][0], chain) for each, chain in found[: 6 if len(units) < 8 else 2]]
 
 
 def _starts(unit: Unit, image_channels: int) -> bool:

@@ -37,6 +37,8 @@ def activations(weights: Weights) -> Options:
         for m in weights.modules.values()
         if type(m.get("negative_slope")) is float
     }
+    if not (weights.mentions("relu6") or any(unit.inputs == 1 for unit in weights.of_kind("conv")[1:])):
+        del costs["ReLU6"]  # It goes with depthwise layers, and elsewhere only shadows ReLU.
     for name in costs:
         if weights.mentions(r"\bl(eaky)?_?relu" if name.startswith("Leaky") else rf"\b{name}(?![a-z])"):
             costs[name] -= 2.75

@@ -20,6 +20,7 @@ _POOLS: dict[Pool, float] = {
     (4, 4, 0, False): 4,
     (2, 1, 0, False): 4,
 }
+_POOLS_OF_DEEP_NETWORKS = list(_POOLS)[:3]
 
 
 class Step(NamedTuple):
@@ -50,6 +51,15 @@ class Geometry(NamedTuple):
     def __str__(self) -> str:
         return ", ".join([*map(str, self.steps), *[f"pool to {self.pooled_to}"] * bool(self.pooled_to)])
 
+    def shifted(self) -> Iterator["Geometry"]:
+        """With one pool moved to the next layer or the last, or turned into a stride."""
+        for i, (a, b) in enumerate(itertools.pairwise(self.steps)):
+            swapped = (a._replace(pool=b.pool), b._replace(pool=a.pool))
+            yield self._replace(steps=(*self.steps[:i], *swapped, *self.steps[i + 2 :]))
+        for i, step in enumerate(self.steps):
+            strided = step._replace(pool=None, stride=2 if step.pool else step.stride)
+            yield self._replace(steps=(*self.steps[:i], strided, *self.steps[i + 1 :]))
+
     def distance(self, other: "Geometry") -> int:
         return sum(a != b for a, b in zip(self.steps, other.steps, strict=True))
 
@@ -58,22 +68,31 @@ def geometries(
     weights: Weights, convs: list[Unit], image: tuple[int, int], positions: int
 ) -> Iterator[tuple[float, Geometry]]:
     """Those that end on this many positions, likeliest first: a best-first search with exact costs to go."""
-    options = [list(_steps(weights, unit, following)) for unit, following in itertools.zip_longest(convs, convs[1:])]
-    side = math.isqrt(positions)
+    options = [
+        list(_steps(weights, unit, following, positions > 1 or len(convs) > 7))
+        for unit, following in itertools.zip_longest(convs, convs[1:])
+    ]
+    side, deep = math.isqrt(positions), len(convs) > 5
+
+    @cache
+    def outcomes(depth: int, size: tuple[int, ...]) -> list[tuple[float, Step, tuple[int, ...]]]:
+        kernel = convs[depth].shape[2:]
+        every = ((cost, step, tuple(map(step.after, size, kernel))) for cost, step in options[depth])
+        return [each for each in every if min(each[2]) > 0]
 
     @cache
     def moves(depth: int, size: tuple[int, ...], before: Any) -> list[tuple[float, Step, tuple[int, ...], Any]]:
-        found = []
-        for cost, step in options[depth]:
-            after = tuple(
-                step.after(length, kernel) for length, kernel in zip(size, convs[depth].shape[2:], strict=True)
-            )
-            # People pad all of their layers or none, and use one kind of pool.
-            habit = (step.padding > 0 if convs[depth].kernel > 1 else before[0], step.pool or before[1])
-            cost += 0.7 * (before[0] not in (None, habit[0]))
-            cost += _POOLS[step.pool] if step.pool and step.pool != before[1] else 0
-            if min(after) > 0:
-                found.append((cost, step, after, habit))
+        """People pad all of their layers or none, and shrink their maps in one way, so a change of habit costs."""
+        (padded, pool, strided), kernel, found = before, convs[depth].kernel, []
+        for cost, step, after in outcomes(depth, size):
+            if step.pool and step.pool != pool:
+                if (pool and len(convs) > 3) or (deep and step.pool not in _POOLS_OF_DEEP_NETWORKS):
+                    continue
+                cost += _POOLS[step.pool]
+            pads = step.padding > 0 if kernel > 1 else padded
+            cost += (0.7 + deep) * (padded is not None and padded != pads)
+            cost += 0 if step.stride == 1 or strided or kernel in (4, 11) else 1.5
+            found.append((cost, step, after, (pads, step.pool or pool, step.stride > 1 or strided)))
         return found
 
     def ending(size: tuple[int, ...]) -> tuple[float, int | None]:
@@ -90,7 +109,7 @@ def geometries(
         return min((cost + to_go(depth + 1, *state) for cost, _, *state in moves(depth, size, habit)), default=math.inf)
 
     ties = itertools.count(step=-1)
-    frontier: list[Any] = [(to_go(0, image, (None, None)), next(ties), 0.0, (), image, (None, None))]
+    frontier: list[Any] = [(to_go(0, image, (None, None, False)), next(ties), 0.0, (), image, (None, None, False))]
     while frontier and frontier[0][0] < math.inf:
         total, _, spent, steps, size, habit = heapq.heappop(frontier)
         if len(steps) == len(convs):
@@ -101,17 +120,20 @@ def geometries(
             heapq.heappush(frontier, (estimate, next(ties), spent + cost, (*steps, step), *state))
 
 
-def _steps(weights: Weights, unit: Unit, following: Unit | None) -> Iterator[tuple[float, Step]]:
+def _steps(weights: Weights, unit: Unit, following: Unit | None, flattens: bool) -> Iterator[tuple[float, Step]]:
     stated, kernel = weights.modules.get(unit.name, {}), unit.kernel
-    paddings = {padding: 2.0 for padding in (1, 2) if padding < kernel} | {(kernel - 1) // 2: 0, 0: 0}
+    paddings = {padding: 2.0 for padding in (1, 2) if padding < kernel - 1} | {(kernel - 1) // 2: 0, 0: 0}
     paddings |= {1: 4} if kernel == 1 else {}
-    strides, dilation = {1: 0.0, 2: 0.5 if kernel == 4 else 1.5} | ({4: 2.0} if kernel > 7 else {}), 1
+    strides, dilation = {1: 0.0, 2: 0.3} | ({4: 0.3} if kernel > 7 else {}), 1
     if all(isinstance(stated.get(key), list) and stated[key] for key in ("stride", "dilation")):
         strides, dilation = {max(1, int(stated["stride"][0])): 0}, int(stated["dilation"][0])
         paddings = {int(stated["padding"][0]): 0} if isinstance(stated.get("padding"), list) else paddings
-    # Maps usually shrink just before the channels grow, and after the last convolution.
-    widens = following is None or following.outputs > unit.outputs
+    # Maps usually shrink just before the channels grow, and before they are flattened.
+    widens = following.outputs > unit.outputs if following else flattens
     for (padding, a), (stride, b) in itertools.product(paddings.items(), strides.items()):
         yield a + b + 0.5 * (widens and stride == 1), Step(padding, stride, dilation, None)
-        for window in _POOLS:
-            yield a + b + 0.7 * (not widens) + 1.5 * (stride > 1), Step(padding, stride, dilation, window)
+        for window in _POOLS if stride == 1 else _POOLS_OF_DEEP_NETWORKS:
+            yield (
+                a + b + (0 if widens else 0.3 if unit.outputs > unit.inputs > 3 else 0.7) + 1.5 * (stride > 1),
+                Step(padding, stride, dilation, window),
+            )

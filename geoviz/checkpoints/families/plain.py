@@ -13,7 +13,7 @@ from geoviz.checkpoints.units import Unit, Weights
 from geoviz.data.dataset import Dataset
 from geoviz.models.blueprint import Layer, Layers
 
-_GEOMETRIES = 400  # kept for each input size
+_GEOMETRIES = 600  # kept for each input size
 _TRIED_AT_ONCE = 24
 _ORDERS = {"norm, activation, pool": 0, "activation, norm, pool": 1, "activation, pool, norm": 1.5}
 _ORDERS |= {"norm, pool, activation": 1, "pool, norm, activation": 1.5}
@@ -22,20 +22,25 @@ _DIPPING = ("GELU", "SiLU", "Mish", "Hardswish")
 
 def families(weights: Weights, data: Dataset, input_size: int | None) -> Iterator[Family]:
     for cost, chain in chains(weights, data.spec.shape[0], len(data.class_names)):
-        stack = _Stack(weights, chain, data.spec.shape, input_size)
+        stack = _Stack(weights, chain, data.spec.shape, input_size, _GEOMETRIES if cost == 0 else 10)
         if stack.layouts:
             # A first try at the two usual styles; the search takes it from there.
             styles = [{}, {"activation": "Tanh", "pooling": "average"}, {"activation": "Sigmoid", "pooling": "average"}]
             few = stack.likeliest(_TRIED_AT_ONCE if cost == 0 else 4)
             starts = few + [start | style for style in styles[1:] for start in few[:4] if len(chain) < 8]
+            skips = {name: "after activation" for name in stack.choices() if name.startswith("skip")}
+            variants = [{"order": "activation, norm, pool"}] * bool(weights.norms) + [skips] * bool(skips)
+            starts += [start | variant for variant in variants for start in few]
             yield Family(
                 stack.title(), weights, stack.choices(), stack.build, stack.channels, cost, starts, stack.moves
             )
 
 
 class _Stack:
-    def __init__(self, weights: Weights, chain: list[Unit], shape: tuple[int, ...], input_size: int | None) -> None:
-        self.weights, self.chain = weights, chain
+    def __init__(
+        self, weights: Weights, chain: list[Unit], shape: tuple[int, ...], input_size: int | None, most: int
+    ) -> None:
+        self.weights, self.chain, self.most = weights, chain, most
         self.convs, self.linears = ([unit for unit in chain if unit.kind == kind] for kind in ("conv", "linear"))
         self.norm_after, self.norm_before = norms_along(chain, weights)
         self.channels = chain[0].inputs if self.convs else None
@@ -56,25 +61,31 @@ class _Stack:
         elif len(shape) == 3:
             positions = self.linears[0].inputs // self.convs[-1].outputs if self.linears else 1
             yield from itertools.islice(
-                geometries(self.weights, self.convs, (shape[1], shape[2]), positions), _GEOMETRIES
+                geometries(self.weights, self.convs, (shape[1], shape[2]), positions), self.most
             )
 
     def title(self) -> str:
         if not self.convs:
             return f"MLP ({'-'.join(map(str, [self.chain[0].inputs, *(unit.outputs for unit in self.chain)]))})"
-        vgg = len(self.convs) in (8, 10, 13, 16) and all(unit.kernel == 3 for unit in self.convs)
+        vgg = (
+            len(self.convs) in (8, 10, 13, 16)
+            and all(unit.kernel == 3 for unit in self.convs)
+            and not self.weights.mentions("res|branch")
+        )
         return (
             f"VGG-{len(self.convs) + 3}"
             if vgg
             else f"CNN ({len(self.convs)} conv and {len(self.linears)} linear layers)"
         )
 
-    def likeliest(self, count: int, near: Geometry | None = None) -> list[dict[str, str]]:
-        fitting = (each for each in self.fitting if near is None or near.distance(self.layouts[each[1]]) <= 2)
+    def likeliest(self, count: int, near: Geometry | None = None, within: int = 0) -> list[dict[str, str]]:
+        fitting = (each for each in self.fitting if near is None or near.distance(self.layouts[each[1]]) <= within)
         return [{SIZE: size, "layout": layout} for size, layout in itertools.islice(fitting, count)]
 
     def moves(self, picks: Picks) -> list[dict[str, str]]:
-        return self.likeliest(_TRIED_AT_ONCE, self.layouts[picks["layout"]]) + self.likeliest(6)
+        near = self.layouts[picks["layout"]]
+        shifted = [{"layout": str(each)} for each in near.shifted() if str(each) in self.layouts]
+        return shifted + self.likeliest(10, near, 1) + self.likeliest(10, near, 2) + self.likeliest(4)
 
     def choices(self) -> dict[str, Options]:
         acts, averages = parts.activations(self.weights), self.weights.mentions("(?<!adaptive)av(era)?ge?_?pool")

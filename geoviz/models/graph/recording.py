@@ -27,7 +27,7 @@ class Recording:
     multiplications: int  # for one input, in its convolutions and matrix products
 
 
-def record(model: nn.Module, example: Tensor) -> Recording:
+def record(model: Callable[[Tensor], Tensor], example: Tensor) -> Recording:
     """The model must be in eval mode. What is recorded must still be checked against it."""
     with torch.inference_mode(False), torch.no_grad():
         recorder = _Recorder(example := example.clone())

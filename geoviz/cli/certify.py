@@ -54,9 +54,9 @@ def command(
 
 
 def _closing(certificate: Certificate) -> str:
-    average = certificate.average_radius
+    average, abstains = certificate.average_radius, certificate.abstention_rate
     return (
-        f"Abstains on {certificate.abstention_rate:.1%}. "
+        ("" if abstains is None else f"Abstains on {abstains:.1%}. ")
         + ("" if average is None else f"Average certified radius {round_down(average):g}. ")
         + f"This n can prove at most {round_down(certificate.settings.largest_radius):g}. "
         + f"{int(certificate.samples_used.sum()):,} samples.\n"

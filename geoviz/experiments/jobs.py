@@ -22,12 +22,12 @@ _REPORT_SECONDS = 0.3
 
 def run_job(store: Store, job: Job, device: str = "auto", ticket: Path | None = None) -> Steps[Status]:
     """`ticket` is the job's place in the queue, if it comes from there."""
-    if job.status().state in ("finished", "diverged"):
+    if job.status().done:
         return job.status()
-    work: Callable[[Store, Job, str], Steps[Status]] = import_module(KINDS[job.kind]).work
-    with job.claimed():
-        before = job.status()
-        if ticket and before.state != "queued":
+    with job.claimed() as before:
+        if before.done or (ticket and before.state != "queued"):
+            if ticket:
+                ticket.unlink(missing_ok=True)
             return before
         if not ticket:
             job.stop_file.unlink(missing_ok=True)
@@ -35,6 +35,7 @@ def run_job(store: Store, job: Job, device: str = "auto", ticket: Path | None = 
         if ticket:
             ticket.unlink(missing_ok=True)
         try:
+            work: Callable[[Store, Job, str], Steps[Status]] = import_module(KINDS[job.kind]).work
             with closing(work(store, job, device)) as steps:
                 status = yield from _reported(job, steps)
         except Exception as error:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from geoviz.errors import UserError
 from geoviz.experiments.jobs import KINDS, run_job
 from geoviz.steps import Steps
 from geoviz.store import Job, Status, Store
@@ -65,8 +66,17 @@ def serve(store: Store, idle_seconds: float = _IDLE_SECONDS) -> None:
             continue
         job = min(tasks, key=lambda job: tasks[job].seconds)
         if not _take_turn(tasks[job]):
-            tasks.pop(job).ticket.unlink(missing_ok=True)
+            _settle(job, tasks.pop(job).ticket)
         busy = time.monotonic()
+
+
+def _settle(job: Job, ticket: Path) -> None:
+    """A job that failed before it could take its ticket mustn't seem to be waiting for ever."""
+    if ticket.exists():
+        with suppress(UserError, OSError), job.claimed() as status:
+            if status.state == "queued":
+                job.write("status", Status(state="failed", message="It could not be started; see worker.log."))
+    ticket.unlink(missing_ok=True)
 
 
 def _take_turn(task: _Task) -> bool:

@@ -48,8 +48,9 @@ def batch_size_for(inputs: Tensor) -> int:
 
 @torch.no_grad()
 def logits_of(model: nn.Module, inputs: Tensor) -> Tensor:
+    """The model gets a copy, since some normalise their input in place."""
     with evaluating(model):
-        return torch.cat([model(as_float(batch)) for batch in inputs.split(batch_size_for(inputs))])
+        return torch.cat([model(as_float(batch).clone()) for batch in inputs.split(batch_size_for(inputs))])
 
 
 def top_class(logits: Tensor) -> Tensor:

@@ -8,9 +8,11 @@ from torch import Tensor, nn
 from geoviz.data.dataset import InputSpec
 from geoviz.errors import UserError
 from geoviz.models.architectures import ARCHITECTURES, build_backbone
-from geoviz.models.blueprint import Layer, Rebuilt
+from geoviz.models.blueprint import Layer, Rebuilt, walk
 from geoviz.models.cores import CoreSpec, OnnxNetwork, build_core
 from geoviz.settings import Record
+
+_LARGEST_SIDE = 2048
 
 
 class ModelCard(Record):
@@ -71,6 +73,11 @@ class Classifier(nn.Module):
             if "layers" in header:
                 core = CoreSpec(**header["core"]) if header["core"] else None
                 layers = tuple(map(Layer.from_json, header["layers"]))
+                sides = (
+                    n for layer in walk(layers) if layer.kind not in ("reshape", "class order") for n in layer.args
+                )
+                if any(isinstance(n, int) and n > _LARGEST_SIDE for n in (*sides, *card.spec.shape[1:])):
+                    raise ValueError("a layer is too large")
                 return cls(card, Rebuilt(layers, tensors, build_core(core, tensors) if core else None), core).eval()
             with torch.device("meta"):  # First with no memory, in case the header promises more than the file holds.
                 cls(card).load_state_dict(tensors, assign=True)

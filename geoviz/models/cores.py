@@ -34,6 +34,8 @@ def build_core(spec: CoreSpec, tensors: Mapping[str, Tensor]) -> nn.Module:
 def torchvision_skeleton(name: str, options: Mapping[str, Any]) -> nn.Module:
     import torchvision
 
+    if name not in torchvision.models.list_models(torchvision.models):  # Its other builders download a backbone.
+        raise ValueError(f"{name} is not a classifier")
     # Never with `weights`, which would download.
     allowed = {key: value for key, value in options.items() if key in ("aux_logits", "transform_input", "init_weights")}
     with warnings.catch_warnings(action="ignore"), torch.device("cpu" if name.startswith("regnet") else "meta"):

@@ -63,8 +63,9 @@ class Certificate:
         return float(np.mean(hopeful & (tally.proved < radius) & (tally.ceiling >= radius)))
 
     @property
-    def abstention_rate(self) -> float:
-        return float(np.mean(self.tally.proved < 0))
+    def abstention_rate(self) -> float | None:
+        """None with `radii`, where an image may be left before its class is proved."""
+        return None if self.settings.radii else float(np.mean(self.tally.proved < 0))
 
     @property
     def average_radius(self) -> float | None:

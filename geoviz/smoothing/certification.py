@@ -19,7 +19,7 @@ from geoviz.steps import Progress, Steps, finish
 
 _STEP_SECONDS = 0.25
 _QUICK_CHOICE = 24  # With `radii`, this many draws choose the class if three quarters of them agree.
-_WRONG_CLASS_DRAWS = 100  # With `radii`, a wrong class adds nothing to the table, and gets this long to be named.
+_NAMING_DRAWS = 100  # With `radii`, an image that adds nothing more to the table gets this long to prove its class.
 
 
 def certify(
@@ -101,8 +101,8 @@ class Certification:
         proved, ceiling = self.rule.judge(look, tally.votes[rows], tally.proved[rows], tally.ceiling[rows])
         tally.proved[rows], tally.ceiling[rows] = proved, ceiling
         if self.settings.radii:
-            wrong = (tally.chosen[rows] != tally.labels[rows]) & ((proved >= 0) | (draws >= _WRONG_CLASS_DRAWS))
-            tally.open[rows] = (proved < ceiling) & ~wrong
+            undecided = (proved < ceiling) & (tally.chosen[rows] == tally.labels[rows])
+            tally.open[rows] = undecided | ((proved < 0) & (draws < min(_NAMING_DRAWS, self.settings.n)))
         else:
             tally.open[rows] = draws < self.settings.n
 

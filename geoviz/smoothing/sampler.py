@@ -13,8 +13,8 @@ from geoviz.data.dataset import as_float, evenly_spaced
 from geoviz.errors import UserError
 from geoviz.models.borrowing import checked_inputs, device_of, evaluating, logits_of, top_class
 from geoviz.models.graph.threads import batch_threads
+from geoviz.models.precision import arithmetic
 from geoviz.smoothing.noise import Noise, group_count
-from geoviz.smoothing.precision import arithmetic
 from geoviz.smoothing.selection import fastest_network
 from geoviz.smoothing.settings import SmoothingSettings
 

@@ -2,16 +2,16 @@
 
 import math
 from decimal import ROUND_FLOOR, Context
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 from scipy.special import log_ndtr
 
 from geoviz.errors import UserError
+from geoviz.models.precision import Precision
 from geoviz.settings import Seed, Settings
 from geoviz.smoothing.bounds import largest_radius
 
-Precision = Literal["float32", "tf32", "bfloat16"]
 LAST_LOOK_SHARE = 0.9  # of α, in a live run
 
 

@@ -26,6 +26,10 @@ class Status(Record):
         return self.state in ("queued", "running")
 
     @property
+    def done(self) -> bool:
+        return self.state in ("finished", "diverged")
+
+    @property
     def resumable(self) -> bool:
         return self.state in ("cancelled", "interrupted", "failed")
 
@@ -77,15 +81,15 @@ class Job:
         return Status(**(self.read("status") or {"state": "interrupted"}))
 
     @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Hold the job, so that nobody else runs it or changes its status."""
+    def claimed(self) -> Iterator[Status]:
+        """Hold the job, so that nobody else runs it or changes the status that this yields."""
         try:
             # Readers take the lock for an instant, so wait a little.
-            held = FileLock(self.folder / "lock").acquire(timeout=1, poll_interval=0.01)
+            held = FileLock(self.folder / "lock").acquire(timeout=3, poll_interval=0.01)
         except Timeout:
             raise UserError(f"{self.id} is already running. Wait for it, or cancel it first.") from None
         with held:
-            yield
+            yield self._written_status()
 
     @property
     def stop_file(self) -> Path:

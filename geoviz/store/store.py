@@ -79,12 +79,14 @@ class Store:
         """Ask for a new or stopped job to be run. One that is running or done is left alone."""
         if not job.status().resumable:
             return
-        with job.claimed():
+        with job.claimed() as before:
+            if before.done or before.state == "queued":
+                return
             job.stop_file.unlink(missing_ok=True)
             (self.root / "queue").mkdir(exist_ok=True)
             # The ticket comes first: a job marked as queued with no ticket would wait for ever.
             (self.root / "queue" / f"{time.time_ns()}.{job.kind}.{job.id}").touch()
-            job.write("status", Status(state="queued", progress=job.status().progress))
+            job.write("status", Status(state="queued", progress=before.progress))
 
     def queue(self) -> dict[Path, Job]:
         """Waiting jobs by their ticket, oldest first. Whoever takes a job deletes its ticket."""
@@ -97,7 +99,8 @@ class Store:
         job.stop_file.touch()
         if job.status().state == "queued":
             try:
-                with job.claimed():
-                    job.write("status", Status(state="cancelled", progress=job.status().progress))
+                with job.claimed() as before:
+                    if not before.done:
+                        job.write("status", Status(state="cancelled", progress=before.progress))
             except UserError:
                 pass  # The worker took it just now, and will see the stop file.

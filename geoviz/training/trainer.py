@@ -163,12 +163,14 @@ class Trainer:
         parts = {"model": self.model.state_dict(), "optimizer": optimizer_tensors(self.optimizer)}
         parts |= {name: method.state() for name, method in self.methods.items()}
         tensors = {f"{part}/{name}": value for part, entries in parts.items() for name, value in entries.items()}
-        return tensors, {"history": self.history.model_dump(mode="json")}
+        return tensors, {"history": self.history.model_dump(mode="json"), "data": self.data.train.fingerprint}
 
     def resume(self, tensors: dict[str, Tensor], header: dict[str, Any]) -> None:
         def part(prefix: str) -> dict[str, Tensor]:
             return {key.split("/")[1]: value for key, value in tensors.items() if key.startswith(f"{prefix}/")}
 
+        if header["data"] != self.data.train.fingerprint:
+            raise UserError(f"{self.data.title} has changed since this run began. Put it back, or start a new run.")
         self.model.load_state_dict(part("model"))
         restore_optimizer(self.optimizer, part("optimizer"))
         for name, method in self.methods.items():

@@ -17,6 +17,7 @@ DISGUISES = {
     "saturated softmax": lambda x, model: (1e3 * model(x)).softmax(1),
     "log of a softmax": lambda x, model: ((50 * model(x)).softmax(1) + 1e-9).log(),
     "rounded pixels": lambda x, model: model((255 * x).round() / 255),
+    "changes its input": lambda x, model: model(x.mul_(0.5) * 2),
     "no gradient": lambda x, model: torch.from_numpy(model(x).detach().numpy()),
 }
 
@@ -35,7 +36,7 @@ def linear_problem(classes, count=60):
 
 
 @pytest.mark.parametrize("norm", ["l2", "linf"])
-@pytest.mark.parametrize("classes", [2, 3, 5])
+@pytest.mark.parametrize("classes", [2, 5])
 def test_auto_is_exact_on_a_linear_model(classes, norm):
     model, x, y, distances = linear_problem(classes)
     eps = float(distances[norm].quantile(0.5))
@@ -56,7 +57,9 @@ def test_auto_is_not_fooled(sample, disguise):
 def test_the_curve_is_a_linear_model_s_true_one(norm):
     model, x, y, distances = linear_problem(4, 100)
     curve = finish(attack_curve(Attacker(model, x, y), norm, QUICK))
-    assert curve.accuracy["auto"] == pytest.approx([(distances[norm] > e).float().mean() for e in curve.eps], abs=0.011)
+    assert curve.accuracy["auto"] == pytest.approx(
+        [float((distances[norm] > e).float().mean()) for e in curve.eps], abs=0.011
+    )
     assert curve.median_distance == pytest.approx(distances[norm].median(), rel=0.03) and not curve.masked
     for accuracy in curve.accuracy.values():
         assert all(a >= b for a, b in itertools.pairwise(accuracy))

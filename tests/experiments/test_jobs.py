@@ -6,10 +6,10 @@ import torch
 import geoviz
 from geoviz.errors import UserError
 from geoviz.experiments.certifications import CertifyRequest, StoredCertification, certification_job
-from geoviz.experiments.jobs import run_job
+from geoviz.experiments.jobs import KINDS, run_job
 from geoviz.experiments.library import find_model
 from geoviz.experiments.runs import Run, create_run
-from geoviz.experiments.worker import submit
+from geoviz.experiments.worker import serve, submit
 from geoviz.smoothing.settings import CertifySettings
 from geoviz.steps import finish
 from geoviz.training.config import TrainConfig
@@ -89,3 +89,10 @@ def test_a_stored_result_follows_the_weights_not_the_name(store, sample, tmp_pat
     assert request(store, sample, path).key != job.id
     with pytest.raises(UserError, match="changed"):
         finish(run_job(store, job))
+
+
+def test_a_job_that_can_t_start_fails_and_doesn_t_wait_for_ever(store, monkeypatch):
+    monkeypatch.setitem(KINDS, "runs", "geoviz.no_such_module")
+    store.enqueue(job := create_run(store, TrainConfig()))
+    serve(store, idle_seconds=0.1)
+    assert job.status().state == "failed" and not store.queue()

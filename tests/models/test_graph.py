@@ -89,13 +89,21 @@ def test_winograd_is_convolution(channels, size, side, padding):
     torch.testing.assert_close(Program(graph)(x).double(), conv.double()(x.double()), rtol=0, atol=3e-5)
 
 
+def changes_its_data(x):
+    y = x * 2
+    y.data.clamp_(max=9)
+    return y
+
+
 def changes_a_view(x):
     y = x * 2
     y[:, :1].mul_(0)
     return y
 
 
-@pytest.mark.parametrize("function", [lambda x: x if x.sum() > 0 else -x, lambda x: x * x.max().item(), changes_a_view])
+@pytest.mark.parametrize(
+    "function", [lambda x: x if x.sum() > 0 else -x, lambda x: x * x.max().item(), changes_a_view, changes_its_data]
+)
 def test_a_pass_that_isn_t_a_fixed_graph_is_not_recorded(function):
     assert record(Function(function), torch.rand(2, 3)).graph is None
 

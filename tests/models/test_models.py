@@ -53,3 +53,16 @@ def test_the_gallery_s_vae_keeps_a_digit_s_class(store, sample):
     decoded = vae.decode(vae.encode(test.stored))
     assert (geoviz.load_model("mnist-erm")(decoded).argmax(1) == test.labels).float().mean() > 0.95
     assert not store.root.exists()
+
+
+@pytest.mark.parametrize(
+    "blueprint",
+    [
+        {"layers": [["core", [], "", []]], "core": {"library": "torchvision", "name": "fcn_resnet50"}},
+        {"layers": [["resize", [50_000, 50_000], "", []]], "core": None},
+    ],
+)
+def test_a_forged_model_file_is_refused(blueprint, monkeypatch):
+    monkeypatch.setattr("torchvision.models.get_model", lambda *args, **kwargs: pytest.fail("it would download"))
+    with pytest.raises(UserError, match="no whole geoviz model"):
+        Classifier.restored({}, build("mlp", (1, 8, 8)).saved()[1] | blueprint)

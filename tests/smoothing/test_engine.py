@@ -139,8 +139,15 @@ def test_the_model_is_certified_in_eval_mode_and_left_as_it_was():
     torch.testing.assert_close(model.state_dict(), untouched.state_dict(), rtol=0, atol=0)
 
 
-def test_a_model_whose_batch_mixes_is_refused():
-    model = nn.Sequential(nn.Linear(3, 2), nn.BatchNorm1d(2, track_running_stats=False))
+def test_an_image_that_is_given_up_still_gets_its_class():
+    result = geoviz.certify(half_space([1.0]), torch.full((20, 1), 0.5), torch.ones(20), 0.5, n=10_000, radii=[1.5])
+    assert result.predictions.tolist() == [1] * 20 and result.abstention_rate is None
+
+
+@pytest.mark.parametrize("last", [nn.Identity(), Function(lambda x: x + 0.1 * torch.randn_like(x))])
+def test_a_model_whose_batch_mixes_is_refused(last):
+    geoviz.certify(nn.Sequential(nn.Linear(3, 2), last), torch.randn(4, 3), torch.zeros(4), 1.0, n=100)
+    model = nn.Sequential(nn.Linear(3, 2), nn.BatchNorm1d(2, track_running_stats=False), last)
     with pytest.raises(UserError, match="not independent"):
         geoviz.certify(model, torch.randn(4, 3), torch.zeros(4), 1.0, n=100)
 

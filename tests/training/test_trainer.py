@@ -119,3 +119,9 @@ def test_a_method_s_spelling_is_made_canonical_and_its_defaults_stored():
 def test_bad_settings_name_the_cause(config, cause):
     with pytest.raises(UserError, match=cause):
         TrainConfig(**config)
+
+
+def test_a_run_won_t_resume_on_other_data(sample, store):
+    begun, other = (prepared(small(sample, size), store, arch="mlp") for size in (100, 101))
+    with pytest.raises(UserError, match="has changed"):
+        other.resume(*begun.checkpoint())

@@ -47,6 +47,7 @@ class TensorRef:
         return math.prod(self.shape)
 
     def values(self) -> NDArray[np.float32]:
+        self.__post_init__()  # Again, since a pickle can overwrite an object's fields.
         storage = self.storage
         if storage.dtype is None:
             raise ValueError("a tensor has a number type that geoviz doesn't read, such as complex or float8")

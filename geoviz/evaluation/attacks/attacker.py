@@ -1,7 +1,8 @@
 """Running searches on a model. The model itself judges each result, so no attack grades its own work."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import torch
@@ -17,6 +18,7 @@ from geoviz.evaluation.attacks.surrogate import Surrogate
 from geoviz.evaluation.attacks.threat import Threat
 from geoviz.models import borrowing
 from geoviz.models.graph.threads import batch_threads
+from geoviz.models.precision import arithmetic
 from geoviz.steps import Progress, Steps
 
 Search = Callable[[Batch], Tensor]
@@ -41,10 +43,20 @@ class Attacker:
         self.model, self.seed, self._batches_run = model, seed, 0
         self.origins = as_float(images).to(device).clone()
         self.labels = borrowing.checked_labels(labels, len(images), self.classes).to(device).clone()
-        self.clean = borrowing.top_class(borrowing.logits_of(model, self.origins))
-        with borrowing.evaluating(model):
+        self.clean = self._answers(self.origins)
+        with self._running():
             self.surrogate = Surrogate(model, self.origins[evenly_spaced(len(images), 4)])
         self._batch_size = max(4, min(4096, _BATCH_VALUES[device.type] // self.surrogate.widest_row))
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        """In true float32: TF32's rounding would undo attacks that only just succeed."""
+        with borrowing.evaluating(self.model), arithmetic("float32", self.origins.device):
+            yield
+
+    def _answers(self, inputs: Tensor) -> Tensor:
+        with self._running():
+            return borrowing.top_class(borrowing.logits_of(self.model, inputs))
 
     def break_all(self, searches: list[Search], rows: Tensor, threat: Threat) -> Steps[tuple[Tensor, Tensor]]:
         """For these rows, the worst input found and the model's answer to it. A broken row gets no further search."""
@@ -56,7 +68,7 @@ class Attacker:
                 done = torch.cat(parts)
                 found = self._run(search, [(rows[part], threat[part]) for part in parts])
                 worst[done] = threat[done].project(found, self.origins[rows[done]])
-                answers[done] = borrowing.top_class(borrowing.logits_of(self.model, worst[done]))
+                answers[done] = self._answers(worst[done])
         return worst, answers
 
     def _rounds(self, rows: Tensor) -> list[list[Tensor]]:
@@ -74,5 +86,5 @@ class Attacker:
             generator = seeded_generator(rows.device, self.seed, self._batches_run)
             batches.append(Batch(self.surrogate, self.origins[rows], self.labels[rows], threat, generator))
             self._batches_run += 1
-        with borrowing.evaluating(self.model):
+        with self._running():
             return torch.cat(list((batch_threads()[0].map if len(batches) > 1 else map)(search, batches)))

@@ -135,7 +135,7 @@ def _grid(distances: Tensor, reference: float) -> list[float]:
     found = distances[distances.isfinite()]
     reach = float(found.quantile(0.9)) if len(found) else 2 * reference
     step = reference * 2.0 ** round(math.log2(max(reach / reference, 1e-3) / 7))
-    return sorted({reference, *(step * i for i in range(11))})
+    return sorted({reference, *(round(step * i, 9) for i in range(11) if step * i != reference)})
 
 
 def _examples(smallest: _Smallest, rows: Tensor) -> list[Example]:

@@ -24,7 +24,6 @@ class _Uncovering(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self.squashed: list[Tensor] = []
-        self.rounds = False
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
@@ -33,7 +32,6 @@ class _Uncovering(TorchFunctionMode):
         if name in _SQUASHING and args and args[0].dim() == 2:
             self.squashed.append(args[0])
         if name in _ROUNDING and args and args[0].is_floating_point():
-            self.rounds = True
             return result.detach() + (args[0] - args[0].detach())
         return result
 
@@ -45,7 +43,7 @@ class _Uncovered(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         with _Uncovering() as mode:
-            output = self.model(inputs)
+            output = self.model(inputs.clone())
         return output if self.squashed is None else mode.squashed[self.squashed]
 
 
@@ -54,11 +52,11 @@ class Surrogate:
 
     def __init__(self, model: nn.Module, examples: Tensor) -> None:
         with torch.no_grad(), _Uncovering() as mode:
-            output = model(examples)
+            output = model(examples.clone())
         labels = output.argmax(dim=1)
         same = [i for i, x in enumerate(mode.squashed) if x.shape == output.shape and _same_order(x, output)]
         self.has_softmax = bool(same)
-        uncovered = _Uncovered(model, same[0] if same else None) if same or mode.rounds else model
+        uncovered = _Uncovered(model, same[0] if same else None)
         logits, _, gradient = input_gradient(uncovered, examples, partial(log_odds, labels=labels))
         recording = record(uncovered, examples[[0, -1]])
         self.widest_row, self.multiplications = recording.widest_row, recording.multiplications

@@ -2,6 +2,7 @@
 
 from html import escape
 
+import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
 from geoviz.checkpoints.findings import Findings
@@ -41,7 +42,8 @@ def html_report(report: Report, findings: Findings | None, command: str) -> str:
 def _section(section: Section) -> str:
     chart, table = "", _table(section.table) if section.table else ""
     if section.figure:
-        figure = section.figure.update_layout(template="plotly_white")
+        figure = go.Figure(section.figure.to_dict())
+        figure.layout.template = "plotly_white"
         chart = figure.to_html(
             full_html=False, include_plotlyjs=False, config={"displayModeBar": False, "responsive": True}
         )

@@ -29,7 +29,7 @@ from geoviz.transport.pairing import PairingSettings
 
 PEERS = ("mnist-erm", "mnist-pgd", "mnist-gaussian")
 NORMS: tuple[Norm, ...] = ("linf", "l2")
-_WORK_A_VALUE = 1.1e6  # multiplications of one pass over all attacked images, for each value of an input
+_WORK = {"small": 6e8, "large": 3.5e9}  # multiplications of one pass over all attacked images, by their size
 _MOST_PAIRS = 45
 
 
@@ -52,7 +52,7 @@ class Inspector:
         self.test = data.test.limited(settings.limit).to(device_of(model))
         # A dearer network is tested on fewer images. The count doesn't depend on the machine, so reports repeat.
         self.work = record(model, self.test.inputs(slice(2))).multiplications + 1e6
-        affordable = _WORK_A_VALUE * min(self.test.stored[0].numel(), 4000) / self.work
+        affordable = _WORK["small" if self.test.stored[0].numel() <= 1024 else "large"] / self.work
         self.affordable = 1000 if settings.thorough else int(min(200, max(32, affordable)))
         self.few = self.test.limited(self.affordable)
 
@@ -79,7 +79,7 @@ class Inspector:
         self.report = self.report.model_copy(update=parts)
 
     def _clean(self) -> Steps[None]:
-        test, answers = self.test.limited(None if self.settings.thorough else max(2000, int(4e10 / self.work))), []
+        test, answers = self.test.limited(None if self.settings.thorough else max(2000, int(1.5e10 / self.work))), []
         for images in test.stored.split(500):
             answers.append(top_class(logits_of(self.model, images)))
             yield Progress(stage="", fraction=0)

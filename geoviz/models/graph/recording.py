@@ -82,6 +82,8 @@ class _Recorder(TorchFunctionMode):
             return result
         if name in ("conv2d", "linear", "matmul") and len(args) > 1:
             self.work += result.numel() * (args[0].shape[-1] if name == "matmul" else args[1][0].numel())
+        # What is done through `.data` leaves no trace on the tensor's version.
+        self.faithful &= getattr(getattr(function, "__self__", None), "__name__", "") != "data"
         if not isinstance(result, Tensor):
             self.faithful = False  # Values escaped to Python, where they may steer the pass.
             return result

@@ -1,12 +1,12 @@
-"""Holding arithmetic to the precision that is being certified."""
+"""Holding arithmetic to the precision that is being measured."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 import torch
 
-from geoviz.smoothing.settings import Precision
+Precision = Literal["float32", "tf32", "bfloat16"]
 
 
 @contextmanager

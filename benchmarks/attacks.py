@@ -25,7 +25,7 @@ from geoviz.evaluation.accuracy import share
 from geoviz.evaluation.attacks.curves import reference_eps
 from geoviz.figures.table import Cell, Table
 
-STEPS, PGD_IMAGES, AUTO_IMAGES = 40, 200, 200
+STEPS, PGD_IMAGES, AUTO_IMAGES = 40, 200, 50
 
 
 def ours(attack: str, model: nn.Module, x: Tensor, y: Tensor, norm: str, eps: float) -> Tensor:

@@ -1,7 +1,7 @@
 """How many fewer samples `radii` takes than fixed n = 100,000, and what that costs the table.
 
 Each test digit's vote share is measured once with the real model. Both protocols then run on the same simulated
-votes, so that 2,000 digits and several seeds are affordable. One real run checks the simulation.
+votes, so that 1,000 digits are affordable. One real run checks the simulation.
 """
 
 import time
@@ -16,14 +16,14 @@ from benchmarks.timing import show
 from geoviz.figures.table import Cell, Table
 from geoviz.smoothing.certificate import Certificate
 
-MODELS = ("mnist-gaussian", "mnist-gaussian-sigma1", "mnist-gaussian-geodesic-sigma1")
+MODELS = ("mnist-gaussian", "mnist-gaussian-sigma1")
 PAPER_RADII = [0.25 * step for step in range(12)]
 
 
 def stand_in(model: nn.Module, sigma: float) -> tuple[nn.Module, torch.Tensor]:
     """A half-space on the line, and a point for each digit that has the digit's share of right votes."""
-    test = geoviz.load_dataset().test
-    tally = geoviz.certify(model, test.stored, test.labels, sigma, n=10_000).tally
+    test = geoviz.load_dataset().test.limited(1000)
+    tally = geoviz.certify(model, test.stored, test.labels, sigma, n=2000).tally
     # Drawn from the posterior, so that unanimous digits don't all sit at one distance.
     shares = np.random.default_rng(0).beta(tally.votes + 0.5, tally.draws - tally.votes + 0.5)
     line = nn.Linear(1, 2, bias=False)
@@ -44,13 +44,13 @@ def main() -> None:
         fixed = geoviz.certify(line, points, labels := torch.ones(len(points)), sigma)
         table = [radius for radius in PAPER_RADII if radius <= fixed.settings.largest_radius]
         one, whole = (geoviz.certify(line, points, labels, sigma, radii=radii) for radii in ([sigma], table))
-        rows.append([f"{name}, 2,000 simulated", *gains(fixed, one), *gains(fixed, whole)])
-    test, results = geoviz.load_dataset().test.limited(200), []
+        rows.append([f"{name}, 1,000 simulated", *gains(fixed, one), *gains(fixed, whole)])
+    test, results = geoviz.load_dataset().test.limited(60), []
     for radii in (None, [sigma], table):
         started = time.perf_counter()
         results.append(geoviz.certify(model, test.stored, test.labels, sigma, radii=radii))
-        print(f"200 real digits, radii {radii}: {time.perf_counter() - started:.1f} s")
-    rows.append([f"{name}, 200 real", *gains(results[0], results[1]), *gains(results[0], results[2])])
+        print(f"60 real digits, radii {radii}: {time.perf_counter() - started:.1f} s")
+    rows.append([f"{name}, 60 real", *gains(results[0], results[1]), *gains(results[0], results[2])])
     columns = ["Model", "r = σ: times fewer", "points", "Table: times fewer", "worst points"]
     show("Early stopping", Table(columns, rows, dict.fromkeys(columns, ".2f")))
 

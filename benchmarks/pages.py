@@ -1,7 +1,11 @@
-"""How long a user waits in Chromium, from an action until the new figure is there."""
+"""How long a user waits in Chromium, from an action until the new figure is there.
+
+Usage: python -m benchmarks.pages [CHECKPOINT ...]
+"""
 
 import os
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -10,7 +14,7 @@ from typing import Any
 
 from benchmarks.timing import show
 from geoviz.figures.table import Cell, Table
-from tests.browser.driving import browser_page, go_to, plot, server, settle, wait_for_plot
+from tests.browser.driving import browser_page, choose, go_to, plot, server, settle, wait_for_plot
 from tests.helpers import stop_worker
 
 # Timed inside the page, from the user's last event to the first frame that differs.
@@ -27,13 +31,16 @@ WATCH = """selector => {
 def response(page: Any, selector: str, action: Callable[[], None]) -> float:
     page.evaluate(WATCH, selector)
     action()
-    page.wait_for_function("window.waited", polling=200)
+    page.wait_for_function("window.waited", polling=200, timeout=10_000)
     settle(page)
     time.sleep(0.5)
     return float(page.evaluate("window.waited")) / 1000
 
 
 def enter(page: Any, key: str, value: object) -> None:
+    if isinstance(value, str):
+        choose(page, key, value)
+        return
     field = page.locator(f".st-key-{key} input")
     field.fill(str(value))
     time.sleep(0.3)
@@ -50,7 +57,7 @@ def measurements(page: Any, folder: Path) -> Iterator[list[Cell]]:
         yield ["First chart, from the command", time.perf_counter() - started]
         time.sleep(5)
         controls = [
-            ("Gaussian theory", plot("standard"), "trials", range(401, 406)),
+            ("Gaussian theory", plot("standard"), "trials", range(500, 1000, 100)),
             ("Geodesics", plot("geodesic"), "to", "01245"),
             ("Latent space", plot("latent"), "to", "01245"),
             ("Train", ".st-key-estimate", "epochs", range(20, 70, 10)),
@@ -73,16 +80,32 @@ def measurements(page: Any, folder: Path) -> Iterator[list[Cell]]:
         button.click()
         wait_for_plot(page, "certified", "data[1].y[0] > 0.9")
         yield ["Certify: a valid table for all 200 digits", time.perf_counter() - started]
+        page.get_by_role("button", name="Stop").click()
+        for checkpoint in sys.argv[1:]:
+            yield from inspection(page, address, Path(checkpoint))
+
+
+def inspection(page: Any, address: str, checkpoint: Path) -> Iterator[list[Cell]]:
+    page.goto(f"{address}/inspection")
+    page.get_by_text("The model sees").wait_for()
+    started = time.perf_counter()
+    page.locator(".st-key-checkpoint input[type=file]").set_input_files(checkpoint)
+    page.get_by_text("The verdict so far").wait_for()
+    yield [f"Inspect {checkpoint.name}: first figures", time.perf_counter() - started]
+    page.get_by_text("Read as").wait_for()
+    page.get_by_role("button", name="Stop").wait_for(state="detached", timeout=300_000)
+    yield [f"Inspect {checkpoint.name}: the quick report", time.perf_counter() - started]
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as os.environ["GEOVIZ_HOME"], browser_page() as page:
         folder = Path(os.environ["GEOVIZ_HOME"])
+        rows: list[list[Cell]] = []
         try:
-            rows = list(measurements(page, folder))
+            rows.extend(measurements(page, folder))
         finally:
             stop_worker(folder)
-    show("The app", Table(["Wait", "Seconds"], rows, {"Seconds": ".2f"}))
+            show("The app", Table(["Wait", "Seconds"], rows, {"Seconds": ".2f"}))
 
 
 if __name__ == "__main__":

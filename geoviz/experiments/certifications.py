@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from geoviz.data.dataset import Dataset, evenly_spaced
-from geoviz.data.loading import load_dataset
-from geoviz.devices import pick_device
-from geoviz.errors import UserError
-from geoviz.experiments.library import ModelFile, find_model, fitted
-from geoviz.settings import Record, command_line
+from geoviz.experiments.library import ModelFile
+from geoviz.experiments.requests import ModelOnData
+from geoviz.settings import command_line
 from geoviz.smoothing.certificate import Certificate
 from geoviz.smoothing.certification import Certification
 from geoviz.smoothing.settings import CertifySettings
@@ -24,12 +22,8 @@ SIGMA_WITHOUT_NOISE_TRAINING = 0.25
 _SAVE_SECONDS = 0.3
 
 
-class CertifyRequest(Record):
-    model: str
-    model_digest: str
-    data: str
+class CertifyRequest(ModelOnData):
     data_title: str
-    data_fingerprint: str
     test_size: int
     images: int
     settings: CertifySettings
@@ -93,11 +87,7 @@ def certification_job(store: Store, request: CertifyRequest) -> Job:
 
 def work(store: Store, job: Job, device: str) -> Steps[Status]:
     request = CertifyRequest(**job.config())
-    file = find_model(store, request.model)
-    model = file.load().to(pick_device(device))
-    data = fitted(model, load_dataset(request.data))
-    if (file.digest(), data.test.fingerprint) != (request.model_digest, request.data_fingerprint):
-        raise UserError(f"{request.model} or its data changed after this certification was asked for. Ask again.")
+    model, data = request.opened(store, device)
     test, stored = data.test.limited(request.images), job.read("tally")
     tally = Tally.from_json(stored) if stored else None
     certification = Certification(model, test.stored, test.labels, request.settings, tally=tally)

@@ -65,8 +65,9 @@ def joined(rows, separator=",", end="\n"):
         joined([[index or "id", *row[1:], row[0]] for index, row in enumerate(ROWS)]),
         joined([ROWS[0], *([row[0], *(f"{x / 255:.8f}".replace(".", ",") for x in row[1:])] for row in ROWS[1:])], ";"),
         joined([[*(x / 255 for x in row[1:]), row[0]] for row in ROWS[1:]]),
+        joined([["note", *row[:9], "spare" * (row is ROWS[0]), *row[9:]] for row in ROWS]),
     ],
-    ids=["clean", "excel", "titled", "quoted", "id and label last", "decimal commas", "no header"],
+    ids=["clean", "excel", "titled", "quoted", "id and label last", "decimal commas", "no header", "other columns"],
 )
 def test_csv_as_people_save_it(tmp_path, text):
     (tmp_path / "d é.CSV").write_bytes(text.encode())

@@ -49,10 +49,14 @@ def read_csv(path: Path) -> list[Part]:
     )
     if len(frame) != len(rows):
         raise UserError("A quoted value runs over several lines. Keep each image on one line.")
+    features = [column for column in features if frame[column].notna().any()]
     values = frame[features].apply(pd.to_numeric, errors="coerce").to_numpy(np.float32)
+    if len(gaps := np.argwhere(~np.isfinite(values))):
+        row, column = gaps[0][0], features[gaps[0][1]]
+        place = f"Line {rows[row][0]} has a value in column {column + 1} ({header[column]})"
+        raise UserError(f"{place} that is empty or not a number. Repair it, or remove its line or column.")
     for bad, problem in (
         (frame.iloc[:, width:].notna().any(axis=1).to_numpy(), f"more than {width} values"),
-        (np.isnan(values).any(axis=1), "a value that is empty or not a number"),
         (frame[label].isna().to_numpy(), "no label"),
     ):
         if bad.any():
@@ -96,4 +100,7 @@ def _columns(header: list[str]) -> tuple[int, list[int]]:
     labels = [index for index in labels if header[index].lower() != "y"] or labels
     if len(labels) != 1:
         raise UserError(f"It has {len(labels) or 'no'} label columns. Call the one that holds the classes `label`.")
-    return labels[0], [i for i, name in enumerate(header) if i != labels[0] and not _ROW_NUMBER.fullmatch(name)]
+    others = [i for i, name in enumerate(header) if i != labels[0] and not _ROW_NUMBER.fullmatch(name)]
+    # Beside columns that are called pixels, any other is a note.
+    pixels = [i for i in others if header[i].lower().startswith("pixel")]
+    return labels[0], pixels if 2 * len(pixels) > len(others) else others

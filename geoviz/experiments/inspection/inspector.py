@@ -79,7 +79,12 @@ class Inspector:
         self.report = self.report.model_copy(update=parts)
 
     def _clean(self) -> Steps[None]:
-        test, answers = self.test.limited(None if self.settings.thorough else max(2000, int(1.5e10 / self.work))), []
+        test, answers = (
+            self.test.limited(
+                None if self.settings.thorough or self.settings.limit else max(2000, int(1.5e10 / self.work))
+            ),
+            [],
+        )
         for images in test.stored.split(500):
             answers.append(top_class(logits_of(self.model, images)))
             yield Progress(stage="", fraction=0)

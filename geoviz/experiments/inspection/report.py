@@ -9,8 +9,8 @@ from geoviz.settings import Record, Seed, Settings
 
 
 class InspectSettings(Settings):
-    limit: int = Field(
-        10_000, ge=1, le=1_000_000, title="Test images", description="At most this many evenly spaced test examples."
+    limit: int | None = Field(
+        None, ge=1, le=1_000_000, title="Test images", description="Evenly spaced; by default 2,000, or more if cheap."
     )
     thorough: bool = Field(False, title="Thorough", description="The full auto attack, on up to 1,000 images. Slow.")
     seed: Seed = 0

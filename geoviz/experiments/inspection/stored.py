@@ -1,13 +1,10 @@
 """Reports in the store. One is named after all that decides it, so a repeated request finds it."""
 
 from geoviz.data.dataset import Dataset
-from geoviz.data.loading import load_dataset
-from geoviz.devices import pick_device
-from geoviz.errors import UserError
 from geoviz.experiments.inspection.inspector import Inspector
 from geoviz.experiments.inspection.report import InspectSettings, Report
-from geoviz.experiments.library import ModelFile, find_model, fitted
-from geoviz.settings import Record
+from geoviz.experiments.library import ModelFile
+from geoviz.experiments.requests import ModelOnData
 from geoviz.steps import Steps
 from geoviz.store import Job, Status, Store
 from geoviz.store.store import content_key
@@ -15,11 +12,7 @@ from geoviz.store.store import content_key
 INSPECTIONS = "inspections"
 
 
-class InspectRequest(Record):
-    model: str
-    model_digest: str
-    data: str
-    data_fingerprint: str
+class InspectRequest(ModelOnData):
     settings: InspectSettings
 
     @classmethod
@@ -42,11 +35,7 @@ def read_report(job: Job) -> Report | None:
 
 def work(store: Store, job: Job, device: str) -> Steps[Status]:
     request = InspectRequest(**job.config())
-    file = find_model(store, request.model)
-    model = file.load().to(pick_device(device))
-    data = fitted(model, load_dataset(request.data))
-    if (file.digest(), data.test.fingerprint) != (request.model_digest, request.data_fingerprint):
-        raise UserError(f"{request.model} or its data changed after this report was asked for. Ask again.")
+    model, data = request.opened(store, device)
     inspector, written = Inspector(request.model, model, data, request.settings, store, read_report(job)), None
     for progress in inspector.steps():
         if inspector.report is not written:

@@ -12,7 +12,7 @@ from geoviz.models.graph.program import Graph
 _TILE = 4  # outputs along each side of a tile
 _POINTS = {3: (0, 1, -1, 2, -0.5), 5: (0, 1, -1, 2, -0.5, 0.5, -2)}  # by kernel size; these round the least
 _WORTH_IT = 0.4  # of the direct method's multiplications, since small products run less efficiently
-_MAX_WEIGHTS = 2_000_000
+_MAX_WEIGHTS = 5_000_000
 
 
 @dataclass(frozen=True, eq=False)

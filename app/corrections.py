@@ -36,13 +36,19 @@ def ask(imported: Imported, findings: Findings) -> None:
     with st.container(horizontal=True):
         for side, reading in enumerate((findings.best, findings.runner_up)):
             label = "; ".join(both[side] for both in differences.values()) or reading.architecture
-            if st.button(layout.plain(label) + " (likelier)" * (side == 0), key=f"reading-{side}"):
+            if st.button("Likelier: " * (side == 0) + layout.plain(label), key=f"reading-{side}"):
                 _again(imported, findings, choices=reading.picks)
+
+
+def offer_trust(imported: Imported, findings: Findings) -> None:
+    if findings.best and st.button(f"{findings.best.accuracy:.0%} is about right: go on with this candidate"):
+        _again(imported, findings, trust=True)
 
 
 def correction_form(imported: Imported, findings: Findings) -> None:
     hints, picks = imported.request.hints, findings.best.picks if findings.best else {}
     with st.expander("Correct it"), st.form(f"correct-{imported.job.id}", border=False):
+        st.caption("These are the choices that the tensors' shapes leave open, each at the option that fits best.")
         changed: dict[str, str] = {}
         with st.container(horizontal=True):
             for name, options in findings.options.items():
@@ -50,7 +56,9 @@ def correction_form(imported: Imported, findings: Findings) -> None:
                     label = st.selectbox(name.capitalize(), options, width=420 if name == "layout" else 200)
                     changed |= {name: label} if label != picks[name] else {}
         with st.container(horizontal=True):
-            mean, std = (st.text_input(f"Another {name}", placeholder="0.49, 0.48, 0.45") for name in ("mean", "std"))
+            mean, std = (
+                st.text_input(f"Another {name}", placeholder="one for each channel") for name in ("mean", "std")
+            )
             size = st.number_input("Another input size", 4, 1024, hints.input_size)
             weights = st.selectbox("Weights", findings.weights) if len(findings.weights) > 1 else None
         if st.form_submit_button("Rebuild"):

@@ -26,7 +26,12 @@ class Settings(Record):
         try:
             super().__init__(**values)
         except ValidationError as error:
-            raise UserError(" ".join(_sentence(problem) for problem in error.errors())) from None
+            raise UserError(" ".join(_sentence(problem) for problem in _first_of_each(error))) from None
+
+
+def _first_of_each(error: ValidationError) -> list[Any]:
+    """One problem an option: a bad item also makes its tuple too short."""
+    return list({problem["loc"][:1]: problem for problem in reversed(error.errors())}.values())[::-1]
 
 
 def _sentence(problem: Mapping[str, Any]) -> str:

@@ -56,6 +56,7 @@ def settled_findings(job: Job) -> Findings | None:
     elif (findings := imported.findings).doubt or findings.question:
         if findings.doubt:
             st.error(layout.plain(findings.doubt))
+            corrections.offer_trust(imported, findings)
             offer_other_data(imported)
         else:
             corrections.ask(imported, findings)

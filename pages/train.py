@@ -5,6 +5,7 @@ from app.colours import model_colours
 from app.fields import IN_URL
 from app.job_controls import job_controls
 from app.train_form import train_form
+from geoviz.data.catalog import SAMPLE
 from geoviz.experiments.estimate import estimated_seconds
 from geoviz.experiments.library import RUNS
 from geoviz.experiments.runs import Run, create_run, find_run
@@ -54,8 +55,8 @@ def show_run(name: str, colour: str) -> bool:
     if run.clean_accuracy is not None:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f"**Test accuracy {run.clean_accuracy:.1%}** on {history.test_size:,} images", width="content")
-            layout.link("geodesics", "See its geodesic", models=list(dict.fromkeys([name, "mnist-erm"])))
-            layout.link("certify", "Certify it", models=list(dict.fromkeys([name, "mnist-gaussian"])))
+            layout.link("geodesics", "See its geodesic", models=beside(run, "mnist-erm"))
+            layout.link("certify", "Certify it", models=beside(run, "mnist-gaussian"))
     left, right = st.columns(2)
     with left:
         layout.chart(figures.loss_figure(history, epochs, colour), "loss")
@@ -76,6 +77,11 @@ def show_run(name: str, colour: str) -> bool:
             layout.table(epoch_table(history), f"{name}-epochs", lambda: offer_model(run))
     layout.commands(run.config.command())
     return run.status.active
+
+
+def beside(run: Run, gallery_model: str) -> list[str]:
+    """The gallery knows only MNIST."""
+    return [run.id, gallery_model] if run.config.data in (SAMPLE, "mnist") and run.id != gallery_model else [run.id]
 
 
 def offer_model(run: Run) -> None:

@@ -37,6 +37,10 @@ def skew(candidate: Candidate) -> float:
     return max(0.0, (before - after - by_chance) / (before + 1e-3))
 
 
+def is_strong(accuracy: float, baseline: float) -> bool:
+    return 1 - accuracy <= max(0.02, 0.35 * (1 - baseline))
+
+
 def doubt(candidate: Candidate, baseline: float) -> str:
     """Why the candidate isn't convincing; empty if it is. `baseline` is the data's yardstick."""
     assert candidate.score
@@ -47,17 +51,19 @@ def doubt(candidate: Candidate, baseline: float) -> str:
         return f"{reached}, little better than guessing"
     if mismatch is not None and mismatch > _CLASHING_NORMS and not candidate.family.certain:
         return f"{reached}, but its activations are far from what its batch norms remember"
-    if 1 - accuracy <= max(0.02, 0.35 * (1 - baseline)):
+    if is_strong(accuracy, baseline):
         return ""
     # A modest accuracy may be a weak network or a wrong rebuild. A right one is at least consistent with itself.
-    even_handed = skew(candidate) < _EVEN_HANDED
-    if mismatch is not None and mismatch < _MATCHING_NORMS and (even_handed or mismatch < _MATCHING_NORMS / 5):
+    decent = accuracy > max(0.8, baseline)
+    even_handed = skew(candidate) < _EVEN_HANDED * (3 if decent else 1)
+    if mismatch is not None and mismatch < _MATCHING_NORMS * (2 if decent else 1 if even_handed else 0.2):
         return ""
     if accuracy < 0.85 * baseline:
         return f"{reached}, less than the nearest class mean does"
     if candidate.family.certain or (mismatch is None and even_handed):
         return ""
-    return f"{reached}, and errs in ways that training would have mended"
+    sign = "favours some classes" if mismatch is None else "doesn't match what its batch norms remember"
+    return f"{reached} and {sign}, so it is either barely trained or wrongly rebuilt"
 
 
 def differ_in_robustness(best: Candidate, rival: Candidate) -> bool:

@@ -127,14 +127,16 @@ class Score:
         """By more than the choice of images could explain."""
         gaps = self.losses - other.losses[: len(self.losses)]
         chance = float(gaps.std()) / math.sqrt(len(gaps)) / (float(other.losses.mean()) + 0.005)
-        return self.misfit - other.misfit > 2 * chance + (0.02 if self.mismatch is None else 0.1)
+        return self.misfit - other.misfit > 2 * chance + (0.02 if self.mismatch is None else 0.05)
 
     @property
     def misfit(self) -> float:
         """Logarithms, so that a network twice as good gains as much at 99% as at 60%."""
         count = len(self.losses)
         total = math.log(float(self.losses.mean()) + 0.005 + 1 / count) + _OFF_SCALE * abs(math.log(self.temperature))
-        return total if self.mismatch is None else total + math.log(self.mismatch + 0.001)
+        # Running statistics lag behind the weights, and the more so the further those are from settling.
+        stale = min(0.015, 0.001 + 0.08 * float(self.losses.mean()))
+        return total if self.mismatch is None else total + math.log(self.mismatch + stale)
 
 
 def class_logits(trial: Trial, order: tuple[int, ...] | None = None) -> Tensor:

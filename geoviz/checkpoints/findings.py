@@ -17,6 +17,7 @@ class Hints(Settings):
     )
     input_size: int | None = Field(None, ge=4, le=1024, description="The side, in pixels, that the network takes.")
     weights: str | None = Field(None, description="Which weights to use if the file has several, such as ema.")
+    trust: bool | None = Field(None, description="Go on with the best candidate even if it is not convincing.")
     choices: dict[str, str] = Field(default_factory=dict)
 
     @field_validator("mean", "std", mode="before")

@@ -3,7 +3,7 @@
 import itertools
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import nn
 
@@ -39,6 +39,14 @@ def recognise(
     """Cheap explanations are tried on every data set before dear ones on any."""
     sets = _weight_sets(checkpoint, hints, any_tensors=factory is not None)
     scale = (hints.mean or (0.0,), hints.std or (1.0,)) if hints.mean or hints.std else None
+    channels = {
+        1,
+        *(data.spec.shape[0] for data in data_sets),
+        *(u.inputs for w in sets for u in w.of_kind("conv")[:1]),
+    }
+    if scale and not set(map(len, scale)) <= channels:
+        counts = " or ".join(map(str, sorted(channels & {1, 3})))
+        raise UserError(f"The mean and the std take one number for each of the images' channels: {counts}.")
     attempts, probes = list[_Attempt](), [Probe(data) for data in data_sets]
     for with_torchvision in (False, True):
         deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -59,6 +67,8 @@ def recognise(
                     continue
                 yield Progress(stage="Refining the best candidate", fraction=min(0.9, (len(attempts) + 1) / 6))
                 attempts.append(_judged(search, search.refine(leader)))
+                if hints.trust:
+                    attempts[-1] = replace(attempts[-1], doubt="")
                 if not attempts[-1].doubt:
                     return _classifier(attempts[-1]), _findings(checkpoint, sets, attempts[-1], data_sets)
     nearest = max(attempts, key=lambda each: each.best.score.accuracy if each.best.score else 0, default=None)
@@ -150,6 +160,8 @@ def _findings(checkpoint: Checkpoint, sets: list[Weights], attempt: _Attempt | N
     if attempt:
         search, best, rival = attempt.search, attempt.best, attempt.rival
         options = {name: sorted(each, key=each.__getitem__)[:30] for name, each in search.choices[best.family].items()}
+        if not any(layer.kind.endswith(" to") for layer in best.trial.layers):
+            options.pop("last pooling", None)
         tie = bool(rival and not attempt.doubt and rival.picks != best.picks and tied(best, rival))
         found = {"best": _reading(best), "runner_up": _reading(rival), "data": search.probe.data.name, "tie": tie}
         findings = findings.model_copy(update=found | {"options": options, "layers": list(best.trial.layers)})
@@ -162,8 +174,9 @@ def _findings(checkpoint: Checkpoint, sets: list[Weights], attempt: _Attempt | N
     titles = ", ".join(data.title for data in tried)
     cause = attempt.doubt if attempt else f"its layers make no classifier that geoviz knows for {titles}"
     doubt = (
-        f"The network can't be worked out: {cause}. If it was trained on other data, name or upload that (--data). "
-        f"Otherwise export it with `{EXPORT_TO_ONNX}`, or give its class with --model package.module:factory."
+        f"The network can't be worked out: {cause}. If it was trained on other data, choose or upload that. "
+        + "If you know better, correct the candidate, or trust it. " * bool(attempt)
+        + f"Otherwise, export it to ONNX: {EXPORT_TO_ONNX}" * (not checkpoint.contents.onnx)
     )
     return findings.model_copy(update={"doubt": doubt})
 
@@ -194,6 +207,12 @@ def _notes(checkpoint: Checkpoint, sets: list[Weights], attempt: _Attempt) -> li
         notes.append(
             f"The rebuilt network doesn't use {', '.join(unused[:6])}. Check that the original doesn't either."
         )
+    if (
+        best.score
+        and not best.family.certain
+        and not conviction.is_strong(best.score.accuracy, conviction.yardstick(attempt.search.probe))
+    ):
+        notes.append("Its accuracy is modest. If you know it to be higher, the rebuild is wrong: correct it.")
     if data.undivided:
         notes.append("The data has no training part, so the network was worked out on the images that it is tested on.")
     return notes

@@ -35,14 +35,17 @@ class Candidate:
 
     @property
     def cost(self) -> float:
-        return self.score.misfit + _PRIOR_WEIGHT * self.prior if self.score else math.inf
+        if self.score is None:
+            return math.inf
+        # Batch norms double the misfit's terms, and with them the room for luck.
+        return self.score.misfit + _PRIOR_WEIGHT * self.prior * (1 if self.score.mismatch is None else 2.5)
 
 
 class Search:
     """`fixed` are choices that the user has made, and `scale` their mean and std."""
 
     def __init__(self, families: list[Family], probe: Probe, fixed: Picks, scale: Scale | None) -> None:
-        self.families, self.probe, self.fixed, self.any_order = families, probe, fixed, False
+        self.families, self.probe, self.fixed, self.any_order = families, probe, dict(fixed), False
         self.scales: dict[str, Scale] = {}
         self.choices: dict[Family, dict[str, Options]] = {}
         self.inputs: dict[
@@ -59,6 +62,7 @@ class Search:
             }
         for name, label in fixed.items():
             known = [option for choices in self.choices.values() for option in choices.get(name, ())]
+            self.fixed[name] = label = next((each for each in known if each.casefold() == label.casefold()), label)
             if label not in known and families:
                 among = ", ".join(list(dict.fromkeys(known or itertools.chain(*self.choices.values())))[:12])
                 raise UserError(f"This network can't have '{name}={label}'. Choose from: {among}.")

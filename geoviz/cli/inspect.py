@@ -102,7 +102,10 @@ def _accepted(file: ModelFile, findings: Findings) -> Findings:
     if findings.doubt:
         shown = [f"  {name}  {list(shape)}" for name, shape in findings.tensors[:60]]
         more = [f"  and {len(findings.tensors) - 60} more"] * (len(findings.tensors) > 60)
-        raise UserError("\n".join([f"{file.path.name}: {findings.doubt}", *shown, *more]))
+        flags = (
+            "The options are --data, --mean, --std, --input-size, --set, --trust and --model package.module:factory."
+        )
+        raise UserError("\n".join([f"{file.path.name}: {findings.doubt}", flags, *shown, *more]))
     if findings.question:
         ways = (Hints(choices={name: both[side] for name, both in findings.differences().items()}) for side in (0, 1))
         first, second = (command_line(*way.flags()).removeprefix("geoviz ") for way in ways)

@@ -28,6 +28,6 @@ def certificate_figure(certificates: dict[str, Certificate], colours: dict[str, 
         showlegend=True,
         hovermode="x",
         xaxis=axis("ℓ2 radius, in pixel units", range=[0, 1.04 * max(reaches, default=1)], hoverformat=".2f"),
-        yaxis=axis("Certified accuracy", range=[0, 1.02], tickformat=".0%", hoverformat=".1%"),
+        yaxis=axis("Certified accuracy", range=[0, 1.08], dtick=0.2, tickformat=".0%", hoverformat=".1%"),
         shapes=[marker_line(reach, f"n proves at most {round_down(reach):g}") for reach in reaches],
     )

@@ -29,7 +29,7 @@ _MOST_CLASSES = 20
 
 
 def _accuracy_axis(title: str = "Accuracy") -> Spec:
-    return axis(title, range=[-0.02, 1.03], tickformat=".0%", hoverformat=".1%")
+    return axis(title, range=[-0.02, 1.12], dtick=0.2, tickformat=".0%", hoverformat=".1%")
 
 
 def _with_band(

@@ -31,7 +31,7 @@ def paper_table(certificates: dict[str, Certificate]) -> Table:
         cells = [each.accuracy_at(r) if shown else None for r, shown in zip(radii, known, strict=True)]
         closing = [each.abstention_rate, average and round_down(average), round_down(settings.largest_radius)]
         rows.append([name, settings.sigma, *cells, *closing, settings.n, len(each.labels)])
-    columns = ["Model", "σ", *heads, "Abstains", "Average radius", "Largest radius", "n", "Images"]
+    columns = ["Model", "σ", *heads, "Abstains", "Average radius", "n proves at most", "n", "Images"]
     return Table(columns, rows, _percent(*heads, "Abstains"))
 
 

@@ -27,6 +27,15 @@ def labelled_samples(
     return Samples(items=items, in_training=in_training)
 
 
+def commonest_share(split: Split) -> float:
+    return int(split.labels.bincount().max()) / len(split)
+
+
+def beats_guessing(rate: float, split: Split, by: float = 0.0) -> bool:
+    """Whether this accuracy is clearly above that of always naming the commonest class."""
+    return wilson_interval(rate, len(split))[0] > commonest_share(split) + by
+
+
 class Monitor:
     def __init__(self, watched: Split, embedding: Embedding) -> None:
         self.watched = watched.limited(5000)
@@ -38,11 +47,6 @@ class Monitor:
 
     def accuracy(self, model: Classifier) -> float:
         return accuracy(model, self.watched)
-
-    def beats_guessing(self, rate: float, by: float = 0.0) -> bool:
-        """Whether this accuracy is clearly above that of always naming the commonest class."""
-        commonest = int(self.watched.labels.bincount().max()) / len(self.watched)
-        return wilson_interval(rate, len(self.watched))[0] > commonest + by
 
     def geodesic(self, model: Classifier) -> tuple[list[float], Samples | None]:
         """The mean loss curve, and for each class pair its worst sample at its worst t."""

@@ -19,13 +19,13 @@ from geoviz.store import Store
 from geoviz.training.config import TrainConfig
 from geoviz.training.methods import METHODS
 from geoviz.training.methods.method import Base, Batch, Context
-from geoviz.training.monitor import Monitor
+from geoviz.training.monitor import Monitor, beats_guessing, commonest_share
 from geoviz.training.optimizer import build_optimizer, learning_rate, optimizer_tensors, restore_optimizer
 from geoviz.training.records import Epoch, History, Samples
 from geoviz.transport.embeddings import Pixels
 
 _LOSS_POINTS = 200
-_REMEDY = "Lower the learning rate (--lr) or the regulariser's weight (--reg-weight)."
+_REMEDY = "Lower the learning rate (lr) or the regulariser's weight (reg-weight)."
 
 
 def new_model(config: TrainConfig, data: Dataset, split_from: str | None) -> Classifier:
@@ -130,8 +130,8 @@ class Trainer:
         rate, before = self.monitor.accuracy(self.model), self.history.epochs
         if (
             before
-            and self.monitor.beats_guessing(before[-1].accuracy, by=0.2)
-            and not self.monitor.beats_guessing(rate)
+            and beats_guessing(before[-1].accuracy, self.monitor.watched, by=0.2)
+            and rate < commonest_share(self.monitor.watched) + 0.05
         ):
             return f"its accuracy fell from {before[-1].accuracy:.0%} to {rate:.0%}, no better than guessing"
         seconds = time.monotonic() - started
@@ -145,7 +145,7 @@ class Trainer:
     def conclude(self) -> str:
         """Measure the test accuracy, and return what the user should know about the run."""
         self._record(clean_accuracy=accuracy(self.model.eval(), self.data.test), test_size=len(self.data.test))
-        if self.history.diverged or self.monitor.beats_guessing(self.history.epochs[-1].accuracy):
+        if self.history.diverged or beats_guessing(self.history.clean_accuracy or 0, self.data.test):
             return self.history.diverged
         return f"The model does no better than guessing: it collapsed, or needs more epochs. {_REMEDY}"
 

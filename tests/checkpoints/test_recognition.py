@@ -84,6 +84,9 @@ def test_hints_are_obeyed(lenet, sample, tmp_path):
     torch.save(lenet.state_dict(), tmp_path / "m")
     model = geoviz.load_model(tmp_path / "m", mean=0.01, std=0.9)
     assert_same_logits(model, lambda x: lenet((x - 0.01) / 0.9), sample)
+    with pytest.raises(UserError, match="channels: 1"):
+        geoviz.load_model(tmp_path / "m", mean=(0.5, 0.5, 0.5))
+    assert geoviz.load_model(tmp_path / "m", mean=9.0, trust=True, choices={"activation": "relu"}).card.mean == (9.0,)
     with pytest.raises(UserError, match=r"Choose from: .*Tanh"):
         geoviz.load_model(tmp_path / "m", choices={"activation": "tan"})
 

@@ -125,3 +125,7 @@ def test_a_run_won_t_resume_on_other_data(sample, store):
     begun, other = (prepared(small(sample, size), store, arch="mlp") for size in (100, 101))
     with pytest.raises(UserError, match="has changed"):
         other.resume(*begun.checkpoint())
+
+
+def test_a_tiny_validation_split_doesn_t_make_a_good_run_look_collapsed(sample, store):
+    assert trained(prepared(small(sample, 300), store, arch="mlp", validation=0.003, batch_size=16)) == ""

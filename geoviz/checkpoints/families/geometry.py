@@ -122,7 +122,10 @@ def geometries(
 
 def _steps(weights: Weights, unit: Unit, following: Unit | None, flattens: bool) -> Iterator[tuple[float, Step]]:
     stated, kernel = weights.modules.get(unit.name, {}), unit.kernel
-    paddings = {padding: 2.0 for padding in (1, 2) if padding < kernel - 1} | {(kernel - 1) // 2: 0, 0: 0}
+    paddings = {padding: 2.0 for padding in (1, 2) if padding < kernel - 1} | {
+        (kernel - 1) // 2: 0,
+        0: 0.1 * (kernel == 3),
+    }
     paddings |= {1: 4} if kernel == 1 else {}
     strides, dilation = {1: 0.0, 2: 0.3} | ({4: 0.3} if kernel > 7 else {}), 1
     if all(isinstance(stated.get(key), list) and stated[key] for key in ("stride", "dilation")):

@@ -94,7 +94,7 @@ class _Stack:
         if self.convs:
             choices["pooling"] = {"max": 0, "average": -1 if averages else 1.5}
             choices["last pooling"] = {"average": 0, "maximum": 1}
-            choices["dense activation"] = {"the same": 0, "ReLU": 3, "Tanh": 4, "Sigmoid": 4}
+            choices["dense activation"] = {"the same": 0, "ReLU": 1, "Tanh": 3, "Sigmoid": 4}
             choices["dense order"] = {"norm, activation": 0, "activation, norm": 0.5}
             choices["flatten"] = {"channels first": 0, "channels last": 4}
         if len(self.chain) <= 9:

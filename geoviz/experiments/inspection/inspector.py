@@ -53,7 +53,7 @@ class Inspector:
         # A dearer network is tested on fewer images. The count doesn't depend on the machine, so reports repeat.
         self.work = record(model, self.test.inputs(slice(2))).multiplications + 1e6
         affordable = _WORK["small" if self.test.stored[0].numel() <= 1024 else "large"] / self.work
-        self.affordable = 1000 if settings.thorough else int(min(200, max(32, affordable)))
+        self.affordable = 1000 if settings.thorough else int(min(200, max(30, round(affordable, -1))))
         self.few = self.test.limited(self.affordable)
 
     def steps(self) -> Steps[Report]:
@@ -81,7 +81,7 @@ class Inspector:
     def _clean(self) -> Steps[None]:
         test, answers = (
             self.test.limited(
-                None if self.settings.thorough or self.settings.limit else max(2000, int(1.5e10 / self.work))
+                None if self.settings.thorough or self.settings.limit else max(2000, int(round(1.5e10 / self.work, -3)))
             ),
             [],
         )

@@ -30,8 +30,9 @@ def network_section(findings: Findings) -> Section:
             "tensors", "What the file holds", f"Format: {findings.file_format}.", table=Table(["Tensor", "Shape"], rows)
         )
     differences = "; ".join(f"{name}: {other}" for name, (_, other) in findings.differences().items())
+    own = "; ".join(label for label, _ in findings.differences().values())
     readings = [
-        ("Chosen", findings.best),
+        (f"Chosen ({own or findings.best.picks['normalization']})", findings.best),
         (f"Runner-up ({differences or 'other weights or layers'})", findings.runner_up),
     ]
     rows = [[name, r.architecture, r.accuracy, r.loss, r.norm_mismatch, r.images] for name, r in readings if r]
@@ -94,5 +95,9 @@ def sections(report: Report, colour: str) -> Iterator[Section]:
             columns, [[p.name, p.clean, p.linf, p.l2] for p in report.peers], dict.fromkeys(columns[1:], ".1%")
         )
         yield Section(
-            "peers", "Beside the gallery", "Accuracy on the same images, under the same 20 steps of PGD.", table=table
+            "peers",
+            "Beside the gallery",
+            "Accuracy on the same images, under the same 20 steps of PGD. That is a weaker attack than auto, so it "
+            "flatters every model, and most of all one whose gradients mislead.",
+            table=table,
         )

@@ -24,8 +24,8 @@ def headline(report: Report) -> str:
         return "Weak: it gets most images wrong with no attack at all."
     if kept < 0.25:
         return "Fragile: small changes break most of its right answers."
-    if kept < 0.5:
-        return "Partly robust: attacks of the usual size break over half of its right answers."
+    if kept < 0.7:
+        return "Partly robust: attacks of the usual size break many of its right answers."
     return "Robust to the attacks tried: most of its right answers survive those of the usual size."
 
 

@@ -12,8 +12,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks.timing import show
+from streamlit.testing.v1 import AppTest
+
+from benchmarks.timing import seconds, show
 from geoviz.figures.table import Cell, Table
+from geoviz.paths import UI_ROOT
 from tests.browser.driving import browser_page, choose, go_to, plot, server, settle, wait_for_plot
 from tests.helpers import stop_worker
 
@@ -60,7 +63,7 @@ def measurements(page: Any, folder: Path) -> Iterator[list[Cell]]:
             ("Gaussian theory", plot("standard"), "trials", range(500, 1000, 100)),
             ("Geodesics", plot("geodesic"), "to", "01245"),
             ("Latent space", plot("latent"), "to", "01245"),
-            ("Train", ".st-key-estimate", "epochs", range(20, 70, 10)),
+            ("Train", ".st-key-estimate", "epochs", range(100, 600, 100)),
             ("Certify", ".st-key-results", "n", range(2000, 7000, 1000)),
         ]
         for title, selector, key, values in controls:
@@ -97,12 +100,27 @@ def inspection(page: Any, address: str, checkpoint: Path) -> Iterator[list[Cell]
     yield [f"Inspect {checkpoint.name}: the quick report", time.perf_counter() - started]
 
 
+def server_side() -> Iterator[list[Cell]]:
+    """The page's script alone, without the browser's drawing."""
+    app = AppTest.from_file(UI_ROOT / "app" / "main.py", default_timeout=60).run()
+    for name, kind, key, values in (
+        ("theory", "slider", "n0", range(10, 15)),
+        ("geodesics", "selectbox", "to", "01245"),
+        ("latent", "selectbox", "to", "01245"),
+    ):
+        app.switch_page(f"../pages/{name}.py").run()
+        times = [seconds(getattr(app, kind)(key=key).set_value(value).run) for value in values]
+        yield [f"{name}.py: the server's answer to a new value", statistics.median(times)]
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as os.environ["GEOVIZ_HOME"], browser_page() as page:
         folder = Path(os.environ["GEOVIZ_HOME"])
         rows: list[list[Cell]] = []
         try:
             rows.extend(measurements(page, folder))
+            page.goto("about:blank")
+            rows.extend(server_side())
         finally:
             stop_worker(folder)
             show("The app", Table(["Wait", "Seconds"], rows, {"Seconds": ".2f"}))

@@ -51,6 +51,7 @@ with view:
         f"mₐ = {settings.ratio}, the {settings.n0} real samples and the synthetic ones are worth "
         f"{result.effective_samples:.1f} real ones."
     )
-    with st.expander("The numbers"):
-        layout.table(theory_table(result), "theory")
+    with (numbers := st.expander("The numbers", key="numbers", on_change="rerun")):
+        if numbers.open:
+            layout.table(theory_table(result), "theory")
     layout.commands(command_line("theory", **settings.model_dump(exclude_defaults=True)))

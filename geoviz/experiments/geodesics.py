@@ -26,7 +26,7 @@ class GeodesicSettings(PairingSettings):
     embedding: EmbeddingName = Field("vae", title="Embedding", description="Where images are paired and moved.")
     latent_size: int = Field(LATENT_SIZE, ge=2, le=512, title="Latent size", description="Of the VAE or the PCA.")
     labels: Labels = Field("mixed", title="Labels", description="The mix (1 - t, t), or the nearest end's label.")
-    pairs: int = Field(96, ge=1, le=MAX_PAIRS, title="Images a class", description="Test images of each class.")
+    pairs: int = Field(64, ge=1, le=MAX_PAIRS, title="Images a class", description="Test images of each class.")
     points: int = Field(21, ge=2, le=201, title="Points along t", description="Positions from 0 to 1.")
     seed: Seed = 0
 

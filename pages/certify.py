@@ -116,6 +116,6 @@ with view, layout.explaining_errors():
     if noiseless := [model.file.name for model in models if not model.network.card.sigma]:
         st.info(f"Not trained under noise, so likely to certify badly: {layout.plain(', '.join(noiseless))}.")
     states = [StoredCertification.read(store, request).status for request in requests]
-    layout.polling(show_results, any(status and status.active for status in states), seconds=0.6)
+    layout.polling(show_results, any(status and status.active for status in states), seconds=0.4)
     layout.commands(*(request.command() for request in requests))
 ensure_worker(store)

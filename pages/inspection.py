@@ -52,7 +52,7 @@ def settled_findings(job: Job) -> Findings | None:
     if imported.status.state == "failed":
         st.error(layout.plain(imported.status.message))
     elif imported.status.state != "finished" or not imported.findings:
-        layout.polling(lambda: show_import_progress(job), imported.status.active, seconds=0.3)
+        layout.polling(lambda: show_import_progress(job), imported.status.active, seconds=0.4)
     elif (findings := imported.findings).doubt or findings.question:
         if findings.doubt:
             st.error(layout.plain(findings.doubt))
@@ -79,6 +79,9 @@ def offer_other_data(imported: Imported) -> None:
 def show_report(job: Job, findings: Findings | None, command: str) -> bool:
     status, report = job.status(), read_report(job)
     job_controls(store, job, status)
+    if findings and findings.best and not (report and report.clean):
+        best = findings.best
+        st.markdown(f"**The verdict so far:** it is right on {best.accuracy:.1%} of {best.images:,} training images.")
     if report and report.clean:
         with st.container(border=True, key="verdict"):
             st.markdown(f"**{verdict.headline(report) or 'The verdict so far'}**")
@@ -113,7 +116,7 @@ def inspect(findings: Findings | None, imported: Job | None) -> None:
         with st.expander(layout.plain(f"Read as {model.network.card.arch}, on {data.title}"), expanded=False):
             show_section(network_section(findings))
             corrections.correction_form(Imported.read(imported), findings)
-    layout.polling(lambda: show_report(job, findings, command), job.status().active, seconds=0.7)
+    layout.polling(lambda: show_report(job, findings, command), job.status().active, seconds=1.0)
     if (report := read_report(job)) and report.smoothed and data.spec.kind == "image":
         show_close_up(model, data, report.smoothed.sigma)
     layout.commands(command)

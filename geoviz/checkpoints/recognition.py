@@ -22,6 +22,7 @@ from geoviz.models.blueprint import Layer, Rebuilt, walk
 from geoviz.models.classifier import Classifier, ModelCard
 from geoviz.steps import Progress, Steps
 
+_SURELY_ITS_DATA = 0.85  # accuracy
 _PATIENCE_SECONDS = 40  # After this, no further kind of explanation is tried.
 
 
@@ -54,6 +55,8 @@ def recognise(
         for probe in probes:
             if families := list(_families(checkpoint, sets, probe.data, hints, factory, with_torchvision)):
                 searches.append(Search(families, probe, hints.choices, scale))
+        # Grey images can be repeated for a colour network, but that is the less likely story.
+        searches.sort(key=lambda each: each.families[0].channels not in (None, each.probe.data.spec.shape[0]))
         for thorough, any_order in ((False, False), (False, True), (True, False)):
             leaders = []
             for search in searches if time.monotonic() < deadline else ():
@@ -62,6 +65,8 @@ def recognise(
                 )
                 search.any_order = any_order
                 leaders += [(search, leader)] if (leader := search.first_race(thorough)) else []
+                if leader and leader.score and leader.score.accuracy > _SURELY_ITS_DATA:
+                    break
             for search, leader in sorted(leaders, key=lambda each: each[1].cost)[:2]:
                 if any_order and not (_permuted(leader) and leader.score and leader.score.accuracy > 0.4):
                     continue

@@ -96,7 +96,7 @@ def _take_turn(task: _Task) -> bool:
 
 def main(store: Store) -> None:
     if hasattr(os, "nice"):
-        os.nice(5)  # Pages come first.
+        os.nice(2)  # Pages come first.
     with suppress(Timeout):
         while True:
             with FileLock(store.root / "worker.lock", timeout=0.5):

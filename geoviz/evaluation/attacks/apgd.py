@@ -1,27 +1,59 @@
 """Auto-PGD (Croce and Hein, 2020): momentum, and a step that halves when progress stalls."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import torch
 from torch import Tensor
 
 from geoviz.evaluation.attacks.batch import Batch
-from geoviz.evaluation.attacks.losses import input_gradient, log_odds, targeted_ratio
+from geoviz.evaluation.attacks.losses import input_gradient, log_odds, margin, targeted_ratio
 from geoviz.evaluation.attacks.threat import per_row
 
+_NEAR_MISS = 0.1  # of the clean margin
 
-def apgd(batch: Batch, steps: int, rival: int | None = None) -> Tensor:
-    """Climbs the cross-entropy, or the DLR loss towards the clean input's `rival`-th other class, counted from 0."""
-    with torch.no_grad():
-        ranked = batch.forward(batch.origins).scatter(1, batch.labels[:, None], -torch.inf).argsort(descending=True)
-    targets, reviews = ranked[:, rival or 0], _reviews(steps)
+
+@torch.no_grad()
+def apgd(batch: Batch, steps: int, rivals: Sequence[int | None], retries: Sequence[int | None] = ()) -> Tensor:
+    """A run for each rival: None climbs the cross-entropy, and k the DLR loss towards the k-th other class.
+
+    `retries` are further runs, for the inputs that those nearly broke.
+    """
+    clean = batch.forward(batch.origins)
+    found, clean, nearest = _runs(batch, steps, rivals, batch.origins, clean, margin(clean, batch.labels))
+    far = nearest < _NEAR_MISS * margin(clean, batch.labels)
+    return batch.result(_runs(batch, steps, retries, *batch.drop(far, found, clean, nearest))[0])
+
+
+def _runs(batch: Batch, steps: int, rivals: Sequence[int | None], *state: Tensor) -> tuple[Tensor, ...]:
+    """A small batch makes several runs at once, since it costs hardly less than a full one."""
+    found, clean, nearest = state
+    while batch and rivals:
+        count = min(len(rivals), max(1, batch.room // len(batch)))
+        others = clean.scatter(1, batch.labels[:, None], -torch.inf).argsort(descending=True)
+        targets = torch.cat([torch.full_like(batch.labels, -1) if k is None else others[:, k] for k in rivals[:count]])
+        logits = batch.forward(ends := _run(batch.repeated(count), steps, targets))
+        margins, worst = margin(logits, batch.labels.repeat(count)).view(count, -1).max(dim=0)
+        rows = worst * len(batch) + torch.arange(len(batch), device=worst.device)
+        found, clean, nearest = batch.drop_broken(logits[rows], ends[rows], clean, nearest.maximum(margins))
+        rivals = rivals[count:]
+    return found, clean, nearest
+
+
+def _loss(logits: Tensor, labels: Tensor, targets: Tensor) -> Tensor:
+    return torch.where(targets < 0, log_odds(logits, labels), targeted_ratio(logits, labels, targets.clamp(min=0)))
+
+
+def _run(batch: Batch, steps: int, targets: Tensor) -> Tensor:
+    reviews = _reviews(steps)
     current = previous = best = batch.random_start()
     best_gradient, length = torch.zeros_like(current), current.new_full((len(batch),), 2.0)
     last_loss = best_loss = reviewed_loss = torch.full_like(length, -torch.inf)
     rises, halved = torch.zeros_like(length), torch.ones_like(length, dtype=torch.bool)
     for step in range(steps + 1):
-        loss = log_odds if rival is None else partial(targeted_ratio, targets=targets)
-        logits, value, gradient = input_gradient(batch.forward, current, partial(loss, labels=batch.labels))
+        logits, value, gradient = input_gradient(
+            batch.forward, current, partial(_loss, labels=batch.labels, targets=targets)
+        )
         better = per_row(value > best_loss, current)
         best, best_gradient = current.where(better, best), gradient.where(better, best_gradient)
         rises, last_loss, best_loss = rises + (value > last_loss), value, value.fmax(best_loss)

@@ -22,6 +22,7 @@ from geoviz.models.precision import arithmetic
 from geoviz.steps import Progress, Steps
 
 Search = Callable[[Batch], Tensor]
+_WORTH_THREADS = 5e7  # multiplications in one pass
 _BATCH_VALUES = {"cpu": 1_000_000, "mps": 8_000_000, "cuda": 32_000_000}
 
 
@@ -31,8 +32,11 @@ def pgd_searches(steps: int, restarts: int = 0) -> list[Search]:
 
 def auto_searches(steps: int, rivals: int, queries: int, restarts: int = 0) -> list[Search]:
     """Cheap ones first, since each leaves less for the next."""
-    runs: list[Search] = [partial(apgd, steps=steps, rival=rival) for rival in (None, *range(rivals))]
-    return [partial(pgd, steps=min(10, steps)), *runs * (1 + restarts), partial(square, queries=queries)]
+    retries = [None, 0, None, 1 % rivals] * 3 * (steps >= 100)
+    runs: list[Search] = [partial(apgd, steps=steps, rivals=[None, 0], retries=retries)]
+    runs += [partial(apgd, steps=steps, rivals=range(1, rivals))] * (rivals > 1)
+    runs *= 1 + restarts
+    return [partial(pgd, steps=min(10, steps)), *runs, partial(square, queries=queries)]
 
 
 class Attacker:
@@ -75,7 +79,9 @@ class Attacker:
         """Batches, grouped into those that run at once."""
         if len(rows) == 0:
             return []
-        threads = batch_threads()[1] if self.surrogate.rewritten and rows.device.type == "cpu" else 1
+        # Tiny batches would only queue for the interpreter.
+        shared = self.surrogate.rewritten and len(rows) * self.surrogate.multiplications > _WORTH_THREADS
+        threads = batch_threads()[1] if shared and rows.device.type == "cpu" else 1
         count = math.ceil(len(rows) / self._batch_size / threads) * threads
         batches = list(rows.tensor_split(max(1, min(count, len(rows) // 4))))
         return [batches[first : first + threads] for first in range(0, len(batches), threads)]
@@ -84,7 +90,9 @@ class Attacker:
         batches = []
         for rows, threat in parts:
             generator = seeded_generator(rows.device, self.seed, self._batches_run)
-            batches.append(Batch(self.surrogate, self.origins[rows], self.labels[rows], threat, generator))
+            batches.append(
+                Batch(self.surrogate, self.origins[rows], self.labels[rows], threat, generator, self._batch_size)
+            )
             self._batches_run += 1
         with self._running():
             return torch.cat(list((batch_threads()[0].map if len(batches) > 1 else map)(search, batches)))

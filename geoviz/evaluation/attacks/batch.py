@@ -9,14 +9,25 @@ from geoviz.evaluation.attacks.threat import Threat
 
 class Batch:
     def __init__(
-        self, forward: Forward, origins: Tensor, labels: Tensor, threat: Threat, generator: torch.Generator
+        self,
+        forward: Forward,
+        origins: Tensor,
+        labels: Tensor,
+        threat: Threat,
+        generator: torch.Generator,
+        room: int = 1,
     ) -> None:
+        """`room` is how many rows would still make an efficient batch."""
         self.forward, self.origins, self.labels, self.threat = forward, origins, labels, threat
-        self.generator = generator
+        self.generator, self.room = generator, room
         self._result, self._rows = origins.clone(), torch.arange(len(origins), device=origins.device)
 
     def __len__(self) -> int:
         return len(self._rows)
+
+    def repeated(self, times: int) -> "Batch":
+        rows = torch.arange(len(self), device=self.origins.device).repeat(times)
+        return Batch(self.forward, self.origins[rows], self.labels[rows], self.threat[rows], self.generator)
 
     def random_start(self) -> Tensor:
         return self.threat.random_start(self.origins, self.generator)

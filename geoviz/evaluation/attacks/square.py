@@ -11,7 +11,7 @@ from geoviz.evaluation.attacks.losses import margin
 from geoviz.evaluation.attacks.threat import per_row
 
 _HALVINGS = (10, 50, 200, 500, 1000, 2000, 4000)  # queries after which a patch's area halves
-_PROGRESS_DUE = {500: 0.25, 1500: 0.5}  # An input that has come less of the way by then is given up.
+_PROGRESS_DUE = {400: 0.25, 1000: 0.5, 2500: 0.75}  # An input that has come less of the way by then is given up.
 
 
 @torch.no_grad()

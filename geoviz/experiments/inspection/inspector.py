@@ -81,7 +81,7 @@ class Inspector:
     def _clean(self) -> Steps[None]:
         test, answers = (
             self.test.limited(
-                None if self.settings.thorough or self.settings.limit else max(2000, int(round(1.5e10 / self.work, -3)))
+                None if self.settings.thorough or self.settings.limit else max(2000, int(round(1e10 / self.work, -3)))
             ),
             [],
         )

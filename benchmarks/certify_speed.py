@@ -19,7 +19,7 @@ from geoviz.data.dataset import InputSpec
 from geoviz.figures.table import Cell, Table
 from geoviz.models.classifier import Classifier, ModelCard
 
-SIGMA, IMAGES, REPEATS = 0.5, 128, 3
+SIGMA, IMAGES, REPEATS = 0.5, 128, 2
 BATCH_SIZES = (32, 100, 400) if DEVICE.type == "cpu" else (400, 1000, 4000, 10_000)
 GREY, COLOUR = (1, 28, 28), (3, 32, 32)
 
@@ -69,14 +69,15 @@ def plain_loop(model: nn.Module, image: Tensor, n: int, batch_size: int) -> None
 
 
 def compare(name: str, model: nn.Module, images: Tensor) -> list[Cell]:
-    images = images[: 32 if images.shape[1] == 3 else None]  # These networks are slow.
-    labels, last = torch.zeros(len(images)), in_layout(model, torch.channels_last)
+    last = in_layout(model, torch.channels_last)
     art(model, images[0], 100, 100)
     n = max(200, round(200 / seconds(partial(plain_loop, model, images[0], 200, 100)), -2))  # about a second's worth
     peers = [partial(art, model, images[0], int(n)), partial(plain_loop, model, images[0], int(n))]
     peers.append(partial(art, last, images[0], int(n)))
     works = [partial(peer, min(BATCH_SIZES, key=lambda size: seconds(partial(peer, size)))) for peer in peers]
-    many, n0 = max(48, int(n) // 8), 16
+    images = images[: 32 if n < 500 else None]  # The slowest networks get fewer.
+    labels = torch.zeros(len(images))
+    many, n0 = max(64, int(n) // 16), 16
     works.append(partial(geoviz.certify, model, images, labels, SIGMA, n=many, n0=n0))
     works.append(partial(geoviz.certify, model, images[:1], labels[:1], SIGMA, n=2 * int(n), n0=n0))
     samples = [n, n, n, len(images) * (many + n0), 2 * n + n0]

@@ -135,7 +135,7 @@ class Score:
         count = len(self.losses)
         total = math.log(float(self.losses.mean()) + 0.005 + 1 / count) + _OFF_SCALE * abs(math.log(self.temperature))
         # Running statistics lag behind the weights, and the more so the further those are from settling.
-        stale = min(0.015, 0.001 + 0.08 * float(self.losses.mean()))
+        stale = 0.001 + min(0.005, 0.08 * float(self.losses.mean())) * self.accuracy**2
         return total if self.mismatch is None else total + math.log(self.mismatch + stale)
 
 

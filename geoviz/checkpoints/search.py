@@ -37,8 +37,14 @@ class Candidate:
     def cost(self) -> float:
         if self.score is None:
             return math.inf
-        # Batch norms double the misfit's terms, and with them the room for luck.
-        return self.score.misfit + _PRIOR_WEIGHT * self.prior * (1 if self.score.mismatch is None else 2.5)
+        # There are so many layouts that some will suit stale batch norms by luck.
+        luck = 0 if self.score.mismatch is None else 2 * self.score.accuracy**2 * self.layout_prior
+        return self.score.misfit + _PRIOR_WEIGHT * (self.prior + luck)
+
+    @property
+    def layout_prior(self) -> float:
+        chosen = ((self.family.choices.get(name), self.picks.get(name, "")) for name in ("layout", SIZE))
+        return sum(options[label] - min(options.values()) for options, label in chosen if options)
 
 
 class Search:

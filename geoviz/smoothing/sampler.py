@@ -19,7 +19,7 @@ from geoviz.smoothing.selection import fastest_network
 from geoviz.smoothing.settings import SmoothingSettings
 
 # Values in a batch's widest layer: on a CPU, what stays in the cache; on a GPU, enough to hide launch costs.
-_BATCH_VALUES = {"cpu": 800_000, "mps": 8_000_000, "cuda": 64_000_000}
+_BATCH_VALUES = {"cpu": 500_000, "mps": 8_000_000, "cuda": 64_000_000}
 
 
 class Sampler:
@@ -39,7 +39,7 @@ class Sampler:
         self._budget = _BATCH_VALUES[self.device.type] * (1 if self.rewritten else 4)
         fitting = self._budget // self.network.row_values
         # A wide network also has large weights, which a tiny batch would fetch for too little work.
-        self.batch_size = batch_size or max(1, min(fitting, 65_536), min(4 * fitting, 48))
+        self.batch_size = batch_size or max(1, min(fitting, 65_536), min(4 * fitting, 32))
         self._one_at_a_time = threading.Lock()
 
     @contextmanager

@@ -52,7 +52,10 @@ class Geometry(NamedTuple):
         return ", ".join([*map(str, self.steps), *[f"pool to {self.pooled_to}"] * bool(self.pooled_to)])
 
     def shifted(self) -> Iterator["Geometry"]:
-        """With one pool moved to the next layer or the last, or turned into a stride."""
+        """With one pool moved to the next layer or the last, or turned into a stride; or with no padding at all."""
+        yield self._replace(steps=tuple(step._replace(padding=0) for step in self.steps))
+        unpooled_end = (*self.steps[:-1], *(step._replace(pool=None) for step in self.steps[-1:]))
+        yield self._replace(steps=tuple(step._replace(padding=0) for step in unpooled_end))
         for i, (a, b) in enumerate(itertools.pairwise(self.steps)):
             swapped = (a._replace(pool=b.pool), b._replace(pool=a.pool))
             yield self._replace(steps=(*self.steps[:i], *swapped, *self.steps[i + 2 :]))

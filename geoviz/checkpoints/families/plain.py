@@ -102,7 +102,7 @@ class _Stack:
             choices["convolutions"] = {"activated": 0, "not activated": 3}
         for number, (a, b) in enumerate(itertools.pairwise(self.convs), start=1):
             if a.inputs == b.outputs and len(self.convs) <= 10:
-                skip = 0 if "res" in a.name.lower() else 2.5
+                skip = 0 if "res" in a.name.lower() else 1.2
                 choices[f"skip from layer {number}"] = {
                     "none": 0.1,
                     "after activation": skip,

@@ -14,13 +14,13 @@ from geoviz.evaluation.attacks.curves import QUICK, THOROUGH, attack_curve, refe
 from geoviz.evaluation.attacks.threat import Norm, Threat
 from geoviz.evaluation.corruptions import CORRUPTIONS, corrupted
 from geoviz.evaluation.geodesic import class_geodesics, score_pairs
+from geoviz.experiments.inspection.choosing_sigma import suitable_sigma
 from geoviz.experiments.inspection.report import Clean, Corruptions, InspectSettings, Peer, Report, Smoothed
 from geoviz.experiments.library import find_model
 from geoviz.models.borrowing import device_of, logits_of, top_class
 from geoviz.models.classifier import Classifier
 from geoviz.models.graph.recording import record
 from geoviz.smoothing.certification import Certification
-from geoviz.smoothing.choosing_sigma import suitable_sigma
 from geoviz.smoothing.settings import CertifySettings
 from geoviz.steps import Progress, Steps
 from geoviz.store import Store

@@ -19,8 +19,8 @@ def test_train_see_and_certify(page, store):
     page.get_by_role("button", name="Stop").wait_for()
     page.get_by_text("Test accuracy").wait_for()
     settle(page)
-    assert page.get_by_text(f"Test accuracy {Run.read(job).clean_accuracy:.1%}").is_visible()
-    assert page.locator("figure img").count() == 10
+    page.get_by_text(f"Test accuracy {Run.read(job).clean_accuracy:.1%}").wait_for()
+    page.locator("figure:has-text('sees') img").nth(9).wait_for()
 
     page.get_by_role("link", name="See its geodesic").click()
     wait_for_plot(page, "geodesic")

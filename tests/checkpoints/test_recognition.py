@@ -99,7 +99,11 @@ def test_a_tie_gives_the_likelier_with_a_warning(sample, tmp_path):
         optimizer.zero_grad()
         nn.functional.cross_entropy(x @ (weight - weight.mean(1, keepdim=True)).T, sample.train.labels).backward()
         optimizer.step()
-    torch.save({"fc.weight": 0.85 * (weight - weight.mean(1, keepdim=True))}, tmp_path / "m")
+    weight = (weight - weight.mean(1, keepdim=True)).detach()
+    best = min(
+        torch.linspace(0.5, 4, 36), key=lambda t: nn.functional.cross_entropy(t * x @ weight.T, sample.train.labels)
+    )
+    torch.save({"fc.weight": 0.75 * best * weight}, tmp_path / "m")
     with warnings.catch_warnings(record=True, action="always") as caught:
         model = geoviz.load_model(tmp_path / "m")
     assert model.card.std == (1.0,) and any("equally well" in str(each.message) for each in caught)

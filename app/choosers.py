@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from app import backend, layout
 from app.fields import IN_URL, field_inputs
@@ -40,9 +41,11 @@ def choose_model(default: str) -> backend.Model:
 def choose_test_data(models: Sequence[backend.Model]) -> str:
     help_text = "Gallery models are shown on the MNIST sample. With several models, the first one's data is used."
     name = st.selectbox("Test images", [_OWN_DATA, *CATALOG, *own_files()], key="data", help=help_text, **IN_URL)
-    if name != _OWN_DATA:
-        return str(name)
-    return SAMPLE if models[0].file.in_gallery else models[0].network.card.data
+    return own_data(models[0]) if name == _OWN_DATA else str(name)
+
+
+def own_data(model: backend.Model) -> str:
+    return SAMPLE if model.file.in_gallery else model.network.card.data
 
 
 def offer_download(name: str) -> bool:
@@ -74,7 +77,28 @@ def data_for(name: str, models: Sequence[backend.Model]) -> Dataset:
     return data
 
 
-def choose_classes(data: Dataset) -> tuple[int, int]:
+def choose_path(
+    models: Sequence[backend.Model],
+    fields: list[str],
+    top: DeltaGenerator,
+    notices: DeltaGenerator,
+    expert: DeltaGenerator,
+) -> tuple[Dataset, tuple[int, int], GeodesicSettings]:
+    """The data, the two classes and the geodesic's settings, each asked for in its own part of the page."""
+    with expert:
+        name = choose_test_data(models)
+    with notices:
+        data = data_for(name, models)
+    with top:
+        classes = _choose_classes(data)
+    with expert:
+        settings, notice = _choose_geodesic(data, fields)
+    if notice:
+        notices.info(layout.plain(notice))
+    return data, classes, settings
+
+
+def _choose_classes(data: Dataset) -> tuple[int, int]:
     names, last = data.class_names, len(data.class_names) - 1
     with st.container(horizontal=True, wrap=False):
         near = st.selectbox("From class", names, 3 if last >= 8 else 0, key="from", **IN_URL)
@@ -82,7 +106,7 @@ def choose_classes(data: Dataset) -> tuple[int, int]:
     return names.index(near), names.index(far)
 
 
-def choose_geodesic(data: Dataset, fields: list[str]) -> tuple[GeodesicSettings, str]:
+def _choose_geodesic(data: Dataset, fields: list[str]) -> tuple[GeodesicSettings, str]:
     """The settings, and a notice if they differ from what was asked for."""
     settings = GeodesicSettings(**field_inputs(GeodesicSettings, ["embedding", "latent_size", *fields], columns=4))
     if settings.pairs * settings.points * data.test.stored[0].numel() > _MOST_FRAME_VALUES or settings.pairs > 1000:

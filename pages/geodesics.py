@@ -22,16 +22,7 @@ wide, narrow = st.columns([2, 1])
 notices, view, expert = st.container(), st.container(), st.expander("Expert settings")
 with wide:
     models = choosers.choose_models(["mnist-erm", "mnist-pgd", "mnist-geodesic"])
-with expert:
-    data_name = choosers.choose_test_data(models)
-with notices:
-    data = choosers.data_for(data_name, models)
-with narrow:
-    classes = choosers.choose_classes(data)
-with expert:
-    settings, notice = choosers.choose_geodesic(data, FIELDS)
-if notice:
-    notices.info(layout.plain(notice))
+data, classes, settings = choosers.choose_path(models, FIELDS, narrow, notices, expert)
 
 with view, layout.explaining_errors():
     quantity = st.segmented_control(

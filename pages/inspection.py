@@ -9,7 +9,7 @@ from app.colours import model_colours
 from app.fields import IN_URL, field_inputs
 from app.job_controls import job_controls
 from geoviz.checkpoints.findings import Findings, Hints
-from geoviz.data.catalog import CATALOG, SAMPLE
+from geoviz.data.catalog import CATALOG
 from geoviz.data.loading import needs_download, own_files
 from geoviz.errors import UserError
 from geoviz.experiments.imports import Imported
@@ -107,7 +107,7 @@ def inspect(findings: Findings | None, imported: Job | None) -> None:
     model = backend.model(name)
     if (run := store.job("runs", name)) and run.status().active:
         raise UserError(f"{name} is still training. Inspect it once it has finished, or stop it first.")
-    data = choosers.data_for(data_name or (SAMPLE if model.file.in_gallery else model.network.card.data), [model])
+    data = choosers.data_for(data_name or choosers.own_data(model), [model])
     request = InspectRequest.of(model.file, data, settings)
     if (job := store.job(INSPECTIONS, request.key)) is None:
         submit(store, job := inspection_job(store, request))

@@ -17,16 +17,7 @@ wide, narrow = st.columns(2)
 notices, view, expert = st.container(), st.container(), st.expander("Expert settings")
 with narrow:
     model = choosers.choose_model("mnist-erm")
-with expert:
-    data_name = choosers.choose_test_data([model])
-with notices:
-    data = choosers.data_for(data_name, [model])
-with wide:
-    classes = choosers.choose_classes(data)
-with expert:
-    settings, notice = choosers.choose_geodesic(data, FIELDS)
-if notice:
-    notices.info(layout.plain(notice))
+data, classes, settings = choosers.choose_path([model], FIELDS, wide, notices, expert)
 
 with view, layout.explaining_errors():
     embedding = backend.embedding(data, settings.embedding, settings.latent_size)

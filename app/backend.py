@@ -17,7 +17,7 @@ from geoviz.paths import data_folder
 from geoviz.steps import finish
 from geoviz.store import Store
 from geoviz.transport.embeddings import Embedding, EmbeddingName
-from geoviz.transport.fitting import stored_embedding
+from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
 from geoviz.transport.geodesic import Geodesic
 
 
@@ -66,7 +66,7 @@ def test_data(subject: Model, data: Dataset) -> Dataset:
 
 @_cached(max_entries=8)
 def embedding(data: Dataset, name: EmbeddingName, latent_size: int) -> Embedding:
-    return finish(stored_embedding(Store.default(), data, name, latent_size))
+    return finish(stored_embedding(Store.default(), data, EmbeddingSettings(embedding=name, latent_size=latent_size)))
 
 
 @_cached(max_entries=32)

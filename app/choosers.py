@@ -111,10 +111,11 @@ def _choose_geodesic(data: Dataset, fields: list[str]) -> tuple[GeodesicSettings
     settings = GeodesicSettings(**field_inputs(GeodesicSettings, ["embedding", "latent_size", *fields], columns=4))
     if settings.pairs * settings.points * data.test.stored[0].numel() > _MOST_FRAME_VALUES or settings.pairs > 1000:
         raise UserError("That is too many samples for a page. Use fewer images or points, or `geoviz geodesic`.")
-    if is_ready(Store.default(), data, settings.embedding, settings.latent_size):
+    if is_ready(Store.default(), data, settings):
         return settings, ""
+    missing = f"No VAE of size {settings.latent_size} has been trained on {data.title}"
     notice = (
-        f"No VAE of size {settings.latent_size} has been trained on {data.title}, so this is in pixels. "
-        "Training a geodesic model with that embedding makes one."
+        f"{'The ResNet or its VAE is not on this machine' if 'resnet' in settings.embedding else missing}, so this is "
+        "in pixels. Training a geodesic model with that embedding gets it."
     )
     return settings.model_copy(update={"embedding": "pixels"}), notice

@@ -19,6 +19,8 @@ _HOMES = {
     "predict": "smoothing.prediction",
     "GeodesicAugmenter": "training.augmenter",
     "GeodesicRegularizer": "training.regularizer",
+    "TransportMap": "transport.maps",
+    "sweep": "experiments.sweeps.running",
     "gaussian_errors": "theory.curves",
 }
 __all__ = list(_HOMES)

@@ -1,9 +1,15 @@
 """Choosing a device, and making random streams on it."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 
 from geoviz.errors import UserError
+
+_GLOBAL_GENERATOR = threading.RLock()
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
@@ -27,3 +33,11 @@ def mixed_seed(*parts: int) -> int:
 
 def seeded_generator(device: torch.device | str, *parts: int) -> torch.Generator:
     return torch.Generator(device).manual_seed(mixed_seed(*parts))
+
+
+@contextmanager
+def seeded_globally(*parts: int) -> Iterator[None]:
+    """For code that draws from torch's own CPU generator, as layers do. Threads take turns, and leave no trace."""
+    with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(mixed_seed(*parts))
+        yield

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from geoviz.errors import UserError
+from geoviz.errors import UserError, unknown
 
 Seed = Annotated[int, Field(ge=0, lt=2**63, title="Seed", description="Seed of every random draw.")]
 
@@ -26,7 +26,7 @@ class Settings(Record):
         try:
             super().__init__(**values)
         except ValidationError as error:
-            raise UserError(" ".join(_sentence(problem) for problem in _first_of_each(error))) from None
+            raise UserError(" ".join(_sentence(problem, type(self)) for problem in _first_of_each(error))) from None
 
 
 def _first_of_each(error: ValidationError) -> list[Any]:
@@ -34,7 +34,9 @@ def _first_of_each(error: ValidationError) -> list[Any]:
     return list({problem["loc"][:1]: problem for problem in reversed(error.errors())}.values())[::-1]
 
 
-def _sentence(problem: Mapping[str, Any]) -> str:
+def _sentence(problem: Mapping[str, Any], settings: type[Settings]) -> str:
+    if problem["type"] == "extra_forbidden":
+        return str(unknown("setting", str(problem["loc"][0]), settings.model_fields))
     if "error" in problem.get("ctx", {}):
         return str(problem["ctx"]["error"])
     name = str(problem["loc"][0])

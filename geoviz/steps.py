@@ -1,6 +1,7 @@
 """Long work is a generator of progress reports, so its caller can show, interleave or stop it."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from contextlib import closing
 from typing import TypeVar
 
 from geoviz.settings import Record
@@ -19,14 +20,23 @@ Steps = Generator[Progress, None, T]
 
 def finish(steps: Steps[T]) -> T:
     """Run the work to its end and return its result."""
-    while True:
-        try:
-            next(steps)
-        except StopIteration as end:
-            return end.value
+    return follow(steps, lambda progress: None)
+
+
+def follow(steps: Steps[T], watch: Callable[[Progress], None]) -> T:
+    """If `watch` raises, the work is stopped."""
+    with closing(steps):
+        while True:
+            try:
+                progress = next(steps)
+            except StopIteration as end:
+                return end.value
+            watch(progress)
 
 
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(1, round(seconds))} s"
+    if seconds > 72 * 3600:
+        return f"{round(seconds / 86_400):,} days"
     return f"{round(seconds / 60)} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -9,7 +9,7 @@ from app.colours import model_colours
 from app.fields import IN_URL, field_inputs
 from app.job_controls import job_controls
 from geoviz.checkpoints.findings import Findings, Hints
-from geoviz.data.catalog import CATALOG
+from geoviz.data.catalog import CATALOG, IMAGE_SETS
 from geoviz.data.loading import needs_download, own_files
 from geoviz.errors import UserError
 from geoviz.experiments.imports import Imported
@@ -68,7 +68,7 @@ def settled_findings(job: Job) -> Findings | None:
 
 
 def offer_other_data(imported: Imported) -> None:
-    if missing := [name for name in CATALOG if needs_download(name)]:
+    if missing := [name for name in IMAGE_SETS if needs_download(name)]:
         st.info(
             f"Not tried, since they are not on this machine: {', '.join(missing)}. Choose one above to download it."
         )

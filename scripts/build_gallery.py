@@ -18,7 +18,7 @@ from geoviz.paths import ASSETS
 from geoviz.smoothing.settings import CertifySettings
 from geoviz.store import Store
 from geoviz.training.config import TrainConfig
-from geoviz.transport.fitting import stored_embedding
+from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
 
 # A geodesic epoch sees twice the images, so the models that it is compared with get twice the epochs.
 MODELS: dict[str, dict[str, Any]] = {
@@ -34,7 +34,7 @@ MODELS: dict[str, dict[str, Any]] = {
 
 def main() -> None:
     store, sample = Store(ASSETS / "gallery", gallery=None), load_dataset()
-    vae = show_progress(stored_embedding(store, load_dataset("mnist"), "vae"))
+    vae = show_progress(stored_embedding(store, load_dataset("mnist"), EmbeddingSettings(embedding="vae")))
     for name, settings in MODELS.items():
         show_progress(run_job(store, create_run(store, TrainConfig(data="mnist", **settings), name)))
         file = find_model(store, name)

@@ -27,9 +27,9 @@ def command(
     settings, subject = GeodesicSettings(**options.given(flags)), Subject.named(model, data, device)
     dataset = subject.data.to(device_of(subject.model))
     near, far = map(dataset.class_index, classes) if classes else (0, 1)
-    if not (flags["embedding"] or is_ready(subject.store, dataset, "vae", settings.latent_size)):
+    if not (flags["embedding"] or is_ready(subject.store, dataset, settings)):
         settings = settings.model_copy(update={"embedding": "pixels"})
-    embedding = show_progress(stored_embedding(subject.store, dataset, settings.embedding, settings.latent_size))
+    embedding = show_progress(stored_embedding(subject.store, dataset, settings))
     path = path_between(dataset, (near, far), embedding, settings)
     curve = measure_path(subject.model, path, (near, far), settings.points, settings.labels, settings.seed)
     heading = f"{subject.heading(curve.pairs)}, from {dataset.class_names[near]} to {dataset.class_names[far]}"

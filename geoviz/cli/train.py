@@ -12,17 +12,21 @@ from geoviz.devices import pick_device
 from geoviz.errors import UserError
 from geoviz.experiments.runs import Run, create_run
 from geoviz.experiments.worker import submit
-from geoviz.models.architectures import build_backbone
 from geoviz.settings import flag
 from geoviz.store import Store
 from geoviz.training.config import METHOD_FIELDS, TrainConfig
-from geoviz.training.methods import METHODS
+from geoviz.training.methods import PARTS
+from geoviz.training.trainer import check_fit
 
 
 def _with_owners(name: str) -> Any:
-    owners = ", ".join(method for method, part in METHODS.items() if name in part.Options.model_fields)
-    field = copy.copy(METHOD_FIELDS[name])
-    field.description = f"({owners}) {field.description}"
+    fields = {key: part.Options.model_fields[name] for key, part in PARTS.items() if name in part.Options.model_fields}
+    field = copy.copy(next(iter(fields.values())))
+    if len({each.default for each in fields.values()}) > 1:
+        defaults = ", ".join(f"{key} {each.default}" for key, each in fields.items() if each.default is not None)
+        field.description, field.default = f"{field.description}  [defaults: {defaults}]", None
+    else:
+        field.description = f"({', '.join(fields)}) {field.description}"
     return field
 
 
@@ -40,7 +44,7 @@ def command(out: Path | None, background: bool, device: str, as_json: bool, **fl
         note(f"Note: {flag(name)} has no effect on the method {config.method}.")
     # Mistakes that show at once leave no run behind.
     pick_device(device)
-    build_backbone(config.arch, named_data(config.data).spec)
+    check_fit(config, named_data(config.data))
     job = create_run(store, config)
     if background:
         submit(store, job)

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -22,10 +22,13 @@ class InputSpec(Record):
     @classmethod
     def of(cls, inputs: Tensor) -> "InputSpec":
         """The spec that a batch implies: NCHW is an image in [0, 1], and anything else has no bounds."""
-        shape = tuple(inputs.shape[1:])
-        if inputs.dim() == 4:
+        return cls.of_shape(tuple(inputs.shape[1:]))
+
+    @classmethod
+    def of_shape(cls, shape: tuple[int, ...]) -> "InputSpec":
+        if len(shape) == 3:
             return cls(kind="image", shape=shape, bounds=(0.0, 1.0))
-        return cls(kind="cloud" if inputs.dim() == 3 else "vector", shape=shape)
+        return cls(kind="cloud" if len(shape) == 2 else "vector", shape=shape)
 
     def clip(self, inputs: Tensor) -> Tensor:
         return inputs.clamp(*self.bounds) if self.bounds else inputs
@@ -88,6 +91,14 @@ class Split:
     @cached_property
     def fingerprint(self) -> str:
         return fingerprint(self.stored, self.labels)
+
+
+class Contents(NamedTuple):
+    """What a named set's files hold."""
+
+    train: Split
+    test: Split
+    class_names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from geoviz.data.catalog import CATALOG, SAMPLE
-from geoviz.data.dataset import Dataset, Split
+from geoviz.data import solids
+from geoviz.data.catalog import CATALOG, SAMPLE, SOLIDS
+from geoviz.data.dataset import Contents, Dataset, Split
 from geoviz.data.download import raw_folder, reader_of, where_to_put
 from geoviz.data.files.arrays import dataset_from
 from geoviz.data.files.folders import read_folder
@@ -20,7 +21,7 @@ SUFFIXES = (".npz", ".zip", ".csv", ".tsv")
 
 
 def needs_download(name: str) -> bool:
-    if name not in CATALOG or name == SAMPLE:
+    if name not in CATALOG or not CATALOG[name].reader:
         return False
     return reader_of(name).locate(raw_folder(name)) is None and not (data_folder() / f"{name}.npz").is_file()
 
@@ -51,22 +52,27 @@ def load_dataset(source: str | Path = SAMPLE) -> Dataset:
         if path.suffix or len(Path(name).parts) > 1:
             raise UserError(f"There is no data (--data) at {name}. Check the path.")
         raise unknown("data set", name, [*CATALOG, *own_files()])
-    entry = CATALOG[name]
-    if name == SAMPLE:
-        with np.load(ASSETS / "mnist-sample.npz") as arrays:
-            train, test = (
-                Split(torch.from_numpy(arrays[f"x_{part}"])[:, None], torch.from_numpy(arrays[f"y_{part}"]).long())
-                for part in ("train", "test")
-            )
-    elif paths := reader_of(name).locate(raw_folder(name)):
-        train, test = reader_of(name).read_splits(paths)
-    elif (path := data_folder() / f"{name}.npz").is_file():
-        data = _from_file(name, path)
+    entry, prepared = CATALOG[name], data_folder() / f"{name}.npz"
+    if not entry.reader:
+        train, test, names = solids.generate() if name == SOLIDS else _sample()
+    elif prepared.is_file():
+        data = _from_file(name, prepared)
         names = entry.class_names if len(data.class_names) == len(entry.class_names) else data.class_names
-        return replace(data, title=f"{entry.title} ({path.name})", class_names=names, flips=entry.flips)
+        return replace(data, title=f"{entry.title} ({prepared.name})", class_names=names, flips=entry.flips)
+    elif paths := reader_of(name).locate(raw_folder(name)):
+        train, test, names = reader_of(name).read(paths)
     else:
         raise UserError(f"{entry.title} is not on this machine. Run `geoviz download {name}`, or {where_to_put(name)}.")
-    return Dataset(name, entry.title, entry.class_names, train, test, entry.family, entry.flips)
+    return Dataset(name, entry.title, names or entry.class_names, train, test, entry.family, entry.flips)
+
+
+def _sample() -> Contents:
+    with np.load(ASSETS / "mnist-sample.npz") as arrays:
+        train, test = (
+            Split(torch.from_numpy(arrays[f"x_{part}"])[:, None], torch.from_numpy(arrays[f"y_{part}"]).long())
+            for part in ("train", "test")
+        )
+    return Contents(train, test)
 
 
 def _from_file(name: str, path: Path) -> Dataset:

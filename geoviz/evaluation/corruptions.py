@@ -16,8 +16,8 @@ def _gaussian_noise(images: Tensor, sd: float, generator: torch.Generator) -> Te
     return images + sd * torch.randn(images.shape, generator=generator)
 
 
-def _impulse_noise(images: Tensor, share: float, generator: torch.Generator) -> Tensor:
-    draw = torch.rand(images.shape, generator=generator)
+def impulse_noise(images: Tensor, share: float, generator: torch.Generator) -> Tensor:
+    draw = torch.rand(images.shape, generator=generator, device=images.device)
     return images.where(draw >= share, (draw < share / 2).float())
 
 
@@ -56,7 +56,7 @@ def _jpeg(images: Tensor, quality: float, generator: torch.Generator) -> Tensor:
 # But for rotation, the strengths are those that Hendrycks and Dietterich chose for CIFAR-10-C.
 CORRUPTIONS: dict[str, tuple[Corruption, tuple[float, ...]]] = {
     "Gaussian noise": (_gaussian_noise, (0.04, 0.06, 0.08, 0.09, 0.1)),
-    "impulse noise": (_impulse_noise, (0.01, 0.02, 0.03, 0.05, 0.07)),
+    "impulse noise": (impulse_noise, (0.01, 0.02, 0.03, 0.05, 0.07)),
     "blur": (_blur, (0.4, 0.6, 0.7, 0.8, 1.0)),
     "rotation": (_rotation, (5, 10, 20, 30, 45)),
     "low contrast": (_contrast, (0.75, 0.5, 0.4, 0.3, 0.15)),

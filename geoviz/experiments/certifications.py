@@ -2,9 +2,12 @@
 
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from geoviz.data.dataset import Dataset, evenly_spaced
+from torch import nn
+
+from geoviz.data.dataset import Dataset, Split, evenly_spaced
 from geoviz.experiments.library import ModelFile
 from geoviz.experiments.requests import ModelOnData
 from geoviz.settings import command_line
@@ -14,7 +17,7 @@ from geoviz.smoothing.settings import CertifySettings
 from geoviz.smoothing.tally import Tally
 from geoviz.steps import Steps
 from geoviz.store import Job, Status, Store
-from geoviz.store.files import write_json
+from geoviz.store.files import read_json, write_json
 from geoviz.store.store import content_key
 
 CERTIFICATIONS = "certifications"
@@ -88,12 +91,17 @@ def certification_job(store: Store, request: CertifyRequest) -> Job:
 def work(store: Store, job: Job, device: str) -> Steps[Status]:
     request = CertifyRequest(**job.config())
     model, data = request.opened(store, device)
-    test, stored = data.test.limited(request.images), job.read("tally")
-    tally = Tally.from_json(stored) if stored else None
-    certification = Certification(model, test.stored, test.labels, request.settings, tally=tally)
+    yield from tallied(model, data.test.limited(request.images), request.settings, job.folder / "tally.json")
+    return Status(state="finished")
+
+
+def tallied(model: nn.Module, test: Split, settings: CertifySettings, path: Path) -> Steps[Certificate]:
+    """Certify, going on from the tally in this file and keeping it up to date."""
+    tally = Tally.from_json(read_json(path)) if path.is_file() else None
+    certification = Certification(model, test.stored, test.labels, settings, tally=tally)
 
     def save() -> float:
-        write_json(job.folder / "tally.json", certification.tally.to_json())
+        write_json(path, certification.tally.to_json())
         return time.monotonic()
 
     saved, first_round = time.monotonic(), True
@@ -108,4 +116,4 @@ def work(store: Store, job: Job, device: str) -> Steps[Status]:
         save()
         raise
     save()
-    return Status(state="finished")
+    return Certificate.of(settings, certification.tally)

@@ -8,33 +8,41 @@ from collections import defaultdict
 import torch
 
 from geoviz.data.dataset import InputSpec
-from geoviz.devices import pick_device
+from geoviz.devices import pick_device, seeded_globally
+from geoviz.evaluation.perturbations import SUITES
 from geoviz.models.architectures import build_backbone
 from geoviz.training.config import TrainConfig
-from geoviz.training.methods import METHODS
+from geoviz.training.methods import PARTS
 
 _TIMES: dict[tuple[str, InputSpec], list[float]] = defaultdict(list)
+_TIMED: dict[tuple[str, InputSpec], float] = defaultdict(float)
+_FRESH_SECONDS = 5
 _OVERHEAD = 1.15  # the optimiser, batching and the checks between epochs
 
 
 def estimated_seconds(config: TrainConfig, spec: InputSpec, examples: int) -> float:
-    cost = math.prod(METHODS[name].cost(options) for name, options in config.method_options().items())
-    return (
-        _OVERHEAD * cost * config.epochs * examples * (1 - config.validation) * _seconds_an_example(config.arch, spec)
-    )
+    cost = math.prod(PARTS[name].cost(options) for name, options in config.method_options().items())
+    count = min(examples * (1 - config.validation), config.train_limit or examples)
+    if (suite := SUITES.get(config.perturb)) and suite.points and spec.kind == "cloud":
+        spec = InputSpec.of_shape((min(suite.points, spec.shape[0]), spec.shape[1]))
+    return _OVERHEAD * cost * config.epochs * count * seconds_an_example(config.arch, spec)
 
 
-def _seconds_an_example(arch: str, spec: InputSpec) -> float:
-    """The fastest of a few passes, some more at each call, since the machine may have been busy at the first."""
+def seconds_an_example(arch: str, spec: InputSpec) -> float:
+    """The fastest of a few passes, some more now and then, since the machine may have been busy at the first."""
     times, device = _TIMES[arch, spec], pick_device()
-    network = build_backbone(arch, spec).to(device).to(memory_format=torch.channels_last)
+    if time.monotonic() - _TIMED[arch, spec] < _FRESH_SECONDS and times:
+        return min(times)
+    with seeded_globally(0):
+        network = build_backbone(arch, spec).to(device).to(memory_format=torch.channels_last)
     # The thread's own clock leaves out the time that other programs take.
     clock = time.thread_time if device.type == "cpu" and sys.platform != "win32" else time.perf_counter
     deadline = time.perf_counter() + (0.03 if times else 0.25)
     while len(times) < 60 and time.perf_counter() + (size := _batch_size(times)) * min(times, default=0) < deadline:
-        inputs, started = torch.rand(size, *spec.shape, device=device), clock()
+        inputs, started = torch.rand(size, *spec.shape, generator=torch.Generator()).to(device), clock()
         torch.autograd.grad(network(inputs).sum(), list(network.parameters()))[0].sum().item()
         times.append((clock() - started) / size)
+    _TIMED[arch, spec] = time.monotonic()
     return min(times)
 
 

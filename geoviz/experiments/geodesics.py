@@ -14,7 +14,7 @@ from geoviz.store import Store
 from geoviz.store.files import read_json, write_json
 from geoviz.store.store import content_key
 from geoviz.transport.embeddings import Embedding, EmbeddingName
-from geoviz.transport.fitting import LATENT_SIZE
+from geoviz.transport.fitting import EmbeddingSettings
 from geoviz.transport.geodesic import Geodesic
 from geoviz.transport.pairing import PairingSettings
 
@@ -22,9 +22,8 @@ MAP_PAIRS = 32
 MAP_CLASSES = 20
 
 
-class GeodesicSettings(PairingSettings):
+class GeodesicSettings(PairingSettings, EmbeddingSettings):
     embedding: EmbeddingName = Field("vae", title="Embedding", description="Where images are paired and moved.")
-    latent_size: int = Field(LATENT_SIZE, ge=2, le=512, title="Latent size", description="Of the VAE or the PCA.")
     labels: Labels = Field("mixed", title="Labels", description="The mix (1 - t, t), or the nearest end's label.")
     pairs: int = Field(64, ge=1, le=MAX_PAIRS, title="Images a class", description="Test images of each class.")
     points: int = Field(21, ge=2, le=201, title="Points along t", description="Positions from 0 to 1.")

@@ -13,7 +13,7 @@ from torch import nn
 from geoviz.checkpoints.findings import Findings, Hints
 from geoviz.checkpoints.reading import check_size, read_checkpoint
 from geoviz.checkpoints.recognition import recognise
-from geoviz.data.catalog import CATALOG, SAMPLE
+from geoviz.data.catalog import IMAGE_SETS, SAMPLE
 from geoviz.data.dataset import Dataset
 from geoviz.data.loading import load_dataset, needs_download, own_files
 from geoviz.errors import UserError
@@ -63,7 +63,8 @@ class Imported:
 
 
 def data_at_hand() -> list[str]:
-    named = [name for name in CATALOG if not needs_download(name)]
+    """Tiny ImageNet is too large to load on a guess."""
+    named = [name for name in IMAGE_SETS if name != "tiny-imagenet" and not needs_download(name)]
     small = [name for name in own_files() if (data_folder() / name).stat().st_size < _LARGEST_FILE_TRIED]
     return [name for name in named if name != SAMPLE or "mnist" not in named] + small
 

@@ -16,12 +16,16 @@ KINDS = {
     "certifications": "geoviz.experiments.certifications",
     "imports": "geoviz.experiments.imports",
     "inspections": "geoviz.experiments.inspection.stored",
+    "sweeps": "geoviz.experiments.sweeps.running",
 }
 _REPORT_SECONDS = 0.3
+Work = Callable[[Store, Job, str], Steps[Status]]
 
 
-def run_job(store: Store, job: Job, device: str = "auto", ticket: Path | None = None) -> Steps[Status]:
-    """`ticket` is the job's place in the queue, if it comes from there."""
+def run_job(
+    store: Store, job: Job, device: str = "auto", ticket: Path | None = None, work: Work | None = None
+) -> Steps[Status]:
+    """`ticket` is the job's place in the queue, if it comes from there. `work` replaces its kind's own."""
     if job.status().done:
         return job.status()
     with job.claimed() as before:
@@ -35,12 +39,11 @@ def run_job(store: Store, job: Job, device: str = "auto", ticket: Path | None = 
         if ticket:
             ticket.unlink(missing_ok=True)
         try:
-            work: Callable[[Store, Job, str], Steps[Status]] = import_module(KINDS[job.kind]).work
-            with closing(work(store, job, device)) as steps:
+            with closing((work or import_module(KINDS[job.kind]).work)(store, job, device)) as steps:
                 status = yield from _reported(job, steps)
         except Exception as error:
             with suppress(OSError):
-                job.write("status", Status(state="failed", message=_explanation(error)))
+                job.write("status", Status(state="failed", message=explanation(error)))
             raise
         job.write("status", status)
         return status
@@ -60,7 +63,7 @@ def _reported(job: Job, steps: Steps[Status]) -> Steps[Status]:
     return Status(state="cancelled", progress=progress)
 
 
-def _explanation(error: Exception) -> str:
+def explanation(error: Exception) -> str:
     if isinstance(error, UserError):
         return str(error)
     if isinstance(error, MemoryError) or "out of memory" in str(error).lower():

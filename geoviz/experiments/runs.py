@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from geoviz.data.dataset import Dataset
 from geoviz.data.loading import load_dataset
 from geoviz.devices import pick_device
 from geoviz.errors import unknown
@@ -83,8 +84,11 @@ def train(*, store: Store | None = None, device: str = "auto", **config: Any) ->
 
 
 def work(store: Store, job: Job, device: str) -> Steps[Status]:
-    config, checkpoint = TrainConfig(**job.config()), job.folder / "checkpoint.safetensors"
-    trainer = Trainer(config, load_dataset(config.data).to(pick_device(device)), store)
+    return train_on(store, job, load_dataset(job.config()["data"]).to(pick_device(device)))
+
+
+def train_on(store: Store, job: Job, data: Dataset) -> Steps[Status]:
+    trainer, checkpoint = Trainer(TrainConfig(**job.config()), data, store), job.folder / "checkpoint.safetensors"
     yield from trainer.prepare()
     if checkpoint.is_file():
         trainer.resume(*read_tensors(checkpoint))

@@ -21,6 +21,7 @@ BLUE, ORANGE, GREEN, VERMILION, PINK, SKY, GREY = (
 PALETTE = (VERMILION, GREY, PINK, BLUE, ORANGE, GREEN, SKY)
 MORE_COLOURS = ("#AA4499", "#999933", "#44AA99", "#CC6677", "#8877DD")
 SPACES = {"pixels": "pixel space", "pca": "PCA space", "vae": "the VAE's latent space"}
+SPACES |= {"resnet": "pixel space, paired by a ResNet", "resnet-vae": "the VAE's latent space, paired by a ResNet"}
 
 
 def text(user_text: str) -> str:

@@ -6,8 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from geoviz.data.dataset import InputSpec
+from geoviz.devices import seeded_globally
+from geoviz.distributional.head import WdcHead, WdcSettings
 from geoviz.errors import UserError
-from geoviz.models.architectures import ARCHITECTURES, build_backbone
+from geoviz.models.architectures import ARCHITECTURES, build_backbone, build_feature_map
 from geoviz.models.blueprint import Layer, Rebuilt, walk
 from geoviz.models.cores import CoreSpec, OnnxNetwork, build_core
 from geoviz.settings import Record
@@ -24,6 +26,7 @@ class ModelCard(Record):
     std: tuple[float, ...] = (1.0,)
     sigma: float | None = None  # the noise that it was trained under
     split_from: str | None = None  # the fingerprint of undivided data that it trained on a part of
+    wdc: WdcSettings | None = None  # None for a linear head
 
 
 class Normalize(nn.Module):
@@ -39,6 +42,14 @@ class Normalize(nn.Module):
         return (images - self.mean) / self.std
 
 
+def _own_parts(card: ModelCard) -> tuple[nn.Module, nn.Module]:
+    classes = len(card.class_names)
+    if card.wdc is None:
+        return build_backbone(card.arch, card.spec), nn.Linear(ARCHITECTURES[card.arch].width, classes)
+    backbone, channels = build_feature_map(card.arch, card.spec)
+    return backbone, WdcHead(channels, classes, card.wdc)
+
+
 class Classifier(nn.Module):
     """One of our architectures, or a network rebuilt from somebody's checkpoint."""
 
@@ -48,8 +59,7 @@ class Classifier(nn.Module):
         # A rebuilt network's layers hold its normalisation and its head.
         scaled = not rebuilt and (card.mean, card.std) != ((0,), (1,))
         self.normalize = Normalize(card.mean, card.std) if scaled else nn.Identity()
-        self.backbone = rebuilt or build_backbone(card.arch, card.spec)
-        self.head = nn.Identity() if rebuilt else nn.Linear(ARCHITECTURES[card.arch].width, len(card.class_names))
+        self.backbone, self.head = (rebuilt, nn.Identity()) if rebuilt else _own_parts(card)
         if not (rebuilt and rebuilt.core):
             # Convolution and pooling are several times faster in this layout.
             self.to(memory_format=torch.channels_last)
@@ -81,7 +91,7 @@ class Classifier(nn.Module):
                 return cls(card, Rebuilt(layers, tensors, build_core(core, tensors) if core else None), core).eval()
             with torch.device("meta"):  # First with no memory, in case the header promises more than the file holds.
                 cls(card).load_state_dict(tensors, assign=True)
-            with torch.random.fork_rng(devices=[]):
+            with seeded_globally(0):
                 model = cls(card)
             model.load_state_dict(tensors)
         except (KeyError, TypeError, ValueError, RuntimeError):

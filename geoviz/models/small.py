@@ -1,8 +1,10 @@
-"""LeNets and an MLP, each as a sequence of stages."""
+"""Small networks, each as a sequence of stages."""
 
 import math
 
 from torch import nn
+
+from geoviz.models.resnet import conv_norm, pooled
 
 
 def lenet5(shape: tuple[int, ...]) -> nn.Sequential:
@@ -19,8 +21,13 @@ def lenet(shape: tuple[int, ...]) -> nn.Sequential:
     return nn.Sequential(_conv(channels, 20), _conv(20, 50), _dense(features, 500))
 
 
-def mlp(shape: tuple[int, ...]) -> nn.Sequential:
-    return nn.Sequential(_dense(math.prod(shape), 256), _dense(256, 256))
+def mlp(shape: tuple[int, ...], width: int = 256) -> nn.Sequential:
+    return nn.Sequential(_dense(math.prod(shape), width), _dense(width, width))
+
+
+def convnet(shape: tuple[int, ...]) -> nn.Sequential:
+    layers = ((shape[0], 16, 5, 2), (16, 32, 3, 2), (32, 48, 3, 1), (48, 64, 3, 1))
+    return nn.Sequential(*(nn.Sequential(*conv_norm(*layer), nn.ReLU()) for layer in layers), pooled())
 
 
 def _conv(inputs: int, outputs: int, padding: int = 0) -> nn.Sequential:

@@ -1,10 +1,12 @@
-"""A small convolutional variational autoencoder."""
+"""A small convolutional variational autoencoder, for grey or colour images."""
 
 import math
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+_COLOUR_NOISE = 0.1
 
 
 class VAE(nn.Module):
@@ -14,23 +16,26 @@ class VAE(nn.Module):
         super().__init__()
         channels, self.height, self.width = shape
         grid = (math.ceil(self.height / 4), math.ceil(self.width / 4))
-        cells = math.prod(grid)
+        cells, wide = math.prod(grid), 1 if channels == 1 else 2
         self.encoder = nn.Sequential(
-            nn.Conv2d(channels, 16, 5, stride=2, padding=2),
+            nn.Conv2d(channels, 16 * wide, 5, stride=2, padding=2),
             nn.SiLU(),
-            nn.Conv2d(16, 32, 3, stride=2, padding=1),
+            nn.Conv2d(16 * wide, 32 * wide, 3, stride=2, padding=1),
             nn.SiLU(),
             nn.Flatten(),
-            nn.Linear(32 * cells, 192),
+            nn.Linear(32 * wide * cells, 192 * wide),
             nn.SiLU(),
-            nn.Linear(192, 2 * latent_size),
+            nn.Linear(192 * wide, 2 * latent_size),
         )
         self.expand = nn.Sequential(
             nn.Linear(latent_size, 256), nn.ReLU(), nn.Linear(256, 24 * cells), nn.ReLU(), nn.Unflatten(1, (*grid, 24))
         )
         # Each cell of the coarse grid paints its own 4x4 pixels, which is far cheaper than convolving at full size.
         self.paint = nn.Sequential(
-            nn.Conv2d(24, 32, 3, padding=1), nn.ReLU(), nn.Conv2d(32, 16 * channels, 3, padding=1), nn.PixelShuffle(4)
+            nn.Conv2d(24, 32 * wide, 3, padding=1),
+            nn.ReLU(),
+            nn.Conv2d(32 * wide, 16 * channels, 3, padding=1),
+            nn.PixelShuffle(4),
         )
         self.to(memory_format=torch.channels_last)
 
@@ -47,4 +52,8 @@ class VAE(nn.Module):
         noise = torch.randn(mean.shape, generator=generator, device=mean.device)
         logits = self.pixel_logits(mean + (log_variance / 2).exp() * noise)
         divergence = (mean.square() + log_variance.exp() - 1 - log_variance).sum() / 2
-        return (F.binary_cross_entropy_with_logits(logits, images, reduction="sum") + divergence) / len(images)
+        if images.shape[1] == 1:
+            misfit = F.binary_cross_entropy_with_logits(logits, images, reduction="sum")
+        else:  # Bernoulli pixels suit ink, but weigh a photograph's detail so little that it decodes to a blur.
+            misfit = F.mse_loss(logits.sigmoid(), images, reduction="sum") / (2 * _COLOUR_NOISE**2)
+        return (misfit + divergence) / len(images)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from geoviz.errors import UserError
@@ -52,9 +53,12 @@ class Certificate:
         """False if sampling stopped early, so that the radii are cut short."""
         return self.finished and self.settings.radii is None
 
+    def proved_at(self, radius: float) -> NDArray[np.bool_]:
+        """Whether each image is right and proved to stay so within this radius."""
+        return np.asarray((self.tally.chosen == self.tally.labels) & (self.tally.proved >= max(radius, 0)))
+
     def accuracy_at(self, radius: float) -> float:
-        """The share of images that are right and proved to stay so within this radius."""
-        return float(np.mean((self.tally.chosen == self.tally.labels) & (self.tally.proved >= max(radius, 0))))
+        return float(self.proved_at(radius).mean())
 
     def open_at(self, radius: float) -> float:
         """The share that isn't proved at this radius yet, but may be."""

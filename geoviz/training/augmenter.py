@@ -17,7 +17,7 @@ from geoviz.training.worst_t import WorstT
 from geoviz.transport.embeddings import Embedding, Pixels
 from geoviz.transport.geodesic import Geodesic
 from geoviz.transport.pairing import PairingSettings
-from geoviz.transport.partners import draw_partners
+from geoviz.transport.partners import ClassMaps, draw_partners
 
 MAX_CLASSES = 2000
 _PROBE_EVERY = 8
@@ -33,13 +33,17 @@ class AugmenterSettings(PairingSettings):
     labels: Labels = Field(
         "nearest", title="Labels", description="Label a sample by its nearest end, or by the mix (1 - t, t)."
     )
+    stored_map: bool = Field(
+        False, title="Stored map", description="Fit one entropic map for each class pair, on bₙ examples, to carry all."
+    )
 
 
 class GeodesicAugmenter:
     """Pairs a training set across classes, and moves examples along the pairs to where a model does worst.
 
     In your own loop: `x_t, y_t = augmenter(model, len(x))`. `sigma` is the Gaussian noise that the loop adds to
-    its inputs, if any. `settings` are the fields of `AugmenterSettings`.
+    its inputs, if any. `guides` are features by which to pair them. `settings` are the fields of
+    `AugmenterSettings`.
     """
 
     def __init__(
@@ -48,6 +52,7 @@ class GeodesicAugmenter:
         classes: Tensor,
         *,
         embedding: Embedding | None = None,
+        guides: Tensor | None = None,
         sigma: float = 0.0,
         seed: int = 0,
         **settings: Any,
@@ -60,7 +65,14 @@ class GeodesicAugmenter:
             raise UserError(f"Geodesics need from 2 to {MAX_CLASSES:,} classes, numbered from 0. Check the labels.")
         self.classes = checked_labels(classes, len(images), MAX_CLASSES).to(images.device)
         # Pixels stay bytes until a batch needs them.
-        self._codes = images.flatten(1) if self.embedding.name == "pixels" else self.embedding.encode(images)
+        self._codes = images.flatten(1) if isinstance(self.embedding, Pixels) else self.embedding.encode(images)
+        if guides is None:
+            guides = self.embedding.guide(images) if self.embedding.guide else self._codes
+        size, eps = self.settings.transport_batch, self.settings.sinkhorn_eps
+        self._guides, self._maps = (
+            guides,
+            ClassMaps(guides, self.classes, size, eps) if self.settings.stored_map else None,
+        )
         candidates = max(3, math.ceil(self.settings.t_max * 10))
         grid = torch.arange(1, candidates + 1, device=images.device) * self.settings.t_max / candidates
         self.search = WorstT(grid, int(self.classes.max()) + 1)
@@ -88,8 +100,8 @@ class GeodesicAugmenter:
         self._generator = seeded_generator("cpu", self.seed, round_number, 1)
         drawn = []
         for _ in range(copies):
-            size = self.settings.transport_batch
-            drawn.append((yield from draw_partners(self._codes, self.classes, size, self.settings, self._generator)))
+            given = (self.settings.transport_batch, self.settings, self._generator, self._guides, self._maps)
+            drawn.append((yield from draw_partners(self._codes, self.classes, *given)))
         self._partners = torch.cat([each.rows for each in drawn])
         averages = [each.averages for each in drawn if each.averages is not None]
         self._averages = torch.cat(averages) if averages else None

@@ -7,11 +7,12 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 from geoviz.data.catalog import SAMPLE
 from geoviz.data.loading import canonical
 from geoviz.errors import unknown
+from geoviz.evaluation.perturbations import SuiteName
 from geoviz.models.architectures import ARCHITECTURES
 from geoviz.settings import Seed, Settings, command_line
-from geoviz.training.methods import METHODS, method_names
+from geoviz.training.methods import METHODS, PARTS, method_names
 
-METHOD_FIELDS = {name: field for method in METHODS.values() for name, field in method.Options.model_fields.items()}
+METHOD_FIELDS = {name: field for method in PARTS.values() for name, field in method.Options.model_fields.items()}
 
 
 class TrainConfig(Settings):
@@ -25,6 +26,9 @@ class TrainConfig(Settings):
     data: str = Field(SAMPLE, title="Data", description="A data set's name, or an .npz, CSV, folder or zip.")
     arch: str = Field("lenet5", title="Network", description=f"The network: {', '.join(ARCHITECTURES)}.")
     method: str = Field("erm", title="Method", description=f"A base and add-ons, joined by +: {', '.join(METHODS)}.")
+    head: Literal["linear", "wdc"] = Field(
+        "linear", title="Head", description="A softmax layer, or DeepWDC's nearest Gaussian."
+    )
     epochs: int = Field(5, ge=1, le=10_000, title="Epochs", description="Passes over the training set.")
     batch_size: int = Field(128, ge=1, le=65_536, title="Batch size", description="Real examples in a step.")
     optimizer: Literal["adamw", "sgd"] = Field("adamw", title="Optimiser", description="SGD has momentum 0.9.")
@@ -34,8 +38,18 @@ class TrainConfig(Settings):
     )
     weight_decay: float = Field(1e-4, ge=0, le=10, title="Weight decay", description="Weight decay.")
     shift: int | None = Field(
-        None, ge=0, le=64, title="Random shift", description="Pixels each way; by default 4 on CIFAR-10, else 0."
+        None, ge=0, le=64, title="Random shift", description="Pixels each way; by default 4 on photographs, else 0."
     )
+    perturb: SuiteName = Field(
+        "none", title="Perturbation", description="One of DeepWDC's suites, drawn anew for each example."
+    )
+    train_limit: int | None = Field(
+        None, ge=2, le=10**9, title="Training examples", description="Train on only this many, evenly spaced."
+    )
+    precision: Literal["float32", "bfloat16"] = Field(
+        "float32", title="Precision", description="Of the passes in training. The weights stay float32."
+    )
+    compile: bool = Field(False, title="Compile", description="Use torch.compile, with CUDA graphs on a GPU.")
     validation: float = Field(
         0.05, ge=0, le=0.5, title="Validation share", description="Share of the training set held out and watched."
     )
@@ -48,7 +62,7 @@ class TrainConfig(Settings):
             raise unknown("setting", name, [*cls.model_fields, *METHOD_FIELDS])
         names = method_names(str(given.get("method", "erm")))
         values = {name: value for name, value in given.items() if name in cls.model_fields}
-        for name in names:
+        for name in reversed(names + ["wdc"] * (given.get("head") == "wdc")):
             values |= _options(name, given).model_dump()
         return values | {"method": "+".join(names)}
 
@@ -66,15 +80,17 @@ class TrainConfig(Settings):
 
     def method_options(self) -> dict[str, Settings]:
         """Each chosen method's own settings, the base's first."""
-        return {name: _options(name, self.model_dump()) for name in self.method.split("+")}
+        return {
+            name: _options(name, self.model_dump()) for name in self.method.split("+") + ["wdc"] * (self.head == "wdc")
+        }
 
     def command(self) -> str:
-        defaults = TrainConfig(method=self.method).model_dump()
+        defaults = TrainConfig(method=self.method, head=self.head).model_dump() | {"head": "linear"}
         always = ("data", "arch", "method", "sigma", "epochs", "seed")
         shown = {name: value for name, value in self.model_dump().items() if name in always or value != defaults[name]}
         return command_line("train", **shown)
 
 
 def _options(method: str, values: dict[str, Any]) -> Settings:
-    options = METHODS[method].Options
+    options = PARTS[method].Options
     return options(**{name: value for name, value in values.items() if name in options.model_fields})

@@ -26,6 +26,7 @@ class Epoch(Record):
     accuracy: float  # on the watched examples, without noise
     geodesic: list[float]  # the mixed-label loss on an even grid of t, averaged over some class pairs
     seconds: float
+    terms: dict[str, float] = Field(default_factory=dict)  # the methods' own, by name
 
 
 class History(Record):

@@ -2,6 +2,7 @@
 
 import math
 import time
+from functools import partial
 from typing import Any, cast
 
 import torch
@@ -9,15 +10,17 @@ from torch import Tensor
 
 from geoviz.data.augment import shift_and_flip
 from geoviz.data.dataset import Dataset
-from geoviz.devices import mixed_seed
+from geoviz.devices import mixed_seed, seeded_globally
+from geoviz.distributional.head import WdcSettings
 from geoviz.errors import UserError
 from geoviz.evaluation.accuracy import accuracy
-from geoviz.models.architectures import ARCHITECTURES
+from geoviz.evaluation.perturbations import SUITES, suite_for
+from geoviz.models.architectures import ARCHITECTURES, build_backbone, build_feature_map
 from geoviz.models.classifier import Classifier, ModelCard
 from geoviz.steps import Progress, Steps
 from geoviz.store import Store
 from geoviz.training.config import TrainConfig
-from geoviz.training.methods import METHODS
+from geoviz.training.methods import PARTS
 from geoviz.training.methods.method import Base, Batch, Context
 from geoviz.training.monitor import Monitor, beats_guessing, commonest_share
 from geoviz.training.optimizer import build_optimizer, learning_rate, optimizer_tensors, restore_optimizer
@@ -41,11 +44,23 @@ def new_model(config: TrainConfig, data: Dataset, split_from: str | None) -> Cla
         data=data.name,
         sigma=sigma,
         split_from=split_from,
+        wdc=WdcSettings(**config.model_dump(include=set(WdcSettings.model_fields))) if config.head == "wdc" else None,
         **scale,
     )
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(mixed_seed(config.seed))
+    with seeded_globally(config.seed):
         return Classifier(card)
+
+
+def check_fit(config: TrainConfig, data: Dataset) -> None:
+    """Raises if the run can't be trained on this data."""
+    suite_for(config.perturb, data.spec)
+    if config.perturb != "none" and data.spec.kind == "cloud" and ARCHITECTURES[config.arch].takes != "cloud":
+        raise UserError("A perturbation resamples a cloud's points. Use a network for clouds, such as pointnet-small.")
+    with seeded_globally(0), torch.device("meta"):
+        (build_feature_map if config.head == "wdc" else build_backbone)(config.arch, data.spec)
+    for name in config.method_options():
+        if PARTS[name].needs_images and not (data.spec.kind == "image" and data.spec.shape[0] in (1, 3)):
+            raise UserError(f"{name} is for grey or RGB images, and {data.title} has none. Use mixup instead.")
 
 
 class Trainer:
@@ -53,15 +68,23 @@ class Trainer:
 
     def __init__(self, config: TrainConfig, data: Dataset, store: Store) -> None:
         split_from, data = data.test.fingerprint if data.undivided else None, data.divided()
-        self.config, self.data = config, data
+        check_fit(config, data)
+        self.config, self.data, self.store = config, data, store
         self.train, self.validation = data.train.hold_out(config.validation)
+        if config.train_limit:
+            self.train = self.train.limited(config.train_limit)
         if len(self.train.labels.unique()) < 2:
             raise UserError(f"{data.title} has training examples of fewer than two classes. Add another class.")
         device = self.train.labels.device
         self.model = new_model(config, data, split_from).to(device)
         self.generator = torch.Generator(device)
-        context = Context(self.model, data, self.train, store, self.generator, config.seed)
-        self.methods = {name: METHODS[name](options, context) for name, options in config.method_options().items()}
+        options = config.method_options()
+        copies = getattr(next(iter(options.values())), "copies", 1)
+        given = (self.generator, config.model_dump(), copies, self._distorted, self._trained)
+        context = Context(self.model, data, self.train, store, *given)
+        self.methods = {name: PARTS[name](each, context) for name, each in options.items()}
+        if config.compile:
+            self.model.backbone.compile(mode="reduce-overhead")
         self.optimizer = build_optimizer(self.model, config)
         self.steps_per_epoch = math.ceil(len(self.train) / config.batch_size)
         self.history = History()
@@ -106,20 +129,38 @@ class Trainer:
             self._record(diverged=f"The run diverged in epoch {epoch + 1}: {problem}. It keeps {kept}. {_REMEDY}")
 
     def _step(self, rows: Tensor, step: int) -> Tensor:
-        inputs = self.train.inputs(rows)
-        shift = 4 * self.data.flips if self.config.shift is None else self.config.shift
-        if inputs.dim() == 4 and (shift or self.data.flips):
-            inputs = shift_and_flip(inputs, shift, self.data.flips, self.generator)
-        batch, methods = Batch(inputs, self.train.labels[rows], rows, step), list(self.methods.values())
-        for method in methods:
-            batch = method.augment(batch)
-        loss = cast(Base, methods[0]).loss(batch)
         done = (step + 0.5) / (self.steps_per_epoch * self.config.epochs)
+        inputs, methods = self._distorted(self.train.inputs(rows)), list(self.methods.values())
+        batch = Batch(inputs, self.train.labels[rows], rows, step, done, len(self.data.class_names))
         self.optimizer.param_groups[0]["lr"] = learning_rate(self.config, done)
         self.optimizer.zero_grad()
+        if self.config.compile:
+            torch.compiler.cudagraph_mark_step_begin()
+        for method in methods:
+            batch = method.augment(batch)
+        objective = partial(cast(Base, methods[0]).loss, batch)
+        for method in methods[1:]:
+            objective = partial(method.around, batch, objective)
+        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.config.precision == "bfloat16"):
+            loss = objective()
         sum((method.penalty(batch) for method in methods), loss).backward()  # type: ignore[union-attr]
         self.optimizer.step()
         return loss.detach()
+
+    def _distorted(self, inputs: Tensor) -> Tensor:
+        shift = 4 * self.data.flips if self.config.shift is None else self.config.shift
+        if inputs.dim() == 4 and (shift or self.data.flips):
+            inputs = shift_and_flip(inputs, shift, self.data.flips, self.generator)
+        suite = SUITES.get(self.config.perturb)
+        return suite(inputs, self.generator) if suite else inputs
+
+    def _trained(self, settings: dict[str, Any]) -> Steps[Classifier]:
+        other = Trainer(TrainConfig(**settings), self.data, self.store)
+        yield from other.prepare()
+        while not other.done:
+            for progress in other.train_epoch():
+                yield progress.model_copy(update={"stage": f"The teacher: {progress.stage.lower()}"})
+        return other.model.eval()
 
     def _close_epoch(self, loss: float, started: float) -> str | None:
         """Record the epoch, or say what went wrong in it."""
@@ -135,7 +176,8 @@ class Trainer:
         ):
             return f"its accuracy fell from {before[-1].accuracy:.0%} to {rate:.0%}, no better than guessing"
         seconds = time.monotonic() - started
-        epoch = Epoch(number=len(before) + 1, loss=loss, accuracy=rate, geodesic=curve, seconds=seconds)
+        terms = {name: value for method in self.methods.values() for name, value in method.terms().items()}
+        epoch = Epoch(number=len(before) + 1, loss=loss, accuracy=rate, geodesic=curve, seconds=seconds, terms=terms)
         self._record(epochs=[*before, epoch], samples=self.training_samples() or samples)
         return None
 

@@ -2,11 +2,13 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
+
+_THREADS_PAY_FROM = 128
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,7 @@ class Coupling:
     plan: Tensor  # (problems, n, m); each sums to 1
     marginal_error: float  # L1, in the worst problem
     converged: bool
+    potential: Tensor | None = None  # (problems, m): the logarithm of Sinkhorn's scaling of the targets
 
     def barycentric_map(self, targets: Tensor) -> Tensor:
         """Where each source goes on average. Averaging shrinks the target set."""
@@ -35,14 +38,22 @@ def squared_distances(sources: Tensor, targets: Tensor) -> Tensor:
 
 def assignment(sources: Tensor, targets: Tensor) -> Tensor:
     """The optimal partner of each source among as many targets; shape (problems, n)."""
-    from scipy.optimize import linear_sum_assignment
-
     # Moving either set changes no optimal plan, and centred sets solve several times faster.
     costs = squared_distances(*(points - points.mean(dim=1, keepdim=True) for points in (sources, targets)))
-    costs -= costs.mean(dim=1, keepdim=True)
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        partners = [columns for _, columns in pool.map(linear_sum_assignment, costs.cpu().numpy())]
-    return torch.from_numpy(np.stack(partners)).to(sources.device)
+    return cheapest_assignment(costs - costs.mean(dim=1, keepdim=True))
+
+
+def cheapest_assignment(costs: Tensor) -> Tensor:
+    """The column for each row of (problems, n, n) costs."""
+    from scipy.optimize import linear_sum_assignment
+
+    problems = costs.detach().nan_to_num().cpu().numpy()
+    if costs.shape[1] < _THREADS_PAY_FROM:
+        solved = list(map(linear_sum_assignment, problems))
+    else:
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            solved = list(pool.map(linear_sum_assignment, problems))
+    return torch.from_numpy(np.stack([columns for _, columns in solved])).to(costs.device)
 
 
 def exact_coupling(sources: Tensor, targets: Tensor) -> Coupling:
@@ -76,7 +87,8 @@ def sinkhorn(costs: Tensor, eps: float, tolerance: float = 1e-3, max_iterations:
         # The size of the update is the row marginals' error before it.
         if (previous - row_potential).expm1().abs().mean(dim=1).max() <= tolerance / 2:
             break
-    return _checked((log_kernel + row_potential + column_potential).exp(), tolerance)
+    coupling = _checked((log_kernel + row_potential + column_potential).exp(), tolerance)
+    return replace(coupling, potential=column_potential[:, 0])
 
 
 def _checked(plan: Tensor, tolerance: float) -> Coupling:

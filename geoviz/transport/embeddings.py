@@ -11,17 +11,18 @@ from geoviz.data.dataset import InputSpec, as_float
 from geoviz.models.borrowing import batch_size_for
 from geoviz.models.vae import VAE
 
-EmbeddingName = Literal["pixels", "pca", "vae"]
+EmbeddingName = Literal["pixels", "pca", "vae", "resnet", "resnet-vae"]
 
 
 class Embedding(nn.Module, ABC):
     """A fitted, frozen pair of maps between inputs and flat codes."""
 
     name: EmbeddingName
+    guide: Callable[[Tensor], Tensor] | None  # other features of the inputs, by which they are paired
 
     def __init__(self, spec: InputSpec) -> None:
         super().__init__()
-        self.spec = spec
+        self.spec, self.guide = spec, None
 
     @abstractmethod
     def encode(self, inputs: Tensor) -> Tensor: ...

@@ -4,20 +4,42 @@ import math
 import time
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
-from geoviz.data.dataset import Dataset, InputSpec, Split
-from geoviz.devices import seeded_generator
+from geoviz.data.augment import shift_and_flip
+from geoviz.data.dataset import Dataset, InputSpec, Split, fingerprint
+from geoviz.devices import seeded_generator, seeded_globally
 from geoviz.errors import UserError
+from geoviz.settings import Settings
 from geoviz.steps import Progress, Steps
 from geoviz.store import Store
 from geoviz.store.files import read_tensors, write_tensors
+from geoviz.store.store import content_key
 from geoviz.transport.embeddings import PCA, Embedding, EmbeddingName, Latent, Pixels
+from geoviz.transport.pretrained import DEFAULT_WEIGHTS, ResNetFeatures, cached_weights
 
-LATENT_SIZE = 16
 _VAE_BATCH = 128
 _VAE_EPOCHS = 20
 _PCA_ROWS = 10_000
+
+
+class EmbeddingSettings(Settings):
+    embedding: EmbeddingName = Field(
+        "pixels",
+        title="Embedding",
+        description="Where samples are paired and moved. A ResNet only pairs; they then move in pixels or the VAE.",
+    )
+    latent_size: int = Field(16, ge=2, le=512, title="Latent size", description="Of the VAE or the PCA.")
+    vae_epochs: int = Field(_VAE_EPOCHS, ge=1, le=1000, title="VAE epochs", description="Of the VAE's own training.")
+    vae_augment: bool = Field(False, title="Augment the VAE", description="Train it on shifted and mirrored images.")
+    resnet_weights: str = Field(
+        DEFAULT_WEIGHTS, title="ResNet weights", description="A model on the Hugging Face hub, or a safetensors file."
+    )
+
+    @property
+    def moves_in(self) -> str:
+        return {"resnet": "pixels", "resnet-vae": "vae"}.get(self.embedding, self.embedding)
 
 
 def principal_axes(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -27,8 +49,7 @@ def principal_axes(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
     if centred.shape[1] <= min(2048, len(centred)):
         axes = torch.linalg.eigh((centred.T @ centred).double()).eigenvectors.flip(1)
     else:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
+        with seeded_globally(0):
             axes = torch.svd_lowrank(centred, q=min(2 * count + 16, *centred.shape), niter=4)[2]
     axes = axes[:, :count]
     # An axis's sign is arbitrary; fix it so that pictures don't flip between machines.
@@ -42,18 +63,23 @@ def fit_pca(split: Split, latent_size: int) -> PCA:
     return pca
 
 
-def fit_vae(split: Split, latent_size: int, epochs: int = _VAE_EPOCHS) -> Steps[Latent]:
-    device = split.labels.device
-    latent = _blank_vae(InputSpec.of(split.stored), latent_size).to(device)
+def fit_vae(split: Split, settings: EmbeddingSettings) -> Steps[Latent]:
+    device, epochs = split.labels.device, settings.vae_epochs
+    with seeded_globally(0):
+        latent = Latent(InputSpec.of(split.stored), settings.latent_size).to(device)
     generator = seeded_generator(device, 0)
     total = epochs * math.ceil(len(split) / _VAE_BATCH)
     optimizer = torch.optim.AdamW(latent.parameters(), fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 4e-3, total_steps=max(total, 20), pct_start=0.15)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, 4e-3 if split.stored.shape[1] == 1 else 1.5e-3, total_steps=max(total, 20), pct_start=0.15
+    )
     done, started = 0, time.monotonic()
     for _ in range(epochs):
         for rows in torch.randperm(len(split), generator=generator, device=device).split(_VAE_BATCH):
             optimizer.zero_grad()
-            latent.vae.negative_elbo(split.inputs(rows), generator).backward()
+            images = split.inputs(rows)
+            images = shift_and_flip(images, 4, True, generator) if settings.vae_augment else images
+            latent.vae.negative_elbo(images, generator).backward()
             torch.nn.utils.clip_grad_norm_(latent.parameters(), 200)
             optimizer.step()
             schedule.step()
@@ -63,35 +89,56 @@ def fit_vae(split: Split, latent_size: int, epochs: int = _VAE_EPOCHS) -> Steps[
     return latent.requires_grad_(False)
 
 
-def is_ready(store: Store, data: Dataset, name: EmbeddingName, latent_size: int = LATENT_SIZE) -> bool:
-    """Whether `stored_embedding` answers within moments."""
-    return name != "vae" or store.find("embeddings", _file_name(data, name, latent_size)) is not None
+def is_ready(store: Store, data: Dataset, settings: EmbeddingSettings) -> bool:
+    """Whether `stored_embedding` answers within moments, with no download."""
+    if settings.embedding.startswith("resnet") and cached_weights(settings.resnet_weights) is None:
+        return False
+    return settings.moves_in != "vae" or store.find("embeddings", _file_name(data, settings)) is not None
 
 
-def stored_embedding(
-    store: Store, data: Dataset, name: EmbeddingName, latent_size: int = LATENT_SIZE
-) -> Steps[Embedding]:
+def stored_embedding(store: Store, data: Dataset, settings: EmbeddingSettings) -> Steps[Embedding]:
     """The embedding for this data, fitted on its training images if the store lacks it."""
+    if settings.embedding not in ("pixels", "pca") and not (data.spec.kind == "image" and data.spec.shape[0] in (1, 3)):
+        raise UserError(f"The embedding {settings.embedding} is for grey or RGB images. Use pixels or pca.")
+    guide = ResNetFeatures(settings.resnet_weights) if settings.embedding.startswith("resnet") else None
+    embedding = yield from _fitted(store, data, settings)
+    embedding.name, embedding.guide = settings.embedding, guide
+    return embedding.requires_grad_(False).to(data.train.labels.device)
+
+
+def stored_guides(store: Store, embedding: Embedding, split: Split) -> Steps[Tensor | None]:
+    """The features by which an embedding pairs these examples, if it has such. They are computed once."""
+    if not isinstance(guide := embedding.guide, ResNetFeatures):
+        return None
+    name = f"{content_key(split.fingerprint, fingerprint(*guide.parameters()))}-features.safetensors"
+    if path := store.find("embeddings", name):
+        return read_tensors(path)[0]["features"].to(split.labels.device)
+    features = []
+    for images in (batches := split.stored.split(64)):
+        features.append(guide(images))
+        yield Progress(stage="Computing ResNet features, once for this data", fraction=len(features) / len(batches))
+    write_tensors(store.root / "embeddings" / name, {"features": torch.cat(features)}, {})
+    return torch.cat(features)
+
+
+def _fitted(store: Store, data: Dataset, settings: EmbeddingSettings) -> Steps[Embedding]:
+    name, size, file_name = settings.moves_in, settings.latent_size, _file_name(data, settings)
     if name == "pixels":
         return Pixels(data.spec)
-    if name == "vae" and data.spec.kind != "image":
-        raise UserError("The VAE is for images. Use the embedding pixels or pca.")
-    file_name = _file_name(data, name, latent_size)
     embedding: Embedding
     if path := store.find("embeddings", file_name):
-        embedding = PCA(data.spec, latent_size) if name == "pca" else _blank_vae(data.spec, latent_size)
+        with seeded_globally(0):
+            embedding = PCA(data.spec, size) if name == "pca" else Latent(data.spec, size)
         embedding.load_state_dict(read_tensors(path)[0])
-        return embedding.requires_grad_(False).to(data.train.labels.device)
-    embedding = fit_pca(data.train, latent_size) if name == "pca" else (yield from fit_vae(data.train, latent_size))
+        return embedding
+    embedding = fit_pca(data.train, size) if name == "pca" else (yield from fit_vae(data.train, settings))
     write_tensors(store.root / "embeddings" / file_name, embedding.state_dict(), {"data": data.name})
     return embedding
 
 
-def _blank_vae(spec: InputSpec, latent_size: int) -> Latent:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        return Latent(spec, latent_size)
-
-
-def _file_name(data: Dataset, name: str, latent_size: int) -> str:
-    return f"{data.family or data.train.fingerprint}-{name}-{latent_size}.safetensors"
+def _file_name(data: Dataset, settings: EmbeddingSettings) -> str:
+    is_vae, epochs = settings.moves_in == "vae", settings.vae_epochs
+    variant = f"-{epochs}-epochs" * (is_vae and epochs != _VAE_EPOCHS) + "-augmented" * (
+        is_vae and settings.vae_augment
+    )
+    return f"{data.family or data.train.fingerprint}-{settings.moves_in}-{settings.latent_size}{variant}.safetensors"

@@ -23,7 +23,8 @@ class Geodesic:
         cls, inputs_a: Tensor, inputs_b: Tensor, embedding: Embedding, settings: PairingSettings, seed: int = 0
     ) -> "Geodesic":
         sources, targets = embedding.encode(inputs_a)[None], embedding.encode(inputs_b)[None]
-        pairing = pair(sources, targets, settings, seeded_generator("cpu", seed))
+        a, b = (embedding.guide(x)[None] for x in (inputs_a, inputs_b)) if embedding.guide else (sources, targets)
+        pairing = pair(a, b, settings, seeded_generator("cpu", seed))
         return cls(sources[0], pairing.ends(targets)[0], embedding)
 
     def __len__(self) -> int:

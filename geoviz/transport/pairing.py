@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor
 
 from geoviz.settings import Settings
-from geoviz.transport.couplings import assignment, entropic_coupling, exact_coupling
+from geoviz.transport.couplings import Coupling, assignment, entropic_coupling, exact_coupling
 
 
 class PairingSettings(Settings):
@@ -27,10 +27,17 @@ class PairingSettings(Settings):
 @dataclass(frozen=True)
 class Pairing:
     partners: Tensor  # (problems, n): a row of the targets for each source
-    averages: Tensor | None = None  # (problems, n, d): the barycentric map's ends, if asked for
+    averaging: Coupling | None = None  # the plan, if its barycentric map is asked for
+
+    @classmethod
+    def drawn(cls, coupling: Coupling, settings: PairingSettings, generator: torch.Generator) -> "Pairing":
+        return cls(coupling.draw_partners(generator), coupling if settings.barycentric_map else None)
 
     def ends(self, targets: Tensor) -> Tensor:
-        return targets.take_along_dim(self.partners[:, :, None], dim=1) if self.averages is None else self.averages
+        """`targets` may be in another space than the one that they were paired in."""
+        if self.averaging:
+            return self.averaging.barycentric_map(targets)
+        return targets.take_along_dim(self.partners[:, :, None], dim=1)
 
 
 def pair(sources: Tensor, targets: Tensor, settings: PairingSettings, generator: torch.Generator) -> Pairing:
@@ -47,5 +54,4 @@ def pair(sources: Tensor, targets: Tensor, settings: PairingSettings, generator:
         coupling = entropic_coupling(sources, targets, settings.sinkhorn_eps)
     if not coupling.converged:
         warnings.warn("Sinkhorn did not converge. Raise sinkhorn_eps, or use the exact coupling.", stacklevel=2)
-    averages = coupling.barycentric_map(targets) if settings.barycentric_map else None
-    return Pairing(coupling.draw_partners(generator), averages)
+    return Pairing.drawn(coupling, settings, generator)

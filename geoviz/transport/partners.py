@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from geoviz.data.dataset import as_float
+from geoviz.data.dataset import as_float, evenly_spaced
 from geoviz.steps import Progress, Steps
-from geoviz.transport.pairing import PairingSettings, pair
+from geoviz.transport.couplings import Coupling
+from geoviz.transport.maps import TransportMap
+from geoviz.transport.pairing import Pairing, PairingSettings, pair
 
 _VALUES_AT_ONCE = 4_000_000
 
@@ -19,27 +21,57 @@ class Partners:
     averages: Tensor | None  # each example's end under the barycentric map, if that is used
 
 
+class ClassMaps:
+    """A map for each pair of classes, fitted when first needed on a few examples of each, which carries all others."""
+
+    def __init__(self, codes: Tensor, labels: Tensor, anchors: int, sinkhorn_eps: float) -> None:
+        members = {label: (labels == label).nonzero().flatten() for label in labels.unique().tolist()}
+        self.anchors = {label: rows[evenly_spaced(len(rows), anchors)] for label, rows in members.items()}
+        self.codes, self.labels, self.sinkhorn_eps = codes, labels, sinkhorn_eps
+        self.fitted: dict[tuple[int, int], tuple[Tensor, float]] = {}
+
+    def couple(self, rows: Tensor, far: int) -> tuple[Tensor, Coupling]:
+        """The far class's anchors, and the plan that sends these rows of one class to them."""
+        near, targets = int(self.labels[rows[0]]), as_float(self.codes[self.anchors[far]])
+        if (near, far) not in self.fitted:
+            found = TransportMap.fit(self.codes[self.anchors[near]], targets, self.sinkhorn_eps)
+            self.fitted[near, far] = found.potential, found.strength
+        stored = TransportMap(targets, *self.fitted[near, far])
+        return self.anchors[far][None], stored.coupling(as_float(self.codes[rows]))
+
+
 def draw_partners(
-    codes: Tensor, labels: Tensor, chunk_size: int, settings: PairingSettings, generator: torch.Generator
+    codes: Tensor,
+    labels: Tensor,
+    chunk_size: int,
+    settings: PairingSettings,
+    generator: torch.Generator,
+    guides: Tensor | None = None,
+    maps: ClassMaps | None = None,
 ) -> Steps[Partners]:
     """Cut each class into chunks and couple each with a chunk of another class, in time linear in the examples.
 
-    `codes` may be bytes, and `generator` is on the CPU.
+    `codes` may be bytes, and `generator` is on the CPU. With `guides`, the pairing goes by those.
     """
+    guides = codes if guides is None else guides
     chunks = _chunk_pairs(labels.cpu(), chunk_size, generator)
     by_shape = defaultdict(list)
     for source, target in chunks:
         by_shape[len(source), len(target)].append((source, target))
     rows, averages, done = torch.empty_like(labels), None, 0
     for (n, m), alike in by_shape.items():
-        at_once = max(1, _VALUES_AT_ONCE // (n * max(m, codes.shape[1])))
+        at_once = 1 if maps else max(1, _VALUES_AT_ONCE // (n * max(m, codes.shape[1])))
         for first in range(0, len(alike), at_once):
             batch = zip(*alike[first : first + at_once], strict=True)
             sources, targets = (torch.stack(side).to(labels.device) for side in batch)
-            target_codes = as_float(codes[targets])
-            pairing = pair(as_float(codes[sources]), target_codes, settings, generator)
+            if maps:
+                targets, coupling = maps.couple(sources[0], int(labels[targets[0, 0]]))
+                pairing = Pairing.drawn(coupling, settings, generator)
+            else:
+                pairing = pair(as_float(guides[sources]), as_float(guides[targets]), settings, generator)
             rows[sources] = targets.gather(1, pairing.partners)
             if settings.barycentric_map:
+                target_codes = as_float(codes[targets])
                 averages = target_codes.new_empty(codes.shape) if averages is None else averages
                 averages[sources] = pairing.ends(target_codes)
             done += sources.numel()

@@ -10,7 +10,7 @@ from geoviz.experiments.runs import Run
 from geoviz.models.classifier import Classifier, ModelCard
 from geoviz.paths import ASSETS
 from geoviz.steps import finish
-from geoviz.transport.fitting import stored_embedding
+from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
 
 
 def build(arch, shape):
@@ -49,7 +49,7 @@ def test_the_gallery_is_small_and_its_accuracies_are_real(store, larger_data):
 
 
 def test_the_gallery_s_vae_keeps_a_digit_s_class(store, sample):
-    vae, test = finish(stored_embedding(store, sample, "vae")), sample.test.limited(500)
+    vae, test = finish(stored_embedding(store, sample, EmbeddingSettings(embedding="vae"))), sample.test.limited(500)
     decoded = vae.decode(vae.encode(test.stored))
     assert (geoviz.load_model("mnist-erm")(decoded).argmax(1) == test.labels).float().mean() > 0.95
     assert not store.root.exists()

@@ -101,10 +101,10 @@ def test_pca_keeps_what_numpy_s_leading_singular_vectors_keep(sample):
 
 
 def test_a_vae_is_trained_once_and_then_reused(store, sample):
-    data = small(sample, 256)
-    assert not fitting.is_ready(store, data, "vae", 5)
-    trained = finish(fitting.stored_embedding(store, data, "vae", 5))
-    assert list(fitting.stored_embedding(store, data, "vae", 5)) == []
+    data, vae = small(sample, 256), fitting.EmbeddingSettings(embedding="vae", latent_size=5)
+    assert not fitting.is_ready(store, data, vae)
+    trained = finish(fitting.stored_embedding(store, data, vae))
+    assert list(fitting.stored_embedding(store, data, vae)) == []
     images = data.test.inputs()
-    assert torch.equal(finish(fitting.stored_embedding(store, data, "vae", 5)).encode(images), trained.encode(images))
+    assert torch.equal(finish(fitting.stored_embedding(store, data, vae)).encode(images), trained.encode(images))
     assert (trained.decode(trained.encode(images)) - images).square().mean() < 0.08

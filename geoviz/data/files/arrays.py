@@ -101,6 +101,8 @@ def _as_nchw(x: NDArray[Any]) -> NDArray[Any]:
             )
         return x.reshape(-1, 1, side, side) if side >= 8 and side**2 == x.shape[1] else x
     if x.ndim == 3:
+        if x.shape[1] == 3 < x.shape[2]:
+            return x.transpose(0, 2, 1)  # clouds with their coordinates first
         return x if x.shape[2] <= 3 else x[:, None]
     first, last = x.shape[1] in (1, 3), x.shape[3] in (1, 3)
     if first == last:

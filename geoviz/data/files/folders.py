@@ -1,4 +1,4 @@
-"""A folder or a zip with a folder for each class, perhaps under train/ and test/."""
+"""A folder or a zip with a folder of images or shapes for each class, perhaps with train/ and test/."""
 
 import io
 import unicodedata
@@ -16,6 +16,7 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
+from geoviz.data.files import shapes
 from geoviz.data.files.arrays import Part, check_size
 from geoviz.errors import UserError
 
@@ -31,7 +32,11 @@ Entry = tuple[PurePosixPath, Callable[[], bytes]]
 def read_folder(path: Path) -> list[Part]:
     with ExitStack() as stack:
         entries = _folder_entries(path) if path.is_dir() else _zip_entries(stack, path)
-        parts = _parts([entry for entry in entries if _is_image(entry[0])])
+        # Pictures beside meshes are their textures or previews.
+        if meshes := [entry for entry in entries if _is_wanted(entry[0], shapes.SUFFIXES)]:
+            parts = _parts(meshes)
+            return _labelled([np.stack([_cloud(entry) for _, entry in part]) for part in parts], parts)
+        parts = _parts([entry for entry in entries if _is_wanted(entry[0], SUFFIXES)])
         sample = [_opened(entry) for part in parts for _, entry in part[:: max(1, len(part) // 50)]]
         width, height = Counter(image.size for image in sample).most_common(1)[0][0]
         scale = min(1, LARGEST_SIDE / max(width, height))
@@ -41,10 +46,11 @@ def read_folder(path: Path) -> list[Part]:
         with ThreadPoolExecutor(None if width * height > 20_000 else 1) as pool:
             arrays = [np.stack(list(pool.map(lambda each: fitted(_opened(each[1]), size), part))) for part in parts]
     grey = all((x[..., 0] == x[..., 1]).all() and (x[..., 0] == x[..., 2]).all() for x in arrays)
-    return [
-        (x[..., :1] if grey else x, np.array([label for label, _ in part]))
-        for x, part in zip(arrays, parts, strict=True)
-    ]
+    return _labelled([x[..., :1] if grey else x for x in arrays], parts)
+
+
+def _labelled(arrays: list[np.ndarray], parts: list[list[tuple[str, Entry]]]) -> list[Part]:
+    return [(x, np.array([label for label, _ in part])) for x, part in zip(arrays, parts, strict=True)]
 
 
 def open_image(content: bytes, name: str) -> Image.Image:
@@ -77,8 +83,16 @@ def image_input(content: bytes, name: str, shape: tuple[int, ...]) -> Tensor:
 
 
 def _opened(entry: Entry) -> Image.Image:
+    return open_image(_content(entry), str(entry[0]))
+
+
+def _cloud(entry: Entry) -> np.ndarray:
+    return shapes.read_cloud(_content(entry), str(entry[0]))
+
+
+def _content(entry: Entry) -> bytes:
     try:
-        return open_image(entry[1](), str(entry[0]))
+        return entry[1]()
     except (zipfile.BadZipFile, zlib.error, RuntimeError):
         raise UserError(f"'{entry[0]}' is damaged or encrypted. Make the zip again, with no password.") from None
 
@@ -107,15 +121,16 @@ def _zip_entries(stack: ExitStack, path: Path) -> list[Entry]:
     return [(PurePosixPath(entry.filename.replace("\\", "/")), partial(archive.read, entry)) for entry in listed]
 
 
-def _is_image(path: PurePosixPath) -> bool:
-    return path.suffix.lower() in SUFFIXES and not any(part.startswith((".", "__MACOSX")) for part in path.parts)
+def _is_wanted(path: PurePosixPath, suffixes: tuple[str, ...]) -> bool:
+    return path.suffix.lower() in suffixes and not any(part.startswith((".", "__MACOSX")) for part in path.parts)
 
 
 def _parts(entries: list[Entry]) -> list[list[tuple[str, Entry]]]:
     """The training and the test images, or all of them, each with its class."""
     if not entries:
         raise UserError(
-            f"It holds no images ({', '.join(SUFFIXES[:3])} and so on). Put them in a folder for each class."
+            f"It holds no images (.png, .jpg and so on) or shapes ({', '.join(shapes.SUFFIXES)}). "
+            "Put them in a folder for each class."
         )
     shared = 0  # Folders that wrap everything say nothing, unless the last is the only class.
     while all(len(path.parts) > shared + 2 for path, _ in entries) and len({p.parts[shared] for p, _ in entries}) == 1:
@@ -123,6 +138,8 @@ def _parts(entries: list[Entry]) -> list[list[tuple[str, Entry]]]:
     parts, spellings = defaultdict(list), dict[str, str]()
     for entry in sorted(entries, key=lambda entry: entry[0]):
         folders = entry[0].parts[shared:-1]
+        if len(folders) > 1 and folders[1].lower() in _PARTS and folders[0].lower() not in _PARTS:
+            folders = (folders[1], folders[0])  # as in ModelNet: chair/train/
         part = _PARTS.get(folders[0].lower(), -1) if folders else -1
         if len(folders) < 1 + (part >= 0):
             raise UserError(f"'{entry[0]}' is in no class's folder. Move it into one, or remove it.")

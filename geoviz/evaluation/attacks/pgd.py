@@ -8,13 +8,17 @@ from geoviz.evaluation.attacks.batch import Batch
 from geoviz.evaluation.attacks.losses import Forward, input_gradient, log_odds
 from geoviz.evaluation.attacks.threat import Threat
 
+_TRAVEL = 2.5  # radii in all: enough to cross the ball from any start
 
-def ascend(forward: Forward, loss: Forward, origins: Tensor, start: Tensor, threat: Threat, steps: int) -> Tensor:
+
+def ascend(
+    forward: Forward, loss: Forward, origins: Tensor, start: Tensor, threat: Threat, steps: int, travel: float = _TRAVEL
+) -> Tensor:
     """The end of all the steps: the worst case that training wants."""
     current = start
     for _ in range(steps):
         _, _, gradient = input_gradient(forward, current, loss)
-        current = _step(current, threat.direction(gradient), origins, threat, steps)
+        current = _step(current, threat.direction(gradient), origins, threat, travel / steps)
     return current
 
 
@@ -27,10 +31,9 @@ def pgd(batch: Batch, steps: int, random_start: bool = False) -> Tensor:
         if not batch:
             break
         direction = batch.threat.uphill(gradient, current) if steps > 1 else batch.threat.direction(gradient)
-        current = _step(current, direction, batch.origins, batch.threat, steps)
+        current = _step(current, direction, batch.origins, batch.threat, _TRAVEL / steps)
     return batch.result(current)
 
 
-def _step(current: Tensor, direction: Tensor, origins: Tensor, threat: Threat, steps: int) -> Tensor:
-    # 2.5 radii in all: enough to cross the ball from any start.
-    return threat.project(current.addcmul(direction, threat.radius(current), value=min(1, 2.5 / steps)), origins)
+def _step(current: Tensor, direction: Tensor, origins: Tensor, threat: Threat, radii: float) -> Tensor:
+    return threat.project(current.addcmul(direction, threat.radius(current), value=min(1, radii)), origins)

@@ -4,7 +4,6 @@ from dataclasses import replace
 import torch
 from pydantic import Field
 from torch import Tensor
-from torch.nn import functional as F
 
 from geoviz.data.dataset import evenly_spaced
 from geoviz.steps import Steps
@@ -13,18 +12,24 @@ from geoviz.training.methods.method import Batch, Method
 from geoviz.training.monitor import labelled_samples
 from geoviz.training.records import Samples
 from geoviz.training.regularizer import GeodesicRegularizer, RegularizerSettings
-from geoviz.transport.embeddings import EmbeddingName
-from geoviz.transport.fitting import LATENT_SIZE, stored_embedding
+from geoviz.transport.fitting import EmbeddingSettings, stored_embedding, stored_guides
 
 
-class GeodesicOptions(RegularizerSettings, AugmenterSettings):
+class GeodesicOptions(EmbeddingSettings, RegularizerSettings, AugmenterSettings):
     augment: bool = Field(True, title="Augment", description="Train on samples from the geodesics.")
     regularize: bool = Field(True, title="Regularise", description="Penalise the loss's variation along them.")
     synthetic_ratio: float = Field(
         1.0, gt=0, le=16, title="Synthetic per real, mₐ", description="Synthetic samples for each real one (m_a)."
     )
-    embedding: EmbeddingName = Field("pixels", title="Embedding", description="Where samples are paired and moved.")
-    latent_size: int = Field(LATENT_SIZE, ge=2, le=512, title="Latent size", description="Of the VAE or the PCA.")
+    as_copy: bool = Field(
+        True, title="As a noisy copy", description="If the base draws several copies, make the last from the sample."
+    )
+
+    @property
+    def keeps_labels(self) -> bool:
+        """Whether each real example gets one sample, which has its label."""
+        farthest = self.t_max if self.fixed_t is None else self.fixed_t
+        return self.synthetic_ratio == 1 and self.labels == "nearest" and farthest <= 0.5
 
 
 class GeodesicAddOn(Method):
@@ -36,20 +41,20 @@ class GeodesicAddOn(Method):
 
     @staticmethod
     def cost(options: GeodesicOptions) -> float:
-        per_sample = 1.3 if options.embedding == "vae" else 1.1
+        per_sample = 1.3 if options.moves_in == "vae" else 1.1
         return 1 + options.augment * options.synthetic_ratio * per_sample + options.regularize * 0.3
 
     def prepare(self) -> Steps[None]:
         context, options = self.context, self.options
-        self.embedding = yield from stored_embedding(
-            context.store, context.data, options.embedding, options.latent_size
-        )
+        self.embedding = yield from stored_embedding(context.store, context.data, options)
+        guides = yield from stored_guides(context.store, self.embedding, context.train)
         self.augmenter = GeodesicAugmenter(
             context.train.stored,
             context.train.labels,
             embedding=self.embedding,
+            guides=guides,
             sigma=context.model.card.sigma or 0.0,
-            seed=context.seed,
+            seed=context.config["seed"],
             **options.model_dump(include=set(AugmenterSettings.model_fields)),
         )
         self.regularizer = GeodesicRegularizer(
@@ -70,13 +75,9 @@ class GeodesicAddOn(Method):
         pairs = batch.rows[slots % real] + slots // real * len(self.context.train)
         inputs, targets, t = self.augmenter.move(self.context.model, pairs)
         self._latest = inputs, pairs, t
-        both = (batch.targets, targets)
-        if any(each.dim() == 2 for each in both):
-            both = (self._probabilities(batch.targets), self._probabilities(targets))
-        return replace(batch, inputs=torch.cat([batch.inputs, inputs]), targets=torch.cat(both))
-
-    def _probabilities(self, targets: Tensor) -> Tensor:
-        return targets if targets.dim() == 2 else F.one_hot(targets, len(self.context.data.class_names)).float()
+        if self.options.as_copy and self.options.keeps_labels and self.context.copies > 1:
+            return replace(batch, neighbours=self.context.distort(inputs))
+        return batch.extended(self.context.distort(inputs), targets)
 
     def penalty(self, batch: Batch) -> Tensor | float:
         return self.regularizer(self.context.model) if self.options.regularize else 0.0

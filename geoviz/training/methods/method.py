@@ -1,11 +1,14 @@
 """What a training method is."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 from geoviz.data.dataset import Dataset, Split
 from geoviz.models.classifier import Classifier
@@ -23,7 +26,10 @@ class Context:
     train: Split  # without the validation examples
     store: Store
     generator: torch.Generator  # seeded anew at each epoch, so that a resumed run repeats an unbroken one
-    seed: int
+    config: dict[str, Any]  # all of the run's settings
+    copies: int  # noisy ones of each example, that the base draws
+    distort: Callable[[Tensor], Tensor]  # the shifts, flips and perturbations that real examples get
+    train_another: Callable[[dict[str, Any]], Steps[Classifier]]  # from its settings, on the same examples
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +38,32 @@ class Batch:
     targets: Tensor  # classes, or a row of probabilities for each input
     rows: Tensor  # of the real examples, which come first, in the training split
     step: int
+    done: float  # the share of the run
+    classes: int
+    neighbours: Tensor | None = None  # for each input, what its last noisy copy is made from instead
+
+    @property
+    def labels(self) -> Tensor:
+        return self.targets if self.targets.dim() == 1 else self.targets.argmax(dim=1)
+
+    @property
+    def probabilities(self) -> Tensor:
+        return self.targets if self.targets.dim() == 2 else F.one_hot(self.targets, self.classes).float()
+
+    def extended(self, inputs: Tensor, targets: Tensor) -> "Batch":
+        """With these examples after its own."""
+        both = (self.targets, targets)
+        if self.targets.dim() != targets.dim():
+            both = (self.probabilities, replace(self, targets=targets).probabilities)
+        neighbours = None if self.neighbours is None else torch.cat([self.neighbours, inputs])
+        return replace(self, inputs=torch.cat([self.inputs, inputs]), targets=torch.cat(both), neighbours=neighbours)
 
 
 class Method:
     """An add-on overrides what it needs of these hooks. Its docstring is shown to users."""
 
     Options: ClassVar[type[Settings]] = Settings
+    needs_images: ClassVar[bool] = False
     embedding: Embedding | None = None  # the space in which it moves samples, if any
 
     def __init__(self, options: Any, context: Context) -> None:
@@ -57,6 +83,10 @@ class Method:
     def augment(self, batch: Batch) -> Batch:
         return batch
 
+    def around(self, batch: Batch, loss: Callable[[], Tensor]) -> Tensor:
+        """Calls `loss`, which runs the base objective. It may watch or change the model meanwhile."""
+        return loss()
+
     def penalty(self, batch: Batch) -> Tensor | float:
         return 0.0
 
@@ -64,13 +94,36 @@ class Method:
         """Some of what it is training on just now."""
         return None
 
+    def terms(self) -> dict[str, float]:
+        """The means of its own terms over the epoch, by name."""
+        return {}
+
     def state(self) -> dict[str, Tensor]:
         """What must outlive an epoch. It is saved with the run, and copied back into these tensors on resuming."""
         return {}
 
+    def uniform(self, *shape: int) -> Tensor:
+        return torch.rand(shape, generator=self.context.generator, device=self.context.generator.device)
+
+    def drawn_seed(self) -> int:
+        """For a library that has a generator of its own."""
+        generator = self.context.generator
+        return int(torch.randint(2**31, (), generator=generator, device=generator.device))
+
 
 class Base(Method, ABC):
-    """A base objective also says what the loss of a batch is."""
+    """A base objective also says what the loss of a batch is.
+
+    Its first pass in training mode is over whole copies of the batch, one after another.
+    """
 
     @abstractmethod
     def loss(self, batch: Batch) -> Tensor: ...
+
+
+@contextmanager
+def training_outputs(module: nn.Module) -> Iterator[list[Tensor]]:
+    """Collects what the module returns in training mode, and so not during an attack."""
+    outputs: list[Tensor] = []
+    with module.register_forward_hook(lambda _, __, output: outputs.append(output) if module.training else None):
+        yield outputs

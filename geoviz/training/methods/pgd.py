@@ -10,6 +10,7 @@ from geoviz.evaluation.attacks.threat import Norm, Threat
 from geoviz.models.borrowing import evaluating
 from geoviz.settings import Settings
 from geoviz.training.methods.method import Base, Batch
+from geoviz.training.methods.noisy import steps_field
 
 _WARM_UP_STEPS = 150  # A full-sized attack on an untrained network can leave it constant for good.
 
@@ -17,9 +18,9 @@ _WARM_UP_STEPS = 150  # A full-sized attack on an untrained network can leave it
 class PGDOptions(Settings):
     norm: Norm = Field("l2", title="Attack norm", description="How the training attack's change is measured.")
     eps: float | None = Field(
-        None, ge=0, le=1000, title="Attack ε", description="Its size in pixel units; by default 2 (l2) or 0.1 (linf)."
+        None, ge=0, le=1000, title="Attack ε", description="Its size; by default 2 (l2) or 0.1 (linf)."
     )
-    steps: int = Field(4, ge=1, le=1000, title="Attack steps", description="Its gradient steps.")
+    steps: int = steps_field(4)
 
 
 class PGD(Base):

@@ -1,0 +1,43 @@
+"""Keeping the tensors of a folder that takes minutes to decode."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+
+from geoviz.data.dataset import Contents, Split
+from geoviz.paths import data_folder
+
+
+def cached(folder: Path, decode: Callable[[], Contents]) -> Contents:
+    """Decoded anew whenever a file in the folder changes."""
+    path, version = data_folder() / ".cache" / f"{folder.name}.safetensors", _version(folder)
+    with suppress(OSError, SafetensorError), safe_open(path, "pt") as file:
+        if file.metadata()["version"] == version:
+            train, test = (Split(file.get_tensor(f"x{part}"), file.get_tensor(f"y{part}")) for part in range(2))
+            return Contents(train, test, tuple(file.metadata()["classes"].split("\n")))
+    contents, draft = decode(), path.with_name(f"{uuid.uuid4().hex}.tmp")
+    tensors = {f"x{part}": split.stored for part, split in enumerate((contents.train, contents.test))}
+    tensors |= {f"y{part}": split.labels.clone() for part, split in enumerate((contents.train, contents.test))}
+    with suppress(OSError, SafetensorError):  # The data folder may be read-only, or full.
+        try:
+            path.parent.mkdir(exist_ok=True)
+            save_file(tensors, draft, {"version": version, "classes": "\n".join(contents.class_names)})
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    return contents
+
+
+def _version(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for parent, _, names in sorted(os.walk(folder)):
+        for name in sorted(names):
+            status = Path(parent, name).stat()
+            digest.update(repr((parent, name, status.st_size, status.st_mtime_ns)).encode())
+    return digest.hexdigest()

@@ -1,0 +1,57 @@
+"""Meshes and point files as clouds of one size, centred and scaled into the unit ball."""
+
+import io
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geoviz.errors import UserError
+
+SUFFIXES = (".off", ".ply", ".obj", ".xyz")
+POINTS = 1024
+
+
+def read_cloud(content: bytes, name: str) -> NDArray[np.float32]:
+    """A mesh is sampled by area. The same file always gives the same points."""
+    kind = name.lower().rpartition(".")[2]
+    try:
+        points = _listed_points(content) if kind == "xyz" else _surface_points(content, kind)
+        points = points - points.mean(axis=0)
+        size = np.linalg.norm(points, axis=1).max()
+    except UserError as error:
+        raise UserError(f"'{name}': {error}") from None
+    except Exception:  # trimesh has no error class of its own.
+        raise UserError(f"'{name}' is not a whole {kind.upper()} file. Remove or replace it.") from None
+    if not 0 < size < np.inf:
+        raise UserError(f"'{name}' has no extent, or a coordinate that is not a number. Remove or replace it.")
+    return np.resize(np.random.default_rng(0).permutation(points / size), (POINTS, 3)).astype(np.float32)
+
+
+def _surface_points(content: bytes, kind: str) -> NDArray[np.float64]:
+    import trimesh
+
+    stream = io.BytesIO(content.removeprefix(b"\xef\xbb\xbf"))
+    # A stream has no folder, so a file that names others can't make them be read.
+    parts = trimesh.load_scene(stream, file_type=kind, process=False, skip_materials=True).geometry.values()
+    if meshes := [part for part in parts if isinstance(part, trimesh.Trimesh) and len(part.faces)]:
+        return np.asarray(trimesh.sample.sample_surface(trimesh.util.concatenate(meshes), POINTS, seed=0)[0])
+    return np.concatenate([part.vertices for part in parts])
+
+
+def _listed_points(content: bytes) -> NDArray[np.float64]:
+    """The first three numbers of each line. Lines before the first point are a title, a count or a header."""
+    points = []
+    for number, line in enumerate(content.decode("utf-8-sig").splitlines(), 1):
+        line = line.partition("#")[0].replace('"', "").strip(" \t;,")
+        # Where something else separates the values, a comma is a decimal mark.
+        cells = re.split(r"[;\s]+", line.replace(",", ".")) if re.search(r"\d[;\s]", line) else line.split(",")
+        try:
+            x, y, z = map(float, cells[:3])
+            points.append((x, y, z))
+        except ValueError:
+            if line and points:
+                raise UserError(f"line {number} is not three numbers. Repair or remove it.") from None
+    if not points:
+        raise UserError("it has no line with three numbers. Give x, y and z of one point on each line.")
+    return np.array(points)

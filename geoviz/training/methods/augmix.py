@@ -1,0 +1,45 @@
+from collections.abc import Callable
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from geoviz.devices import seeded_globally
+from geoviz.settings import Settings
+from geoviz.training.methods.method import Batch, Method, training_outputs
+from geoviz.training.methods.noisy import divergence, log_mean
+
+_SHARING_OPERATIONS = 32  # torchvision draws one set of chains for a call, and mixing weights for each image.
+
+
+class AugMixOptions(Settings):
+    severity: int = Field(3, ge=1, le=10, title="Severity", description="Strength of the operations.")
+    js_weight: float = Field(12.0, ge=0, le=1000, title="JS weight", description="Weight of the views' disagreement.")
+
+
+class AugMix(Method):
+    """Two views made of random chains of operations should get the image's own prediction (Hendrycks et al.)."""
+
+    Options = AugMixOptions
+    needs_images = True
+
+    @staticmethod
+    def cost(options: AugMixOptions) -> float:
+        return 4.0
+
+    def around(self, batch: Batch, loss: Callable[[], Tensor]) -> Tensor:
+        model, count = self.context.model, len(batch.inputs)
+        with training_outputs(model) as passes:
+            fit = loss()
+        logits = torch.cat([passes[0][:count], model(self.views(batch.inputs))])
+        log_p = logits.float().log_softmax(dim=1).unflatten(0, (3, count))
+        return fit + self.options.js_weight * divergence(log_p.exp(), log_mean(log_p)).mean()
+
+    def views(self, images: Tensor) -> Tensor:
+        """The first view of every image, and then the second."""
+        from torchvision.transforms import v2
+
+        chains = v2.AugMix(self.options.severity, all_ops=False)
+        twice = images.mul(255).round().byte().contiguous().repeat(2, 1, 1, 1)
+        with seeded_globally(self.drawn_seed()):
+            return torch.cat([chains(some) for some in twice.split(min(len(images), _SHARING_OPERATIONS))]) / 255

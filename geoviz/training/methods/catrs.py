@@ -1,0 +1,87 @@
+from dataclasses import replace
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from geoviz.evaluation.attacks.losses import input_gradient
+from geoviz.evaluation.attacks.threat import Threat
+from geoviz.models.borrowing import evaluating
+from geoviz.smoothing.sampler import Sampler
+from geoviz.smoothing.settings import SmoothingSettings
+from geoviz.steps import Progress, Steps
+from geoviz.store.files import read_tensors, write_tensors
+from geoviz.store.store import content_key
+from geoviz.training.methods import noisy
+from geoviz.training.methods.method import Batch
+
+_TEACHER_SIGMA = 0.25
+
+
+class CatRsOptions(noisy.NoiseOptions):
+    copies: int = noisy.copies_field(4)
+    robust_weight: float = noisy.weight_field(1.0)
+    eps: float = noisy.eps_field(1.0)
+    steps: int = noisy.steps_field(4)
+    teacher_draws: int = Field(
+        100, ge=1, le=100_000, title="Teacher's draws", description="For each soft label; the authors use 10,000."
+    )
+
+
+class CatRs(noisy.NoisyBase):
+    """CAT-RS: easy copies for hard inputs, worst-case noise for easy ones (Jeong et al.). Trains a teacher first."""
+
+    Options = CatRsOptions
+    soft_labels: Tensor
+
+    def prepare(self) -> Steps[None]:
+        context, draws = self.context, self.options.teacher_draws
+        teacher = {name: value for name, value in context.config.items() if name not in CatRsOptions.model_fields}
+        teacher |= {"method": "gaussian", "sigma": _TEACHER_SIGMA}
+        name = f"soft-labels-{content_key(teacher, context.train.fingerprint, draws)}.safetensors"
+        if path := context.store.find("results", name):
+            self.soft_labels = read_tensors(path)[0]["labels"].to(context.train.labels.device)
+            return
+        model = yield from context.train_another(teacher)
+        sampler = Sampler(model, context.train.stored, SmoothingSettings(sigma=_TEACHER_SIGMA), None)
+        votes = torch.zeros(len(context.train), sampler.classes)
+        for group, rows in enumerate(map(torch.from_numpy, sampler.groups)):
+            votes[rows] = sampler.count_votes(group, rows, 0, draws)[:, :-1] / draws
+            yield Progress(stage="Labelling with the teacher", fraction=group / len(sampler.groups))
+        write_tensors(context.store.root / "results" / name, {"labels": votes}, {})
+        self.soft_labels = votes.to(context.train.labels.device)
+
+    def loss(self, batch: Batch) -> Tensor:
+        copies, noise = self.options.copies, self.noise(batch)
+        log_p = self.log_p(batch.inputs, noise)
+        right = (log_p.argmax(dim=2) == batch.labels).float().mean(dim=0)
+        kept = (self.uniform(copies, len(right)) < right).sum(dim=0).clamp(min=1)
+        easiest = torch.arange(copies, device=kept.device)[:, None] < kept
+        loss = (noisy.cross_entropy(log_p, batch).sort(dim=0).values * easiest).mean()
+        if len(easy := (kept == copies).nonzero().flatten()) == 0:
+            return loss
+        x, target = batch.inputs[easy], self._teaching(batch)[easy]
+        worst = noisy.divergence(target, self.log_p(x, self._worst_noise(x, noise[:, easy], target))).amax(dim=0)
+        return loss + self.options.robust_weight * worst.sum() / len(right)
+
+    def _teaching(self, batch: Batch) -> Tensor:
+        """The teacher has seen only the real, unmixed examples."""
+        if batch.targets.dim() == 2:
+            return batch.targets
+        return torch.cat([self.soft_labels[batch.rows], batch.probabilities[len(batch.rows) :]])
+
+    def _worst_noise(self, x: Tensor, noise: Tensor, target: Tensor) -> Tensor:
+        model, options = self.context.model, self.options
+        threat = Threat("l2", options.eps, model.spec)
+        unbounded = replace(threat, spec=model.spec.model_copy(update={"bounds": None}))
+        current = drawn = noise.flatten(0, 1).flatten(1)
+        spread, mean = torch.std_mean(drawn, dim=1, keepdim=True)
+        for _ in range(options.steps):
+            with evaluating(model):
+                gradient = input_gradient(
+                    lambda flat: self.log_p(x, flat.view_as(noise)), current, lambda q: noisy.divergence(target, q)
+                )[2]
+            current = unbounded.project(current + 2 * options.eps / options.steps * threat.direction(gradient), drawn)
+            new_spread, new_mean = torch.std_mean(current, dim=1, keepdim=True)
+            current = (current - new_mean) * (spread / new_spread.clamp(min=1e-12)) + mean
+        return current.view_as(noise)

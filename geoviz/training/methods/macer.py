@@ -1,0 +1,32 @@
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from geoviz.training.methods import noisy
+from geoviz.training.methods.method import Batch
+
+
+class MacerOptions(noisy.NoiseOptions):
+    copies: int = noisy.copies_field(16)
+    robust_weight: float = noisy.weight_field(16.0)
+    sharpness: float = Field(16.0, gt=0, le=1000, title="Sharpness, β", description="Multiplies the logits' votes.")
+    hinge: float = Field(8.0, gt=0, le=100, title="Hinge, γ", description="The gap in quantiles that is enough.")
+    delay: float = Field(1 / 3, ge=0, le=1, title="Delay", description="Share of the run without the radius term.")
+
+
+class Macer(noisy.NoisyBase):
+    """MACER: maximises a soft estimate of the certified radius (Zhai et al.)."""
+
+    Options = MacerOptions
+
+    def loss(self, batch: Batch) -> Tensor:
+        options, log_p = self.options, self.log_p(batch.inputs, self.noise(batch))
+        fit = noisy.cross_entropy(noisy.log_mean(log_p), batch).mean()
+        if batch.done < options.delay:
+            return fit
+        shares, classes = (options.sharpness * log_p).softmax(dim=2).mean(dim=0).topk(2, dim=1)
+        counted = (classes[:, 0] == batch.labels) & (shares[:, 0] < 1) & (shares[:, 1] > 1e-30)
+        # Masked before the quantile, whose gradient is infinite at 0 and 1.
+        first, second = torch.special.ndtri(shares.where(counted[:, None], 0.5)).T
+        shortfall = (options.hinge - first + second).relu() * counted
+        return fit + options.robust_weight * options.sigma / 2 * shortfall.mean()

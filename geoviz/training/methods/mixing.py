@@ -1,0 +1,45 @@
+"""What the add-ons that mix two examples share."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from geoviz.evaluation.attacks.threat import per_row
+from geoviz.settings import Settings
+from geoviz.training.methods.method import Batch, Method
+
+
+def alpha_field(default: float) -> Any:
+    return Field(default, gt=0, le=100, title="Mixing α", description="A mix's shares are drawn from Beta(α, α).")
+
+
+class MixOptions(Settings):
+    mix_alpha: float = alpha_field(1.0)
+
+
+def mixed(batch: Batch, blend: Callable[[Tensor], Tensor], partners: Tensor, own_share: Tensor) -> Batch:
+    """The inputs go through `blend`, and each label keeps `own_share` and takes the rest from its partner."""
+    targets = batch.probabilities[partners].lerp(batch.probabilities, own_share[:, None])
+    neighbours = None if batch.neighbours is None else blend(batch.neighbours)
+    return replace(batch, inputs=blend(batch.inputs), targets=targets, neighbours=neighbours)
+
+
+def interpolated(batch: Batch, partners: Tensor, own_share: Tensor) -> Batch:
+    return mixed(batch, lambda x: x[partners].lerp(x, per_row(own_share, x)), partners, own_share)
+
+
+class Mixer(Method):
+    Options: Any = MixOptions
+
+    def shares(self, count: int = 1) -> Tensor:
+        alpha, device = self.options.mix_alpha, self.context.generator.device
+        drawn = np.random.default_rng(self.drawn_seed()).beta(alpha, alpha, count)
+        return torch.tensor(drawn, dtype=torch.float32, device=device)
+
+    def partners(self, batch: Batch) -> Tensor:
+        return torch.randperm(len(batch.inputs), generator=self.context.generator, device=batch.inputs.device)

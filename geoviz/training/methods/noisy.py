@@ -1,0 +1,85 @@
+"""What the objectives for randomized smoothing share."""
+
+import math
+from typing import Any
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from geoviz.evaluation.attacks.pgd import ascend
+from geoviz.evaluation.attacks.threat import Threat
+from geoviz.models.borrowing import evaluating
+from geoviz.settings import Settings
+from geoviz.training.methods.method import Base, Batch
+
+_RAMP = 1 / 9  # The authors warm up over 10 of their 90 epochs.
+
+
+class NoiseOptions(Settings):
+    sigma: float = Field(0.5, ge=0, le=100, title="Noise σ", description="Training noise, in pixel units.")
+
+
+def copies_field(default: int, least: int = 1) -> Any:
+    return Field(default, ge=least, le=256, title="Noisy copies, m", description="Noisy copies of each example.")
+
+
+def steps_field(default: int) -> Any:
+    return Field(default, ge=1, le=1000, title="Attack steps", description="Gradient steps of the training attack.")
+
+
+def weight_field(default: float) -> Any:
+    return Field(default, ge=0, le=1000, title="Robust weight, λ", description="Weight of the robustness term.")
+
+
+def eps_field(default: float) -> Any:
+    return Field(default, ge=0, le=1000, title="Attack ε", description="Size of the training attack, in ℓ2.")
+
+
+def ramp(batch: Batch) -> float:
+    return min(1.0, batch.done / _RAMP)
+
+
+def cross_entropy(log_p: Tensor, batch: Batch) -> Tensor:
+    """Of (..., inputs, classes) log-probabilities; one value for each row."""
+    return -(batch.probabilities * log_p).sum(dim=-1)
+
+
+def divergence(p: Tensor, log_q: Tensor) -> Tensor:
+    """KL(p ‖ q) along the last axis, with a finite gradient where p is 0."""
+    return (p * (p.clamp(min=1e-30).log() - log_q)).sum(dim=-1)
+
+
+def log_mean(log_p: Tensor) -> Tensor:
+    """The logarithm of the copies' mean prediction."""
+    return log_p.logsumexp(dim=0) - math.log(len(log_p))
+
+
+class NoisyBase(Base):
+    @staticmethod
+    def cost(options: Any) -> float:
+        return float(options.copies * (1.1 + 0.8 * getattr(options, "steps", 0)))
+
+    def noise(self, batch: Batch, copies: int | None = None) -> Tensor:
+        """What is added to the inputs to make each copy; shape (copies, inputs, ...)."""
+        shape = (copies or self.options.copies, *batch.inputs.shape)
+        noise = torch.randn(shape, generator=self.context.generator, device=batch.inputs.device)
+        noise *= self.options.sigma
+        if batch.neighbours is not None and len(noise) > 1:
+            noise[-1] += batch.neighbours - batch.inputs
+        return noise
+
+    def log_p(self, inputs: Tensor, noise: Tensor) -> Tensor:
+        """Shape (copies, inputs, classes)."""
+        logits = self.context.model((inputs + noise).flatten(0, 1))
+        return logits.float().log_softmax(dim=1).unflatten(0, noise.shape[:2])
+
+    def smoothed_attack(self, batch: Batch, noise: Tensor, eps: float, steps: int, travel: float) -> Tensor:
+        """Climb the loss of the copies' mean prediction, with the noise held fixed, over `travel` radii in all."""
+        model, x = self.context.model, batch.inputs
+        with evaluating(model):
+            return ascend(
+                lambda moved: log_mean(self.log_p(moved, noise)),
+                lambda log_p: cross_entropy(log_p, batch),
+                *(x, x, Threat("l2", eps, model.spec), steps, travel),
+            )

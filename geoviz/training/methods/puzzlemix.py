@@ -1,0 +1,43 @@
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from geoviz.evaluation.attacks.losses import input_gradient
+from geoviz.models.borrowing import evaluating
+from geoviz.training.methods.method import Batch
+from geoviz.training.methods.mixing import Mixer, MixOptions, mixed
+from geoviz.training.puzzle import block_mask, block_moves, from_blocks, to_blocks
+
+
+class PuzzleMix(Mixer):
+    """Mixes the most salient blocks of two images (Kim et al.). A variant: the mask is found without a graph cut."""
+
+    needs_images = True
+
+    @staticmethod
+    def cost(options: MixOptions) -> float:
+        return 2.6
+
+    def augment(self, batch: Batch) -> Batch:
+        images, partners = batch.inputs, self.partners(batch)
+        grids = [side for side in range(2, 9) if images.shape[2] % side == 0 == images.shape[3] % side] or [1]
+        side = grids[self.drawn_seed() % len(grids)]
+        saliency = self._saliency(batch, side)
+        blocks = to_blocks(images, side)
+        mask = block_mask(saliency, saliency[partners], blocks, blocks[partners], float(self.shares()))
+        own, other = block_moves(saliency, 1 - mask), block_moves(saliency[partners], mask)
+        each = torch.arange(len(images), device=images.device)[:, None]
+
+        def blend(x: Tensor) -> Tensor:
+            pieces = to_blocks(x, side).flatten(1, 2)
+            puzzle = pieces[each, own].lerp(pieces[partners[:, None], other], mask.flatten(1)[..., None, None, None])
+            return from_blocks(puzzle.unflatten(1, (side, side)))
+
+        return mixed(batch, blend, partners, 1 - mask.mean(dim=(1, 2)))
+
+    def _saliency(self, batch: Batch, side: int) -> Tensor:
+        """Each block's share of the size of the loss's gradient; shape (images, side, side)."""
+        with evaluating(model := self.context.model):
+            gradient = input_gradient(model, batch.inputs, lambda z: F.cross_entropy(z, batch.targets, reduction="sum"))
+        sizes = F.adaptive_avg_pool2d(gradient[2].nan_to_num().norm(dim=1), side) + 1e-20
+        return sizes / sizes.sum(dim=(1, 2), keepdim=True)

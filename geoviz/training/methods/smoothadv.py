@@ -1,0 +1,21 @@
+from torch import Tensor
+
+from geoviz.training.methods import noisy
+from geoviz.training.methods.method import Batch
+
+
+class SmoothAdvOptions(noisy.NoiseOptions):
+    copies: int = noisy.copies_field(4)
+    eps: float = noisy.eps_field(1.0)
+    steps: int = noisy.steps_field(10)
+
+
+class SmoothAdv(noisy.NoisyBase):
+    """Adversarial training of the smoothed classifier (Salman et al.)."""
+
+    Options = SmoothAdvOptions
+
+    def loss(self, batch: Batch) -> Tensor:
+        noise, options = self.noise(batch), self.options
+        worst = self.smoothed_attack(batch, noise, options.eps * noisy.ramp(batch), options.steps, travel=2)
+        return noisy.cross_entropy(self.log_p(worst, noise), batch).mean()

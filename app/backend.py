@@ -6,16 +6,18 @@ from functools import partial
 import streamlit as st
 from torch import Tensor
 
+from app import visitor
 from geoviz.data.dataset import Dataset
 from geoviz.data.loading import load_dataset
 from geoviz.devices import pick_device
 from geoviz.evaluation.geodesic import PerformanceGeodesic, frame_logits, measure, t_grid
+from geoviz.experiments import distributional, latent
 from geoviz.experiments.geodesics import GeodesicSettings, path_between
 from geoviz.experiments.library import ModelFile, find_model, fitted
+from geoviz.figures.latent import Filmstrip, Triangle
 from geoviz.models.classifier import Classifier
 from geoviz.paths import data_folder
 from geoviz.steps import finish
-from geoviz.store import Store
 from geoviz.transport.embeddings import Embedding, EmbeddingName
 from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
 from geoviz.transport.geodesic import Geodesic
@@ -29,12 +31,12 @@ class Model:
 
 
 def model(name: str) -> Model:
-    file = find_model(Store.default(), name)
-    return _model(name, file.digest(), file)
+    file = find_model(visitor.store(), name)
+    return _model(str(file.path), file.digest(), file)
 
 
 @st.cache_resource(max_entries=32, show_spinner=False)
-def _model(name: str, digest: str, _file: ModelFile) -> Model:
+def _model(path: str, digest: str, _file: ModelFile) -> Model:
     return Model(_file, digest, _file.load().to(pick_device()))
 
 
@@ -66,7 +68,7 @@ def test_data(subject: Model, data: Dataset) -> Dataset:
 
 @_cached(max_entries=8)
 def embedding(data: Dataset, name: EmbeddingName, latent_size: int) -> Embedding:
-    return finish(stored_embedding(Store.default(), data, EmbeddingSettings(embedding=name, latent_size=latent_size)))
+    return finish(stored_embedding(visitor.store(), data, EmbeddingSettings(embedding=name, latent_size=latent_size)))
 
 
 @_cached(max_entries=32)
@@ -83,3 +85,28 @@ def _frames(data: Dataset, classes: tuple[int, int], settings: GeodesicSettings)
 def curve(subject: Model, data: Dataset, classes: tuple[int, int], settings: GeodesicSettings) -> PerformanceGeodesic:
     logits = frame_logits(subject.network, _frames(data, classes, settings))
     return measure(logits, classes, settings.embedding, settings.labels, settings.seed)
+
+
+@_cached(max_entries=64)
+def comparison(data: Dataset, classes: tuple[int, int], settings: GeodesicSettings) -> latent.LatentComparison:
+    return latent.LatentComparison.of(
+        data, classes, embedding(data, settings.embedding, settings.latent_size), settings
+    )
+
+
+@_cached(max_entries=256)
+def filmstrips(
+    subject: Model, data: Dataset, classes: tuple[int, int], settings: GeodesicSettings, row: int
+) -> list[Filmstrip]:
+    return comparison(data, classes, settings).filmstrips(subject.network, row)
+
+
+@_cached(max_entries=256)
+def triangle(subject: Model, data: Dataset, classes: tuple[int, int, int], settings: GeodesicSettings) -> Triangle:
+    return latent.triangle(subject.network, data, classes, embedding(data, settings.embedding, settings.latent_size))
+
+
+@_cached(max_entries=8)
+def margins(subject: Model, data: Dataset) -> tuple[Tensor, Tensor]:
+    clouds = distributional.feature_clouds(subject.network, data.test.limited(80).inputs())
+    return distributional.margins(clouds, distributional.head_of(subject.network).targets.cpu())

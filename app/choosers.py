@@ -1,20 +1,21 @@
 """Choosing models, data, classes and a geodesic."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from app import backend, layout
+from app import backend, layout, visitor
 from app.fields import IN_URL, field_inputs
 from geoviz.data.catalog import CATALOG, SAMPLE
 from geoviz.data.dataset import Dataset
 from geoviz.data.download import download
-from geoviz.data.loading import needs_download, own_files
+from geoviz.data.loading import needs_download
 from geoviz.errors import UserError
 from geoviz.experiments.geodesics import GeodesicSettings
-from geoviz.experiments.library import runs_with_models
-from geoviz.store import Store
+from geoviz.experiments.library import RUNS, runs_with_models
+from geoviz.store import Job
 from geoviz.transport.fitting import is_ready
 
 _OWN_DATA = "the model's own"
@@ -22,7 +23,7 @@ _MOST_FRAME_VALUES = 50_000_000
 
 
 def model_names() -> list[str]:
-    return [job.id for job in runs_with_models(Store.default())]
+    return [job.id for job in runs_with_models(visitor.store())]
 
 
 def choose_models(default: list[str]) -> list[backend.Model]:
@@ -40,12 +41,26 @@ def choose_model(default: str) -> backend.Model:
 
 def choose_test_data(models: Sequence[backend.Model]) -> str:
     help_text = "Gallery models are shown on the MNIST sample. With several models, the first one's data is used."
-    name = st.selectbox("Test images", [_OWN_DATA, *CATALOG, *own_files()], key="data", help=help_text, **IN_URL)
+    name = st.selectbox(
+        "Test images", [_OWN_DATA, *CATALOG, *visitor.data_files()], key="data", help=help_text, **IN_URL
+    )
     return own_data(models[0]) if name == _OWN_DATA else str(name)
 
 
 def own_data(model: backend.Model) -> str:
-    return SAMPLE if model.file.in_gallery else model.network.card.data
+    data = model.network.card.data
+    return SAMPLE if model.file.in_gallery and data == "mnist" else data
+
+
+def trained_configs() -> dict[str, dict[str, Any]]:
+    """The settings of each run that has a model, by its name."""
+    jobs = (job for job in runs_with_models(visitor.store()) if job.kind == RUNS)
+    return {job.id: _config(str(job.folder), job.folder.stat().st_ino, job) for job in jobs}
+
+
+@st.cache_resource(max_entries=4096, show_spinner=False)
+def _config(folder: str, version: int, _job: Job) -> dict[str, Any]:
+    return _job.config()
 
 
 def offer_download(name: str) -> bool:
@@ -53,8 +68,10 @@ def offer_download(name: str) -> bool:
     if not needs_download(name):
         return True
     entry = CATALOG[name]
-    st.info(f"{entry.title} is not on this machine.")
-    if st.button(f"Download {entry.title} ({entry.megabytes:.0f} MB)", icon=":material/download:"):
+    st.info(f"{entry.title} is not on this machine." + " Ask the host to download it." * visitor.in_classroom())
+    if not visitor.in_classroom() and st.button(
+        f"Download {entry.title} ({entry.megabytes:.0f} MB)", icon=":material/download:"
+    ):
         bar = st.progress(0.0)
         with layout.explaining_errors():
             for step in download(name):
@@ -111,7 +128,7 @@ def _choose_geodesic(data: Dataset, fields: list[str]) -> tuple[GeodesicSettings
     settings = GeodesicSettings(**field_inputs(GeodesicSettings, ["embedding", "latent_size", *fields], columns=4))
     if settings.pairs * settings.points * data.test.stored[0].numel() > _MOST_FRAME_VALUES or settings.pairs > 1000:
         raise UserError("That is too many samples for a page. Use fewer images or points, or `geoviz geodesic`.")
-    if is_ready(Store.default(), data, settings):
+    if is_ready(visitor.store(), data, settings):
         return settings, ""
     missing = f"No VAE of size {settings.latent_size} has been trained on {data.title}"
     notice = (

@@ -1,11 +1,12 @@
 """One image up close."""
 
+import base64
+
 import streamlit as st
 import torch
 from torch import Tensor
 
-from app import backend, layout
-from app.canvas import drawing
+from app import backend, components, layout
 from app.fields import IN_URL
 from geoviz.data.dataset import Dataset, fingerprint
 from geoviz.data.files.folders import image_input
@@ -32,8 +33,8 @@ def _chosen_image(data: Dataset) -> Tensor | None:
     if way == "Upload":
         file = st.file_uploader("An image", key="picture", max_upload_size=50, help="It is cropped and scaled to fit.")
         return image_input(file.getvalue(), file.name, data.spec.shape) if file else None
-    picture = drawing("pad")
-    return image_input(picture, "The drawing", data.spec.shape) if picture else None
+    picture = components.show("pad", "pad", on_picture_change=lambda: None).picture
+    return image_input(base64.b64decode(picture.partition(",")[2]), "The drawing", data.spec.shape) if picture else None
 
 
 @st.fragment

@@ -5,19 +5,18 @@ from typing import Any
 
 import streamlit as st
 
-from app import backend, layout
+from app import backend, layout, visitor
 from geoviz.checkpoints.findings import Findings, Hints
 from geoviz.errors import UserError
 from geoviz.experiments.imports import Imported, ImportRequest, import_job
 from geoviz.experiments.library import ModelFile
 from geoviz.experiments.worker import submit
 from geoviz.settings import numbers
-from geoviz.store import Store
 
 
 def start_import(path: Path, data: str | None, hints: Hints) -> None:
     """The page turns to the new model on its next run."""
-    store = Store.default()
+    store = visitor.store()
     request = ImportRequest.of(ModelFile(str(path), path), backend.dataset(data) if data else None, hints)
     submit(store, job := import_job(store, request))
     st.session_state["_next_model"] = job.id

@@ -7,6 +7,8 @@ import streamlit as st
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from app import visitor
+
 IN_URL: dict[str, Any] = {"bind": "query-params"}
 _LARGEST_IN_A_BROWSER = 2**53 - 1
 
@@ -19,11 +21,24 @@ def field_input(settings: type[BaseModel], name: str, defaults: dict[str, Any] |
     if get_origin(field.annotation) is Literal:
         options = get_args(field.annotation)
         return st.selectbox(options=options, index=options.index(value), **common)
+    if field.annotation is str:  # It may be a path on the server.
+        return value if visitor.in_classroom() else st.text_input(value=value, **common)
     low, high = _range(field)
     if int in (field.annotation, *get_args(field.annotation)):
         return st.number_input(min_value=int(low), max_value=int(high), value=value, **common)
     step = 0.05 if value is None or value >= 0.1 else value / 2 or 0.01
     return st.number_input(min_value=float(low), max_value=float(high), value=value, step=step, format="%g", **common)
+
+
+def choice(label: str, key: str, titles: dict[str, str]) -> Any:
+    """One of the keys of `titles`. The URL holds what is shown."""
+    return {title: name for name, title in titles.items()}[st.selectbox(label, titles.values(), key=key, **IN_URL)]
+
+
+def tabs(label: str, key: str, options: list[str]) -> str:
+    """Unlike Streamlit's own tabs, only the chosen one is computed."""
+    look: dict[str, Any] = {"required": True, "label_visibility": "collapsed", "wrap": True}
+    return st.segmented_control(label, options, default=options[0], key=key, **look, **IN_URL) or options[0]
 
 
 def field_inputs(

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from app.layout import plain
+from app.layout import explaining_errors, plain
 from geoviz.experiments.worker import ensure_worker, submit
 from geoviz.steps import duration
 from geoviz.store import Job, Status, Store
@@ -12,6 +12,11 @@ _STOPPED = {
     "interrupted": "Interrupted: its process ended. What was done is kept.",
     "failed": "Failed.",
 }
+
+
+def _resume(store: Store, job: Job) -> None:
+    with explaining_errors():
+        submit(store, job)
 
 
 def job_controls(store: Store, job: Job, status: Status, name: str = "", at_most: bool = False) -> None:
@@ -29,7 +34,7 @@ def job_controls(store: Store, job: Job, status: Status, name: str = "", at_most
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             st.warning(f"{label}{_STOPPED[status.state]} {plain(status.message)}")
             st.button(
-                "Resume", key=f"resume-{job.id}", on_click=submit, args=(store, job), icon=":material/play_arrow:"
+                "Resume", key=f"resume-{job.id}", on_click=_resume, args=(store, job), icon=":material/play_arrow:"
             )
     elif status.message:
         st.warning(label + plain(status.message))

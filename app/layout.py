@@ -79,6 +79,18 @@ def link(page: str, label: str, **query: Any) -> None:
     st.page_link(UI_ROOT / "pages" / f"{page}.py", label=label, icon=":material/arrow_forward:", query_params=query)
 
 
+def on_its_own(draw: Callable[[], object]) -> None:
+    """A part of the page whose controls redraw nothing else."""
+
+    @st.fragment
+    def part() -> None:
+        with explaining_errors():
+            draw()
+
+    with st.container():
+        part()
+
+
 def polling(draw: Callable[[], bool], active: bool, seconds: float = 1.0) -> None:
     """Draw again and again while `draw` says that work goes on, and then redraw the whole page."""
 

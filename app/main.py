@@ -9,13 +9,21 @@ if sys.path[0] != str(ROOT):
 
 import streamlit as st
 
-from app import layout, warmup
+from app import layout, link_check, warmup
 
 PAGES = {
-    "Learn": [("start", "Start here", "flag"), ("theory", "Gaussian theory", "function")],
+    "Learn": [
+        ("start", "Start here", "flag"),
+        ("playground", "Playground", "gesture"),
+        ("theory", "Gaussian theory", "function"),
+    ],
     "Explore": [("geodesics", "Geodesics", "show_chart"), ("latent", "Latent space", "scatter_plot")],
     "Evaluate": [("inspection", "Inspect", "troubleshoot"), ("certify", "Certify", "verified_user")],
-    "Build": [("train", "Train", "model_training")],
+    "Build": [
+        ("train", "Train", "model_training"),
+        ("experiments", "Experiments", "science"),
+        ("distributional", "Distributional", "bubble_chart"),
+    ],
 }
 
 icon = str(ROOT / "assets" / "icon.svg")
@@ -31,11 +39,14 @@ page = st.navigation(
     }
 )
 st.set_page_config(page_title=f"{page.title} · geoviz")
+arrived = st.session_state.get("_page") != page.url_path
+link = link_check.asked() if arrived else {}
 # Streamlit carries a URL-bound value to any page with a widget of that name, where it means something else.
-if st.session_state.get("_page", page.url_path) != page.url_path:
+if arrived and "_page" in st.session_state:
     st.session_state.clear()
 st.session_state["_page"] = page.url_path
 layout.apply_style()
 with layout.explaining_errors():
     page.run()
+    link_check.report(link)
 warmup.start()

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from app import layout
+from app import layout, visitor
 from geoviz.data.dataset import Dataset
 from geoviz.errors import UserError
 from geoviz.experiments.uploads import keep_data
@@ -18,11 +18,12 @@ def data_uploader() -> None:
         st.session_state["_data_problem"] = ""
         if file := st.session_state.data_file:
             try:
-                st.session_state.data = keep_data(file.name, file.getvalue())
+                visitor.check_upload(file.size)
+                st.session_state.data = keep_data(visitor.uploads_folder(), file.name, file.getvalue())
             except (UserError, OSError) as error:
                 st.session_state["_data_problem"] = str(error)
 
-    st.file_uploader("Labelled images", key="data_file", on_change=keep, help=_HELP)
+    st.file_uploader("Labelled images or shapes", key="data_file", on_change=keep, help=_HELP)
     if problem := st.session_state.get("_data_problem"):
         st.error(layout.plain(problem))
 

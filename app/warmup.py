@@ -12,5 +12,6 @@ def start() -> None:
 
 
 def _load() -> None:
-    for module in ("torch", "pandas", "pyarrow", "scipy.optimize"):
+    """torch's first optimiser imports the last of these."""
+    for module in ("torch", "pandas", "pyarrow", "scipy.optimize", "scipy.interpolate", "torch._dynamo"):
         import_module(module)

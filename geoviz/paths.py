@@ -9,6 +9,8 @@ _PACKAGE = Path(__file__).resolve().parent
 # A wheel holds app/, pages/ and assets/ inside the package; a checkout holds them beside it.
 UI_ROOT = _PACKAGE / "_ui" if (_PACKAGE / "_ui").is_dir() else _PACKAGE.parent
 ASSETS = UI_ROOT / "assets"
+TOUR_FILE = ASSETS / "gallery" / "results" / "tour.json"
+CLASSROOM_VARIABLE = "_GEOVIZ_CLASSROOM"  # The launcher hands the server its token in this.
 
 
 def home_folder() -> Path:

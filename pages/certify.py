@@ -2,26 +2,27 @@ from functools import partial
 
 import streamlit as st
 
-from app import backend, choosers, layout
+from app import backend, choosers, layout, visitor
 from app.colours import model_colours
 from app.fields import IN_URL, field_inputs
 from app.job_controls import job_controls
+from app.overlays import choose_overlays
 from geoviz.data.dataset import Dataset
 from geoviz.errors import UserError
 from geoviz.experiments import certifications
 from geoviz.experiments.certifications import CertifyRequest, StoredCertification
+from geoviz.experiments.estimate import certification_seconds
 from geoviz.experiments.worker import ensure_worker, submit
 from geoviz.figures.certificates import certificate_figure
 from geoviz.figures.tables import paper_table, radius_table
 from geoviz.smoothing.settings import CertifySettings, round_down
-from geoviz.store import Store
 
 PROTOCOLS = {
     "live": "A valid table at once, which rises as the draws come in. All its looks share one α.",
     "table only": "Stops on an image once the table's radii are decided. Fastest, but has no average radius or TSV.",
     "fixed n": "The protocol of Cohen et al., with one look at the end, for comparison with published figures.",
 }
-store = Store.default()
+store = visitor.store()
 
 
 def request_for(model: backend.Model, data: Dataset) -> CertifyRequest:
@@ -37,8 +38,13 @@ def request_for(model: backend.Model, data: Dataset) -> CertifyRequest:
 
 def offer_start(missing: list[CertifyRequest]) -> None:
     def start() -> None:
-        for request in missing:
-            submit(store, certifications.certification_job(store, request))
+        with layout.explaining_errors():
+            for request in missing:
+                network = backend.model(request.model).network
+                visitor.check_duration(
+                    certification_seconds(network.card.arch, network.spec, request.images * (n + request.settings.n0))
+                )
+                submit(store, certifications.certification_job(store, request))
 
     reach = sorted({(r.settings.sigma, round_down(r.settings.largest_radius)) for r in missing})
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -59,7 +65,7 @@ def show_results() -> bool:
     found = {name: each.certificate for name, each in stored.items() if each.certificate}
     found = {name: each for name, each in found.items() if each.finished or protocol != "fixed n"}
     if found:
-        layout.chart(certificate_figure(found, model_colours(store)), "certified")
+        layout.chart(certificate_figure(found, model_colours(store), overlays), "certified")
         unfinished = not all(each.finished for each in found.values())
         st.caption(
             f"{requests[0].images:,} test images of {layout.plain(data.title)}. Bands are 95% sampling intervals, and "
@@ -91,7 +97,10 @@ layout.heading(
     "images on which it is right, and provably stays right under every change up to that radius.",
 )
 wide, narrow = st.columns(2)
-notices, view, expert = st.container(), st.container(key="results"), st.expander("Expert settings")
+notices, view = st.container(), st.container(key="results")
+with st.expander("Compare with published rows and other people's logs"):
+    overlays = choose_overlays()
+expert = st.expander("Expert settings")
 with wide:
     models = choosers.choose_models(["mnist-gaussian-sigma1", "mnist-gaussian-geodesic-sigma1"])
 with narrow, st.container(horizontal=True, wrap=False):

@@ -1,17 +1,16 @@
 import streamlit as st
 
-from app import backend, choosers, layout
+from app import backend, choosers, layout, visitor
 from app.colours import model_colours
-from app.fields import IN_URL
+from app.fields import IN_URL, tabs
 from geoviz.experiments.geodesics import MAP_PAIRS, pair_map
 from geoviz.figures.geodesics import QUANTITIES, geodesic_figure, pair_map_figure
 from geoviz.figures.style import SPACES
 from geoviz.figures.table import Cell, Table
 from geoviz.figures.tables import geodesic_points, geodesic_summary
-from geoviz.store import Store
 
 FIELDS = ["labels", "coupling", "sinkhorn_eps", "pairs", "points", "seed", "barycentric_map"]
-store = Store.default()
+store = visitor.store()
 
 layout.heading(
     "Geodesics",
@@ -25,20 +24,11 @@ with wide:
 data, classes, settings = choosers.choose_path(models, FIELDS, narrow, notices, expert)
 
 with view, layout.explaining_errors():
-    quantity = st.segmented_control(
-        "Show",
-        list(QUANTITIES),
-        default="loss",
-        format_func=QUANTITIES.__getitem__,
-        required=True,
-        key="show",
-        label_visibility="collapsed",
-        **IN_URL,
-    )
+    quantity = {title: name for name, title in QUANTITIES.items()}[tabs("Show", "show", list(QUANTITIES.values()))]
     path = backend.path(data, classes, settings)
     curves = {model.file.name: backend.curve(model, data, classes, settings) for model in models}
     ends = [data.class_names[label] for label in classes]
-    layout.chart(geodesic_figure(curves, model_colours(store), quantity or "loss", path, ends), "geodesic")
+    layout.chart(geodesic_figure(curves, model_colours(store), quantity, path, ends), "geodesic")
     st.caption(
         f"{len(path)} pairs of test images from {layout.plain(data.title)}, moved in {SPACES[settings.embedding]}. "
         "Bands are two standard errors, and a dot marks the worst t. Accuracy is against the nearer end."

@@ -3,14 +3,14 @@ from pathlib import Path
 
 import streamlit as st
 
-from app import backend, choosers, corrections, layout, uploads
+from app import backend, choosers, corrections, layout, uploads, visitor
 from app.close_up import show_close_up
 from app.colours import model_colours
 from app.fields import IN_URL, field_inputs
 from app.job_controls import job_controls
 from geoviz.checkpoints.findings import Findings, Hints
 from geoviz.data.catalog import CATALOG, IMAGE_SETS
-from geoviz.data.loading import needs_download, own_files
+from geoviz.data.loading import needs_download
 from geoviz.errors import UserError
 from geoviz.experiments.imports import Imported
 from geoviz.experiments.inspection import verdict
@@ -22,10 +22,10 @@ from geoviz.experiments.library import IMPORTS
 from geoviz.experiments.uploads import keep_checkpoint
 from geoviz.experiments.worker import ensure_worker, submit
 from geoviz.settings import command_line
-from geoviz.store import Job, Store
+from geoviz.store import Job
 
 ANY_DATA = "work it out"
-store = Store.default()
+store = visitor.store()
 
 
 def show_section(section: Section) -> None:
@@ -131,7 +131,7 @@ if next_model := st.session_state.pop("_next_model", None):
 left, middle, right = st.columns([2, 1, 1])
 upload = left.file_uploader("A PyTorch, Lightning, safetensors or ONNX file", key="checkpoint")
 with right:
-    chosen = st.selectbox("Data", [ANY_DATA, *CATALOG, *own_files()], key="data", **IN_URL)
+    chosen = st.selectbox("Data", [ANY_DATA, *CATALOG, *visitor.data_files()], key="data", **IN_URL)
     data_name = None if chosen == ANY_DATA else chosen
 with middle:
     names = list(dict.fromkeys([*(job.id for job in store.jobs(IMPORTS)), *choosers.model_names()]))
@@ -147,6 +147,7 @@ if data_name and not choosers.offer_download(data_name):
     st.stop()
 if upload and st.session_state.get("_upload") != upload.file_id:
     st.session_state["_upload"] = upload.file_id
+    visitor.check_upload(upload.size)
     corrections.start_import(keep_checkpoint(store, upload.name, upload.getvalue()), data_name, Hints())
 import_of = store.job(IMPORTS, name)
 if import_of is None:

@@ -2,9 +2,9 @@ import streamlit as st
 
 from app import backend, choosers, layout
 from app.fields import IN_URL
-from geoviz.experiments.latent import LatentComparison
-from geoviz.figures.latent import filmstrip_html, latent_figure
+from geoviz.figures.latent import filmstrip_html, latent_figure, triangle_figure, worst_html
 from geoviz.figures.style import SPACES
+from geoviz.figures.table import Table
 
 FIELDS = ["coupling", "sinkhorn_eps", "pairs", "seed", "barycentric_map"]
 
@@ -14,28 +14,61 @@ layout.heading(
     "Drag the slider to move them all along their lines, and watch the decoded samples change.",
 )
 wide, narrow = st.columns(2)
-notices, view, expert = st.container(), st.container(), st.expander("Expert settings")
+notices, view, corners, expert = st.container(), st.container(), st.container(), st.expander("Expert settings")
 with narrow:
     model = choosers.choose_model("mnist-erm")
 data, classes, settings = choosers.choose_path([model], FIELDS, wide, notices, expert)
+names = data.class_names
+
+
+def show_filmstrips(count: int) -> None:
+    number = st.number_input("Image", 1, count, min(2, count), key="image", width=200, **IN_URL)
+    for strip in backend.filmstrips(model, data, classes, settings, number - 1):
+        st.markdown(f"**{strip.title}**")
+        st.html(filmstrip_html(strip, model.network.card.class_names, classes))
+    st.caption(
+        "Under each frame are the model's answer and its confidence. Orange: it sees a third class. The Sinkhorn "
+        "barycenter is the paper's Algorithm 2, debiased: it moves ink over the pixel grid instead of fading it."
+    )
+
+
+def show_triangle() -> None:
+    picture, words = st.columns([3, 2], gap="large")
+    with words:
+        layout.section("Three classes at once")
+        st.markdown(
+            "Each point of the triangle weighs three classes, and has a barycenter: the distribution nearest to all "
+            "three in those proportions. The edges are geodesics. Colour is the model's loss on the mixed label."
+        )
+        others = [name for label, name in enumerate(names) if label not in classes]
+        third = st.selectbox("Third class", others, min(4, len(others) - 1), key="third", width=200, **IN_URL)
+        ends = [*(names[label] for label in classes), third]
+        found = backend.triangle(model, data, (*classes, names.index(third)), settings)
+        st.html(worst_html(found, ends))
+        st.caption(
+            f"The star is the worst point. Each loss is a mean over {found.rows} matched triples of test images."
+        )
+        rows = [[*weights, loss] for weights, loss in zip(found.weights.tolist(), found.losses.tolist(), strict=True)]
+        layout.download("CSV", Table([*(f"Weight of {end}" for end in ends), "Loss"], rows).csv(), "triangle.csv")
+    with picture:
+        layout.chart(triangle_figure(found, ends), "triangle")
+
 
 with view, layout.explaining_errors():
-    embedding = backend.embedding(data, settings.embedding, settings.latent_size)
-    comparison = LatentComparison.of(data, classes, embedding, settings)
+    comparison = backend.comparison(data, classes, settings)
     scatter, strips = st.columns(2, gap="large")
     with scatter:
-        layout.chart(latent_figure(comparison.flattened(), [data.class_names[label] for label in classes]), "latent")
+        layout.chart(latent_figure(comparison.flattened(), [names[label] for label in classes]), "latent")
         st.caption(
             f"{len(comparison.path)} test images of each class from {layout.plain(data.title)}, in a flat view of "
             f"{SPACES[settings.embedding]}. "
             f"A pair's mean squared distance is {comparison.path.mean_squared_length:.1f}, "
             f"against {comparison.random_path.mean_squared_length:.1f} with random partners."
         )
-    with strips:
-        layout.section("Three ways from one image to the other class")
-        number = st.number_input("Image", 1, len(comparison.path), min(2, len(comparison.path)), key="image", **IN_URL)
-        for strip in comparison.filmstrips(model.network, number - 1):
-            st.markdown(f"**{strip.title}**")
-            st.html(filmstrip_html(strip, model.network.card.class_names, classes))
-        st.caption("Under each frame are the model's answer and its confidence. Orange: it sees a third class.")
+    if data.spec.kind == "image":
+        with strips:
+            layout.on_its_own(lambda: show_filmstrips(len(comparison.path)))
+if len(names) > 2 and classes[0] != classes[1]:
+    with corners:
+        layout.on_its_own(show_triangle)
 layout.commands(settings.command(model.file.name, data, classes))

@@ -1,34 +1,81 @@
+import plotly.graph_objects as go
 import streamlit as st
 
 from app import layout
-from app.colours import model_colours
-from geoviz.figures.training import flattening_figure, samples_html
-from geoviz.store import Store
-from geoviz.training.records import History
+from app.fields import tabs
+from geoviz.paths import TOUR_FILE
+from geoviz.store.files import read_json
 
-RUN = "mnist-geodesic"
+STEPS = {
+    "1 Attack": (
+        "attack",
+        "A small change fools a good model",
+        "This network reads nearly every digit correctly. An attacker follows its gradient and changes the pixels a "
+        "little. You still see a 3, but the model is sure of something else.\n\n**Drag the slider** back to 0, and "
+        "find the size at which it gives way.",
+    ),
+    "2 Transport": (
+        "transport",
+        "Pair one class with another, as cheaply as possible",
+        "To learn what lies between 3 and 8, give each 3 a partner among the 8s. Random partners are far apart, and "
+        "their lines cross. **Optimal transport** is the pairing with the least mean squared distance, and that "
+        "distance is the squared **Wasserstein distance**.\n\n**Press Play** to untangle them.",
+    ),
+    "3 Geodesic": (
+        "geodesic",
+        "Move every digit towards its partner",
+        "Stop them all at the same share t of the way, and you have a new set of digits between the two classes. This "
+        "path is the **Wasserstein geodesic**: the shortest way to turn one whole class into the other.\n\n"
+        "**Drag t**, and watch the decoded digits.",
+    ),
+    "4 Worst case": (
+        "worst",
+        "The model does worst on the way",
+        "Halfway from 3 to 8, an honest answer is “could be either”. The ordinary model has never seen such digits, "
+        "so it picks one and is sure. Its loss peaks there: that t is the **worst case**.\n\n**Drag t**, and read its "
+        "answers under the digits.",
+    ),
+    "5 Retrain": (
+        "retrained",
+        "Train on the worst case",
+        "A second network was also trained on digits from the worst t of every pair of classes. Its confidence now "
+        "falls where the digits become unclear, and the peak is gone. The price is some doubt at the ends.\n\n"
+        "A flat curve is gentler, but it is no guarantee. For that, there is one more step.",
+    ),
+    "6 Certificate": (
+        "certificate",
+        "Prove that no small change can work",
+        "Add noise to the digit many times, and let the copies vote. A large enough majority **proves** that no change "
+        "up to some radius can alter the vote's result, whatever the attacker tries. More copies prove more. Each "
+        "proof here is wrong at most one time in a thousand.\n\n**Drag** the number of copies.",
+    ),
+}
 DOORS = [
-    ("geodesics", "Geodesics", "Where between two classes does a model do worst?"),
-    ("inspection", "Inspect", "How robust is this checkpoint of mine?"),
-    ("train", "Train", "Train a model on those worst cases, and watch it learn."),
-    ("certify", "Certify", "Which model is provably more robust, and how far?"),
+    ("playground", "Teach", "Train two networks on points in the plane, and certify a point with a click."),
+    ("inspection", "Inspect", "Drop in a checkpoint, and get a verdict on its robustness."),
+    ("train", "Train", "Train a model on the worst cases, and watch it learn."),
 ]
 
-store = Store.default()
-job = store.job("runs", RUN)
-history = History(**((job and job.read("history")) or {}))
 
-layout.heading(
-    "geoviz",
-    "See, train and prove the robustness of image classifiers. Optimal transport pairs the images of two classes, "
-    "and moving along the pairs turns one class into the other. That path is a **Wasserstein geodesic**.",
-)
-layout.section("Classifiers do worst on the way")
-st.html(samples_html(history))
-st.caption(f"Digits part of the way, t, from one class to another, and what the gallery's model {RUN} sees in them.")
-layout.section("Training on those samples flattens the loss along the path")
-layout.chart(flattening_figure(history, model_colours(store)[RUN]), "flattening")
-for column, (page, title, question) in zip(st.columns(len(DOORS), border=True), DOORS, strict=True):
+@st.cache_resource(show_spinner=False)
+def figures() -> dict[str, go.Figure]:
+    return {name: go.Figure(stored, _validate=False) for name, stored in read_json(TOUR_FILE).items()}
+
+
+layout.heading("geoviz", "See, train and prove the robustness of image classifiers. Here is the idea, in six pictures.")
+names = list(STEPS)
+step = tabs("Step", "step", names)
+name, title, words = STEPS[step]
+text, picture = st.columns([2, 3], gap="large")
+with text:
+    layout.section(title)
+    st.markdown(words)
+    if later := names[names.index(step) + 1 :]:
+        label = f"Next: {later[0][2:].lower()}"
+        st.button(label, type="primary", on_click=lambda: st.session_state.update(step=later[0]), key="next")
+with picture:
+    layout.chart(figures()[name], f"tour-{name}")
+for column, (page, door, purpose) in zip(st.columns(len(DOORS), border=True), DOORS, strict=True):
     with column:
-        layout.link(page, f"**{title}**")
-        st.caption(question)
+        layout.link(page, f"**{door}**")
+        st.caption(purpose)

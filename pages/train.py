@@ -1,6 +1,6 @@
 import streamlit as st
 
-from app import backend, choosers, layout, uploads
+from app import backend, choosers, layout, uploads, visitor
 from app.colours import model_colours
 from app.fields import IN_URL
 from app.job_controls import job_controls
@@ -11,15 +11,16 @@ from geoviz.experiments.library import RUNS
 from geoviz.experiments.runs import Run, create_run, find_run
 from geoviz.experiments.worker import ensure_worker, submit
 from geoviz.figures import training as figures
+from geoviz.figures.distributional import terms_figure
 from geoviz.figures.style import SPACES
 from geoviz.figures.tables import epoch_table
 from geoviz.steps import duration
-from geoviz.store import Store
 from geoviz.training.config import TrainConfig
-from geoviz.transport.fitting import is_ready
+from geoviz.training.trainer import check_fit
+from geoviz.transport.fitting import EmbeddingSettings, is_ready
 
 OPENING_RUN = "mnist-geodesic"
-store = Store.default()
+store = visitor.store()
 
 
 def show_form() -> None:
@@ -30,15 +31,19 @@ def show_form() -> None:
         config = train_form()
     if not choosers.offer_download(config.data):
         return
-    data, options = backend.dataset(config.data), config.model_dump()
+    data = backend.dataset(config.data)
     with own_data:
         uploads.data_preview(data)
+    check_fit(config, data)
+    seconds = estimated_seconds(config, data.spec, len(data.train))
     if st.button("Start training", type="primary", icon=":material/play_arrow:", width="stretch"):
+        visitor.check_duration(seconds)
         start(config)
-    estimate = f"About {duration(estimated_seconds(config, data.spec, len(data.train)))} on this machine"
-    needs_vae = "embedding" in options and not is_ready(store, data, options["embedding"], options["latent_size"])
+    estimate = f"About {duration(seconds)} on this machine"
+    spaces = (options for options in config.method_options().values() if isinstance(options, EmbeddingSettings))
+    unready = not all(is_ready(store, data, space) for space in spaces)
     st.container(key="estimate").caption(
-        f"{estimate}{', after training a VAE once' * needs_vae}. It goes on if you close this tab."
+        f"{estimate}{', after training or downloading its embedding once' * unready}. It goes on if you close this tab."
     )
 
 
@@ -54,9 +59,13 @@ def show_run(name: str, colour: str) -> bool:
     job_controls(store, run.job, run.status)
     if run.clean_accuracy is not None:
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(f"**Test accuracy {run.clean_accuracy:.1%}** on {history.test_size:,} images", width="content")
+            st.markdown(
+                f"**Test accuracy {run.clean_accuracy:.1%}** on {history.test_size:,} examples", width="content"
+            )
             layout.link("geodesics", "See its geodesic", models=beside(run, "mnist-erm"))
             layout.link("certify", "Certify it", models=beside(run, "mnist-gaussian"))
+            if run.config.head == "wdc":
+                layout.link("distributional", "See its features", model=run.id)
     left, right = st.columns(2)
     with left:
         layout.chart(figures.loss_figure(history, epochs, colour), "loss")
@@ -67,12 +76,16 @@ def show_run(name: str, colour: str) -> bool:
         st.html(figures.samples_html(history))
         source = "From the latest training batch" if history.samples.in_training else "Not trained on by this method"
         st.caption(f"{source}, each at its class pair's worst t. Orange: the model sees neither of the two classes.")
-    if history.epochs:
+    if history.epochs and history.epochs[0].terms:
+        layout.section("DeepWDC's terms")
+        layout.chart(terms_figure(history), "terms")
+    if history.epochs and history.epochs[0].geodesic:
         layout.section("Performance geodesic, epoch by epoch")
         layout.chart(figures.flattening_figure(history, colour), "flattening")
         st.caption(
             f"Mixed-label loss between {history.watched} images in {SPACES[history.embedding]}, over class pairs."
         )
+    if history.epochs:
         with st.expander("Epochs"):
             layout.table(epoch_table(history), f"{name}-epochs", lambda: offer_model(run))
     layout.commands(run.config.command())

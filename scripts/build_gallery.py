@@ -6,17 +6,24 @@ What is there already is kept, so delete a part to have it made again.
 from typing import Any
 
 from geoviz.cli.output import show_progress
+from geoviz.data import planar
+from geoviz.data.catalog import SAMPLE
 from geoviz.data.loading import load_dataset
+from geoviz.evaluation.perturbations import suites_for
 from geoviz.experiments.certifications import CertifyRequest, certification_job
+from geoviz.experiments.distributional import severity_curve
 from geoviz.experiments.geodesics import pair_map
 from geoviz.experiments.inspection.report import InspectSettings
 from geoviz.experiments.inspection.stored import InspectRequest, inspection_job
 from geoviz.experiments.jobs import run_job
-from geoviz.experiments.library import find_model
+from geoviz.experiments.library import ModelFile, find_model
+from geoviz.experiments.playground import OPENING_METHODS, Game, PlaygroundSettings, Recording
 from geoviz.experiments.runs import create_run
-from geoviz.paths import ASSETS
+from geoviz.experiments.tour import tour_figures
+from geoviz.paths import ASSETS, TOUR_FILE
 from geoviz.smoothing.settings import CertifySettings
 from geoviz.store import Store
+from geoviz.store.files import write_json
 from geoviz.training.config import TrainConfig
 from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
 
@@ -30,14 +37,26 @@ MODELS: dict[str, dict[str, Any]] = {
     "mnist-gaussian-sigma1": {"method": "gaussian", "sigma": 1.0, "epochs": 20},
     "mnist-gaussian-geodesic-sigma1": {"method": "gaussian+geodesic", "sigma": 1.0, "epochs": 10},
 }
+_DIGITS = {"arch": "convnet", "epochs": 8, "batch_size": 64, "train_limit": 20_000}
+_SOLIDS = {"data": "solids", "arch": "pointnet-small", "perturb": "rotate", "epochs": 15, "batch_size": 32}
+DISTRIBUTIONAL: dict[str, dict[str, Any]] = {
+    "mnist-wdc": _DIGITS | {"head": "wdc"},
+    "mnist-softmax": _DIGITS,
+    "solids-wdc": _SOLIDS | {"head": "wdc"},
+    "solids-softmax": _SOLIDS,
+}
+
+
+def trained(store: Store, name: str, settings: dict[str, Any]) -> ModelFile:
+    show_progress(run_job(store, create_run(store, TrainConfig(**{"data": "mnist"} | settings), name)))
+    return find_model(store, name)
 
 
 def main() -> None:
     store, sample = Store(ASSETS / "gallery", gallery=None), load_dataset()
     vae = show_progress(stored_embedding(store, load_dataset("mnist"), EmbeddingSettings(embedding="vae")))
     for name, settings in MODELS.items():
-        show_progress(run_job(store, create_run(store, TrainConfig(data="mnist", **settings), name)))
-        file = find_model(store, name)
+        file = trained(store, name, settings)
         pair_map(store, file, file.load(), sample, vae, "mixed")
         if "sigma" in settings:
             request = CertifyRequest.of(
@@ -46,6 +65,18 @@ def main() -> None:
             show_progress(run_job(store, certification_job(store, request)))
     opening = InspectRequest.of(find_model(store, "mnist-erm"), sample, InspectSettings())
     show_progress(run_job(store, inspection_job(store, opening)))
+    for name, settings in DISTRIBUTIONAL.items():
+        file, data = trained(store, name, settings), load_dataset(settings.get("data", SAMPLE))
+        for suite in suites_for(data.spec):
+            severity_curve(store, file, file.load(), data, suite)
+    for method in OPENING_METHODS:
+        opening_settings = PlaygroundSettings()
+        points = planar.generated(planar.SHAPES[0], opening_settings.spread, opening_settings.seed)
+        if (recording := Recording(Game(points, opening_settings.config(method)), store)).model is None:
+            list(recording.record())
+            recording.save()
+    if not TOUR_FILE.exists():
+        write_json(TOUR_FILE, tour_figures(store, sample))
     for lock in store.root.glob("*/*/lock"):
         lock.unlink()
 

@@ -19,7 +19,7 @@ COMMANDS = {
     "sweep": "Train and measure a grid of settings over seeds.",
     "reproduce": "Run a recipe for one of the papers' tables or figures.",
     "theory": "Compute the Gaussian model's errors, in closed form and by Monte Carlo.",
-    "runs": "List, show, cancel and resume runs.",
+    "runs": "List, show, cancel, resume, rename, export and delete runs.",
     "download": "Download a data set.",
 }
 
@@ -63,11 +63,15 @@ class _Commands(click.Group):
 )
 @click.option("--port", type=click.IntRange(1, 65535), help="The app's port; by default the first free from 8501.")
 @click.option("--no-browser", is_flag=True, help="Don't open a browser.")
+@click.option("--classroom", is_flag=True, help="Serve other machines, with a token and a store for each visitor.")
+@click.option("--host", help="With --classroom: the address to listen on; by default every interface.")
+@click.option("--token", envvar="GEOVIZ_TOKEN", help="With --classroom: the access token; by default a new one.")
+@click.option("--no-token", is_flag=True, help="With --classroom: let in anybody who can reach the server.")
 @click.version_option(package_name="geoviz")
 @click.pass_context
-def main(ctx: click.Context, port: int | None, no_browser: bool) -> None:
+def main(ctx: click.Context, token: str | None, no_token: bool, **serving: Any) -> None:
     """See, train and prove the robustness of image classifiers. With no command, open the app on 127.0.0.1."""
     if ctx.invoked_subcommand is None:
         from geoviz.cli.launcher import launch
 
-        launch(port, no_browser)
+        launch(token="" if no_token else (token or "").strip() or None, **serving)

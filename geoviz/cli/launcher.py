@@ -1,13 +1,71 @@
-"""Starting the app."""
+"""Starting the app, for one user or for a classroom."""
 
+import ipaddress
+import os
 import runpy
+import secrets
+import socket
 import sys
+import threading
+import time
+import webbrowser
+from contextlib import suppress
+from urllib.parse import quote
 
-from geoviz.paths import UI_ROOT
+import click
+
+from geoviz.errors import UserError
+from geoviz.paths import CLASSROOM_VARIABLE, UI_ROOT
+
+_LOOPBACK = "127.0.0.1"
+_CLASSROOM_UPLOAD_MB = 100
+_EASY_TO_READ = "abcdefghjkmnpqrstuvwxyz23456789"
 
 
-def launch(port: int | None, no_browser: bool) -> None:
-    """The server's other settings are in app/.streamlit/config.toml."""
-    flags = ["--server.address=127.0.0.1", f"--server.headless={no_browser}"]
-    sys.argv = ["streamlit", "run", str(UI_ROOT / "app" / "main.py"), *flags, *[f"--server.port={port}"] * bool(port)]
+def launch(port: int | None, no_browser: bool, classroom: bool, host: str | None, token: str | None) -> None:
+    """`token` is None to make one up, and empty for none. The other settings are in app/.streamlit/config.toml."""
+    if not classroom and (host or token == ""):
+        raise UserError("--host and --no-token are for serving other people. Add --classroom.")
+    host = host or ("0.0.0.0" if classroom else _LOOPBACK)
+    port = _free_port(host, port)
+    # Streamlit's own greeting would ask an outside service for this machine's address.
+    flags = [
+        f"--server.address={host}",
+        f"--server.port={port}",
+        "--server.headless=1",
+        "--logger.hideWelcomeMessage=1",
+    ]
+    own = _LOOPBACK if ipaddress.ip_address(socket.gethostbyname(host)).is_unspecified else host
+    address = f"http://{own}:{port}"
+    os.environ.pop(CLASSROOM_VARIABLE, None)
+    if classroom:
+        made_up = "-".join("".join(secrets.choice(_EASY_TO_READ) for _ in range(4)) for _ in range(3))
+        token = os.environ[CLASSROOM_VARIABLE] = made_up if token is None else token
+        flags += ["--server.allowedHosts=*", f"--server.maxUploadSize={_CLASSROOM_UPLOAD_MB}"]
+        entry = f"The access token is {token}" if token else "There is no token: anyone who can reach it may enter"
+        click.echo(f"Classroom at http://{host if own == host else socket.gethostname()}:{port}\n{entry}")
+        address += f"/?token={quote(token)}" * bool(token)
+    click.echo(f"geoviz is at {address}")
+    if not no_browser:
+        threading.Thread(target=_open_when_ready, args=(own, port, address), daemon=True).start()
+    sys.argv = ["streamlit", "run", str(UI_ROOT / "app" / "server.py"), *flags]
     runpy.run_module("streamlit", run_name="__main__")
+
+
+def _free_port(host: str, wanted: int | None) -> int:
+    for port in [wanted] if wanted else range(8501, 8601):
+        try:
+            socket.create_server((host, port)).close()
+        except OSError as error:
+            problem = error.strerror
+        else:
+            return port
+    raise UserError(f"Can't serve on {host}:{port} ({problem}). Choose another --port or --host.")
+
+
+def _open_when_ready(host: str, port: int, address: str) -> None:
+    for _ in range(600):
+        with suppress(OSError), socket.create_connection((host, port)):
+            webbrowser.open(address)
+            return
+        time.sleep(0.1)

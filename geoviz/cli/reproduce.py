@@ -16,13 +16,13 @@ from geoviz.settings import command_line
     type=click.Choice(get_args(Scale), case_sensitive=False),
     default="quick",
     show_default=True,
-    help="Minutes on a laptop, or the full protocol.",
+    help="Minutes on a laptop, the full protocol, or as docs/results.md ran it.",
 )
 @sweep_options
 def command(name: str | None, scale: str, **flags: Any) -> None:
     """Run a recipe for one of the papers' tables or figures. With no name, list the recipes."""
     if name is None:
-        titles = {name: read_sweep(recipe_file(name), scale).title for name in recipe_names()}
+        titles = {name: read_sweep(recipe_file(name), "quick").title for name in recipe_names()}
         report(flags["as_json"], {"recipes": titles}, Table(["Recipe", "Title"], [[*row] for row in titles.items()]))
         return
     file = recipe_file(name)

@@ -3,12 +3,12 @@ from pathlib import Path
 import click
 
 from geoviz.cli import options
-from geoviz.cli.output import note, report, show_progress
+from geoviz.cli.output import note, output_file, report, show_progress
 from geoviz.errors import UserError
+from geoviz.experiments import housekeeping
 from geoviz.experiments.jobs import run_job
 from geoviz.experiments.library import RUNS
-from geoviz.experiments.runs import Run, find_run
-from geoviz.figures.table import Cell, Table
+from geoviz.experiments.runs import Run, find_run, runs_table
 from geoviz.figures.tables import epoch_table
 from geoviz.store import Job, Store
 from geoviz.store.files import write_atomically
@@ -32,12 +32,7 @@ def list_runs(as_json: bool) -> None:
             runs.append(Run.read(job))
         except UserError as error:
             note(f"Note: {error}")
-    rows: list[list[Cell]] = [
-        [r.id, r.status.state, r.config.data, r.config.arch, r.config.method, len(r.history.epochs), r.clean_accuracy]
-        for r in runs
-    ]
-    table = Table(["Run", "State", "Data", "Network", "Method", "Epochs", "Accuracy"], rows, {"Accuracy": ".1%"})
-    report(as_json, {"runs": [run.summary() for run in runs]}, table)
+    report(as_json, {"runs": [run.summary() for run in runs]}, runs_table(runs))
 
 
 @command.command()
@@ -69,6 +64,39 @@ def resume(run: str, device: str, as_json: bool) -> None:
     """Go on from a run's last finished epoch."""
     store = Store.default()
     run_in_foreground(store, find_run(store, run), device, as_json)
+
+
+@command.command()
+@click.argument("run")
+@click.argument("name")
+@options.as_json
+def rename(run: str, name: str, as_json: bool) -> None:
+    """Give a run another name."""
+    store = Store.default()
+    job = housekeeping.rename_run(store, find_run(store, run), name)
+    report(as_json, {"run": job.id}, f"{run} is now {job.id}.")
+
+
+@command.command()
+@click.argument("runs", nargs=-1, required=True)
+@click.option("--out", metavar="FILE", required=True, callback=output_file, help="The zip to write.")
+@options.as_json
+def export(runs: tuple[str, ...], out: Path, as_json: bool) -> None:
+    """Write runs to a zip, which unpacks into any home folder."""
+    write_atomically(out, housekeeping.exported([find_run(Store.default(), run) for run in dict.fromkeys(runs)]))
+    report(as_json, {"runs": runs, "file": str(out)}, f"Wrote {out}.")
+
+
+@command.command()
+@click.argument("runs", nargs=-1, required=True)
+@click.confirmation_option(prompt="Delete for good, weights included?")
+@options.as_json
+def delete(runs: tuple[str, ...], as_json: bool) -> None:
+    """Delete runs."""
+    store = Store.default()
+    for job in [find_run(store, run) for run in dict.fromkeys(runs)]:
+        housekeeping.delete_job(store, job)
+    report(as_json, {"deleted": runs}, f"Deleted {', '.join(runs)}.")
 
 
 def run_in_foreground(store: Store, job: Job, device: str, as_json: bool, out: Path | None = None) -> None:

@@ -10,13 +10,14 @@ import torch
 from geoviz.data.dataset import InputSpec
 from geoviz.devices import pick_device, seeded_globally
 from geoviz.evaluation.perturbations import SUITES
-from geoviz.models.architectures import build_backbone
+from geoviz.models.architectures import ARCHITECTURES, build_backbone
 from geoviz.training.config import TrainConfig
 from geoviz.training.methods import PARTS
 
 _TIMES: dict[tuple[str, InputSpec], list[float]] = defaultdict(list)
 _TIMED: dict[tuple[str, InputSpec], float] = defaultdict(float)
 _FRESH_SECONDS = 5
+_VOTE = 0.2  # of a training pass
 _OVERHEAD = 1.15  # the optimiser, batching and the checks between epochs
 
 
@@ -26,6 +27,11 @@ def estimated_seconds(config: TrainConfig, spec: InputSpec, examples: int) -> fl
     if (suite := SUITES.get(config.perturb)) and suite.points and spec.kind == "cloud":
         spec = InputSpec.of_shape((min(suite.points, spec.shape[0]), spec.shape[1]))
     return _OVERHEAD * cost * config.epochs * count * seconds_an_example(config.arch, spec)
+
+
+def certification_seconds(arch: str, spec: InputSpec, samples: float) -> float:
+    """Somebody else's network is taken for a ResNet-20."""
+    return _VOTE * samples * seconds_an_example(arch if arch in ARCHITECTURES else "resnet20", spec)
 
 
 def seconds_an_example(arch: str, spec: InputSpec) -> float:

@@ -26,7 +26,7 @@ def run_job(
     store: Store, job: Job, device: str = "auto", ticket: Path | None = None, work: Work | None = None
 ) -> Steps[Status]:
     """`ticket` is the job's place in the queue, if it comes from there. `work` replaces its kind's own."""
-    if job.status().done:
+    if job.status().done or not job.exists():  # A cancelled job may be deleted while its ticket waits.
         return job.status()
     with job.claimed() as before:
         if before.done or (ticket and before.state != "queued"):

@@ -1,4 +1,4 @@
-"""Two classes in an embedding: a flat view of their geodesic, and three ways of getting from one to the other."""
+"""Classes in an embedding: a flat view of a geodesic, ways from one image to another, and three-class barycenters."""
 
 from dataclasses import dataclass
 
@@ -6,14 +6,18 @@ import torch
 from torch import Tensor, nn
 
 from geoviz.data.dataset import Dataset
+from geoviz.errors import UserError
+from geoviz.evaluation.barycenters import barycenter_losses
 from geoviz.evaluation.geodesic import frame_logits, t_grid
 from geoviz.experiments.geodesics import GeodesicSettings, path_between
-from geoviz.figures.latent import Filmstrip, FlatGeodesic
+from geoviz.figures.latent import Filmstrip, FlatGeodesic, Triangle
+from geoviz.transport.barycenters import aligned, image_barycenters, simplex_grid
 from geoviz.transport.embeddings import Embedding, Pixels
 from geoviz.transport.fitting import principal_axes
 from geoviz.transport.geodesic import Geodesic
 
 FILMSTRIP_FRAMES = 9
+TRIANGLE_ROWS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +45,33 @@ class LatentComparison:
         return FlatGeodesic((start - centre) @ plane, (end - centre) @ plane, self.path)
 
     def filmstrips(self, model: nn.Module, row: int) -> list[Filmstrip]:
-        titles = ("Pixel mixup, random partner", "Latent line, random partner", "Geodesic, transport partner")
-        strips = []
-        for title, path in zip(titles, (self.pixel_path, self.random_path, self.path), strict=True):
-            frames: Tensor = path[row : row + 1].frames(t_grid(FILMSTRIP_FRAMES))
-            confidence, predicted = frame_logits(model, frames)[:, 0].softmax(dim=1).max(dim=1)
-            strips.append(Filmstrip(title, frames[:, 0], predicted.tolist(), confidence.tolist()))
-        return strips
+        grid, paths = t_grid(FILMSTRIP_FRAMES), (self.pixel_path, self.random_path, self.path)
+        mixup, line, geodesic = (path[row : row + 1].frames(grid)[:, 0] for path in paths)
+        if mixup.dim() != 4:
+            return []
+        strips: dict[str, Tensor] = {
+            "Pixel mixup, random partner": mixup,
+            "Sinkhorn barycenter of the ink, random partner": image_barycenters(mixup[0], mixup[-1], grid),
+            "Latent line, random partner": line,
+            "Geodesic, transport partner": geodesic,
+        }
+        answers = (frame_logits(model, frames[None])[0].softmax(dim=1).max(dim=1) for frames in strips.values())
+        return [
+            Filmstrip(*strip, predicted.tolist(), confidence.tolist())
+            for strip, (confidence, predicted) in zip(strips.items(), answers, strict=True)
+        ]
+
+
+def triangle(model: nn.Module, data: Dataset, classes: tuple[int, int, int], embedding: Embedding) -> Triangle:
+    """The loss over all barycenters of three classes, with one row of them decoded."""
+    members = [data.test.of_class(label, 4 * TRIANGLE_ROWS) for label in classes]
+    if len(set(classes)) < 3 or (count := min(map(len, members))) == 0:
+        raise UserError("A triangle needs three different classes that have test images. Choose another third class.")
+    inputs = torch.cat([each[:count] for each in members])
+    guides = embedding.guide(inputs).unflatten(0, (3, count)) if embedding.guide else None
+    codes, weights = aligned(embedding.encode(inputs).unflatten(0, (3, count)), guides), simplex_grid(3, 12)
+    codes = codes[:, :: max(1, count // TRIANGLE_ROWS)]
+    losses = barycenter_losses(model, embedding, codes, torch.tensor(classes), weights)
+    typical = codes[:, int((codes - codes.mean(dim=0)).square().sum(dim=(0, 2)).median(dim=0).indices)]
+    shown = torch.cat([simplex_grid(3, 4), weights[losses.argmax()][None]])
+    return Triangle(weights, losses, shown, embedding.decode(shown @ typical), codes.shape[1])

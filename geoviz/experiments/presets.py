@@ -8,6 +8,7 @@ class Preset(NamedTuple):
     settings: dict[str, Any]
 
 
+_PAPER_WDC = {"head": "wdc", "feature_size": 128, "epochs": 10, "batch_size": 64}
 PRESETS = {
     "Quick": Preset(
         "Light noise, and handwritten in-between digits from the VAE.",
@@ -20,4 +21,15 @@ PRESETS = {
     ),
     "Adversarial": Preset("PGD training against ℓ2 attacks of size 2.", {"method": "pgd", "epochs": 10}),
     "Plain": Preset("Ordinary training, to compare the others with.", {"method": "erm", "epochs": 10}),
+    "DeepWDC": Preset(
+        "A small distributional classifier.", {"arch": "convnet", "head": "wdc", "epochs": 6, "batch_size": 64}
+    ),
+    "DeepWDC, the paper's sizes for images": Preset(
+        "128 features and rank 32, under its severe affine perturbations.",
+        _PAPER_WDC | {"arch": "convnet", "rank": 32, "perturb": "affine2"},
+    ),
+    "DeepWDC, the paper's sizes for clouds": Preset(
+        "128 features and rank 3, under jitter and rotation. Choose modelnet10 for real objects.",
+        _PAPER_WDC | {"data": "solids", "arch": "pointnet-small", "rank": 3, "perturb": "rotate"},
+    ),
 }

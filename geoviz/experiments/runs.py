@@ -12,6 +12,7 @@ from geoviz.devices import pick_device
 from geoviz.errors import unknown
 from geoviz.experiments.jobs import run_job
 from geoviz.experiments.library import MODEL_FILE, RUNS
+from geoviz.figures.table import Cell, Table
 from geoviz.steps import Steps, finish
 from geoviz.store import Job, Status, Store
 from geoviz.store.files import read_tensors, write_tensors
@@ -110,3 +111,15 @@ def train_on(store: Store, job: Job, data: Dataset) -> Steps[Status]:
     job.write("status", status)
     checkpoint.unlink()
     return status
+
+
+def runs_table(runs: list[Run]) -> Table:
+    rows: list[list[Cell]] = []
+    for run in runs:
+        config, done = run.config, len(run.history.epochs)
+        network = config.arch + " + wdc" * (config.head == "wdc")
+        rows.append(
+            [run.id, run.status.state, config.data, network, config.method, config.seed, done, run.clean_accuracy]
+        )
+    columns = ["Run", "State", "Data", "Network", "Method", "Seed", "Epochs", "Accuracy"]
+    return Table(columns, rows, {"Accuracy": ".1%", "Seed": "d"})

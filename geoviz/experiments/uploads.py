@@ -26,12 +26,12 @@ def keep_checkpoint(store: Store, name: str, content: bytes) -> Path:
     return path
 
 
-def keep_data(name: str, content: bytes) -> str:
-    """The name under which the data folder now has it. A file that can't be read is not kept."""
+def keep_data(folder: Path, name: str, content: bytes) -> str:
+    """Returns its name within the data folder, which holds `folder`. A file that can't be read is not kept."""
     stem, digest, suffix = _named(name, content)
     if suffix.lower() not in SUFFIXES:
         raise UserError("Data is an .npz, a .csv, or a .zip with a folder for each class.")
-    path = data_folder() / f"{stem}-{digest}{suffix.lower()}"
+    path = folder / f"{stem}-{digest}{suffix.lower()}"
     if not path.exists():
         write_atomically(path, content)
         try:
@@ -39,4 +39,4 @@ def keep_data(name: str, content: bytes) -> str:
         except UserError:
             path.unlink()
             raise
-    return path.name
+    return path.relative_to(data_folder()).as_posix()

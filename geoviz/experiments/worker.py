@@ -19,6 +19,7 @@ from geoviz.store import Job, Status, Store
 from geoviz.store.job import is_locked
 
 _IMPORTED_LATE = ("scipy.optimize", "torchvision", "onnx")  # torchvision brings what the first optimiser needs too
+_AT_ONCE = {"runs": 1, "sweeps": 1, "imports": 2}
 _IDLE_SECONDS = 900
 _TURN_SECONDS = 0.05
 _HEAD_START_SECONDS = 3  # A new job has the worker to itself for this long, so that its first results come at once.
@@ -30,12 +31,12 @@ def submit(store: Store, job: Job) -> None:
 
 
 def ensure_worker(store: Store) -> None:
-    store.root.mkdir(parents=True, exist_ok=True)
-    if is_locked(store.root / "worker.lock"):
+    (home := store.worker_home).mkdir(parents=True, exist_ok=True)
+    if is_locked(home / "worker.lock"):
         return
-    with (store.root / "worker.log").open("ab") as log:
+    with (home / "worker.log").open("ab") as log:
         subprocess.Popen(
-            [sys.executable, "-P", "-m", "geoviz.experiments.worker", str(store.root)],
+            [sys.executable, "-P", "-m", "geoviz.experiments.worker", str(home)],
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
@@ -57,10 +58,10 @@ def serve(store: Store, idle_seconds: float = _IDLE_SECONDS) -> None:
     busy = time.monotonic()
     while time.monotonic() - busy < idle_seconds and store.root.is_dir():
         for ticket, job in store.queue().items():
-            if job not in tasks and not (job.kind == "runs" and any(other.kind == "runs" for other in tasks)):
+            if job not in tasks and sum(other.kind == job.kind for other in tasks) < _AT_ONCE.get(job.kind, 8):
                 now = max((task.seconds for task in tasks.values()), default=0) - _HEAD_START_SECONDS
                 fair = min([now, *(task.seconds for task in tasks.values())])
-                tasks[job] = _Task(run_job(store, job, ticket=ticket), ticket, fair)
+                tasks[job] = _Task(run_job(store.of_job(job), job, ticket=ticket), ticket, fair)
         if not tasks:
             time.sleep(0.03)
             continue
@@ -72,7 +73,7 @@ def serve(store: Store, idle_seconds: float = _IDLE_SECONDS) -> None:
 
 def _settle(job: Job, ticket: Path) -> None:
     """A job that failed before it could take its ticket mustn't seem to be waiting for ever."""
-    if ticket.exists():
+    if ticket.exists() and job.exists():
         with suppress(UserError, OSError), job.claimed() as status:
             if status.state == "queued":
                 job.write("status", Status(state="failed", message="It could not be started; see worker.log."))

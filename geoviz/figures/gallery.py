@@ -13,10 +13,10 @@ class Tile(NamedTuple):
     flagged: bool = False
 
 
-def picture_row(tiles: Sequence[Tile], wrap: bool = True) -> str:
+def picture_row(tiles: Sequence[Tile], wrap: bool = True, width: int = 96) -> str:
     """With `wrap` the tiles keep a readable size; without it they shrink to stay on one line."""
     columns = "repeat(auto-fit,minmax(54px,1fr))" if wrap else f"repeat({len(tiles)},minmax(0,1fr))"
-    grid = f"display:grid;grid-template-columns:{columns};gap:{6 if wrap else 3}px;max-width:{96 * len(tiles)}px"
+    grid = f"display:grid;grid-template-columns:{columns};gap:{6 if wrap else 3}px;max-width:{width * len(tiles)}px"
     return f'<div style="{grid}">{"".join(map(_tile, tiles))}</div>'
 
 

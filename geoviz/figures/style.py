@@ -4,7 +4,9 @@ import html
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import plotly.graph_objects as go
+from numpy.typing import ArrayLike
 
 Spec = dict[str, Any]
 
@@ -20,6 +22,7 @@ BLUE, ORANGE, GREEN, VERMILION, PINK, SKY, GREY = (
 )
 PALETTE = (VERMILION, GREY, PINK, BLUE, ORANGE, GREEN, SKY)
 MORE_COLOURS = ("#AA4499", "#999933", "#44AA99", "#CC6677", "#8877DD")
+BARE: Spec = {"visible": False, "fixedrange": True}  # an axis
 SPACES = {"pixels": "pixel space", "pca": "PCA space", "vae": "the VAE's latent space"}
 SPACES |= {"resnet": "pixel space, paired by a ResNet", "resnet-vae": "the VAE's latent space, paired by a ResNet"}
 
@@ -34,7 +37,9 @@ def faded(colour: str, opacity: float) -> str:
     return f"rgba({red},{green},{blue},{opacity:.2f})"
 
 
-def line(x: Sequence[float], y: Sequence[float], name: str, colour: str, dash: str = "solid", **more: Any) -> Spec:
+def line(
+    x: Sequence[float | None], y: Sequence[float | None], name: str, colour: str, dash: str = "solid", **more: Any
+) -> Spec:
     style = {"color": colour, "width": 2.5 if dash == "solid" else 1.5, "dash": dash} | more.pop("line", {})
     label = text(name)
     trace = {"type": "scatter", "mode": "lines", "x": list(x), "y": list(y), "name": label, "legendgroup": label}
@@ -70,3 +75,26 @@ def figure(traces: list[Spec], height: int = 380, frames: list[Spec] | None = No
     shared = {"height": height, "margin": {"l": 8, "r": 8, "t": 16, "b": 8}, "legend": legend, "dragmode": False}
     # Validation takes longer than computing most of these figures; the tests do it instead.
     return go.Figure(data=traces, layout=shared | layout, frames=frames, _validate=False)
+
+
+def dots(points: ArrayLike, name: str, colour: str, **marker: Any) -> Spec:
+    x, y = np.asarray(points, float).reshape(-1, 2).round(4).T.tolist()
+    return line(x, y, name, colour, mode="markers", marker={"color": colour} | marker)
+
+
+def links(starts: ArrayLike, ends: ArrayLike, name: str) -> Spec:
+    """A faint line from each start to its end."""
+    pairs = np.stack([np.asarray(starts, float), np.asarray(ends, float)], axis=2).round(3).tolist()
+    x, y = ([value for pair in pairs for value in (*pair[side], None)] for side in (0, 1))
+    return line(x, y, name, faded(GREY, 0.35), line={"width": 1}, hoverinfo="skip")
+
+
+def ellipse(mean: ArrayLike, covariance: ArrayLike, name: str, colour: str, opacity: float) -> Spec:
+    """At two standard deviations."""
+    values, axes = np.linalg.eigh(np.asarray(covariance, float))
+    turn = np.linspace(0, 2 * np.pi, 49)
+    outline = np.asarray(mean) + 2 * np.stack([np.cos(turn), np.sin(turn)], axis=1) * values.clip(min=0) ** 0.5 @ axes.T
+    x, y = outline.round(3).T.tolist()
+    return line(
+        x, y, name, colour, line={"width": 2}, fill="toself", fillcolor=faded(colour, opacity), hoverinfo="skip"
+    )

@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from geoviz.evaluation.attacks.evaluation import AttackResult
     from geoviz.evaluation.geodesic import PerformanceGeodesic
     from geoviz.smoothing.certificate import Certificate
-    from geoviz.theory.curves import TheoryCurves
     from geoviz.training.records import History
 
 
@@ -72,15 +71,6 @@ def attack_table(result: AttackResult) -> Table:
     columns = ["Attack", "Norm", "ε", "Images", "Clean", "Robust", "95% from", "95% to"]
     row = [s[key] for key in ("attack", "norm", "eps", "images", "clean_accuracy", "robust_accuracy")]
     return Table(columns, [[*row, *s["robust_interval"]]], _percent(*columns[4:]))
-
-
-def theory_table(result: TheoryCurves) -> Table:
-    rows: list[list[Cell]] = []
-    for curve in result.curves:
-        closed = dict(zip(result.x, curve.closed_form, strict=True))
-        for x, *simulated in zip(result.simulated_x, curve.simulated, curve.standard_error, strict=True):
-            rows.append([curve.kind, "yes" if curve.augmented else "no", x, closed[x], *simulated])
-    return Table(["Error", "Augmented", result.settings.against, "Closed form", "Monte Carlo", "Standard error"], rows)
 
 
 def epoch_table(history: History) -> Table:

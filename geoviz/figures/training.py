@@ -52,3 +52,17 @@ def samples_html(history: History) -> str:
         caption = [f"{names[near]} → {names[far]}", f"t = {each.t:.2g}", f"sees {names[each.predicted]}"]
         tiles.append(Tile(each.picture, caption, flagged=each.predicted not in each.classes))
     return picture_row(tiles)
+
+
+def comparison_figure(histories: dict[str, History], colours: dict[str, str]) -> go.Figure:
+    traces = [
+        line(
+            [e.number for e in each.epochs],
+            [e.accuracy for e in each.epochs],
+            name,
+            colours[name],
+            mode="lines+markers",
+        )
+        for name, each in histories.items()
+    ]
+    return figure(traces, 340, showlegend=True, xaxis=axis("Epoch"), yaxis=axis("Watched accuracy", tickformat=".1%"))

@@ -13,7 +13,9 @@ class Shared(nn.Sequential):
 
     def __init__(self, *widths: int) -> None:
         pairs = itertools.pairwise(widths)
-        super().__init__(*(m for a, b in pairs for m in (nn.Linear(a, b, bias=False), nn.BatchNorm1d(b), nn.ReLU())))
+        super().__init__(
+            *(m for a, b in pairs for m in (nn.Linear(a, b, bias=False), nn.BatchNorm1d(b), nn.ReLU(True)))
+        )
 
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(input.flatten(0, -2)).unflatten(0, input.shape[:-1])

@@ -5,14 +5,19 @@ import json
 import secrets
 import shutil
 import time
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from geoviz.errors import UserError
 from geoviz.paths import ASSETS, home_folder
 from geoviz.settings import Record
+from geoviz.store.files import write_atomically
 from geoviz.store.job import Job, Status
+
+# Where stores share a worker.
+MOST_JOBS_EACH, MOST_JOBS_WAITING = 8, 60
 
 
 def content_key(*parts: Any) -> str:
@@ -26,10 +31,19 @@ class Store:
 
     root: Path
     gallery: Path | None = ASSETS / "gallery"
+    hub: Path | None = None  # a folder above `root`, whose queue and worker several stores share
 
     @classmethod
     def default(cls) -> "Store":
         return cls(home_folder())
+
+    @property
+    def worker_home(self) -> Path:
+        return self.hub or self.root
+
+    def of_job(self, job: Job) -> "Store":
+        """The store that a job in this one's queue belongs to."""
+        return replace(self, root=job.folder.parents[1])
 
     def find(self, kind: str, name: str) -> Path | None:
         if Path(name).name != name or name.startswith(".") or not 0 < len(name.encode()) < 256:
@@ -79,19 +93,31 @@ class Store:
         """Ask for a new or stopped job to be run. One that is running or done is left alone."""
         if not job.status().resumable:
             return
+        if self.hub:
+            self._check_fair_share()
         with job.claimed() as before:
             if before.done or before.state == "queued":
                 return
             job.stop_file.unlink(missing_ok=True)
-            (self.root / "queue").mkdir(exist_ok=True)
             # The ticket comes first: a job marked as queued with no ticket would wait for ever.
-            (self.root / "queue" / f"{time.time_ns()}.{job.kind}.{job.id}").touch()
+            ticket = self.worker_home / "queue" / f"{time.time_ns()}.{job.kind}.{job.id}"
+            write_atomically(ticket, self.root.relative_to(self.worker_home).as_posix().encode())
             job.write("status", Status(state="queued", progress=before.progress))
 
     def queue(self) -> dict[Path, Job]:
         """Waiting jobs by their ticket, oldest first. Whoever takes a job deletes its ticket."""
-        tickets = sorted((self.root / "queue").glob("[0-9]*.*.*"))
-        return {ticket: Job(self.root.joinpath(*ticket.name.split(".", 2)[1:])) for ticket in tickets}
+        waiting = {}
+        for ticket in sorted((self.worker_home / "queue").glob("[0-9]*.*.*")):
+            with suppress(FileNotFoundError):
+                waiting[ticket] = Job(self.worker_home.joinpath(ticket.read_text(), *ticket.name.split(".", 2)[1:]))
+        return waiting
+
+    def _check_fair_share(self) -> None:
+        own = sum(Job(path.parent).status().active for path in self.root.glob("*/[!.]*/status.json"))
+        if own >= MOST_JOBS_EACH:
+            raise UserError(f"You have {own} jobs waiting or running, which is the limit. Wait for one, or stop it.")
+        if sum(job.status().active for job in self.queue().values()) >= MOST_JOBS_WAITING:
+            raise UserError(f"{MOST_JOBS_WAITING} jobs are waiting on this server, which is the limit. Try again soon.")
 
     def cancel(self, job: Job) -> None:
         if not job.status().active:

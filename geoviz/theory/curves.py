@@ -1,18 +1,17 @@
 """Each error against one setting, with and without augmentation: closed form and Monte Carlo."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from geoviz.errors import UserError
 from geoviz.settings import Record
-from geoviz.theory.expectation import class_mean, expected_error
-from geoviz.theory.gaussian_model import ERROR_KINDS, ErrorKind, break_even_t, classifier_error, effective_samples
+from geoviz.theory.expectation import class_mean, expected_error, worth
+from geoviz.theory.gaussian_model import ERROR_KINDS, ErrorKind, break_even_t, classifier_error
 from geoviz.theory.settings import TheorySettings
-from geoviz.theory.simulation import fitted_directions
+from geoviz.theory.simulation import fitted_directions, standard_error
 
-_MAX_DRAWN_VALUES = 5_000_000
+_COUNTS = {"n0": (1, 200), "dim": (2, 500)}
+_RANGES = {"t": (0.0, 0.5), "eps": (0.0, 1.0), "sigma": (0.2, 3.0), "sigma_smooth": (0.0, 5.0)}
 
 
 class Curve(Record):
@@ -36,53 +35,44 @@ class TheoryCurves(Record):
 def gaussian_errors(**options: Any) -> TheoryCurves:
     """`options` are the fields of `TheorySettings`."""
     settings = TheorySettings(**options)
-    if settings.trials * settings.dim > _MAX_DRAWN_VALUES:
-        raise UserError(f"trials times dim can be at most {_MAX_DRAWN_VALUES:,}. Lower --trials.")
-    x, simulated_x = _axis(settings)
-    mu, curves = class_mean(settings), []
-    expected = cache(lambda kind, samples, eps: expected_error(kind, samples, settings.model_copy(update={"eps": eps})))
+    kinds = ERROR_KINDS if settings.error == "all" else (settings.error,)
+    (x, simulated_x), curves = _axis(settings), []
     for augmented in (False, True):
         line, dots = ([_at(settings, value, augmented) for value in values] for values in (x, simulated_x))
-        fits = [fitted_directions(dot) for dot in dots]
-        for kind in ERROR_KINDS:
-            errors = np.array([classifier_error(kind, fit, mu, *_noise(d)) for fit, d in zip(fits, dots, strict=True)])
+        fits = [(fitted_directions(dot), class_mean(dot), *dot.noise) for dot in dots]
+        for kind in kinds:
+            errors = np.array([classifier_error(kind, *fit) for fit in fits])  # type: ignore[arg-type]
             curves.append(
                 Curve(
                     kind=kind,
                     augmented=augmented,
-                    closed_form=[expected(kind, _samples(point), point.eps) for point in line],
+                    closed_form=[expected_error(kind, worth(point), point) for point in line],
                     simulated=errors.mean(axis=1).tolist(),
-                    standard_error=(errors.std(axis=1, ddof=1) / np.sqrt(settings.trials)).tolist(),
+                    standard_error=standard_error(errors).tolist(),
                 )
             )
+    ideal = [(class_mean(point), point.noise) for point in line]
     return TheoryCurves(
         settings=settings,
         x=x,
         simulated_x=simulated_x,
         curves=curves,
-        best_possible={k: [float(classifier_error(k, mu, mu, *_noise(point))) for point in line] for k in ERROR_KINDS},
-        effective_samples=_samples(settings),
+        best_possible={k: [float(classifier_error(k, mu, mu, *noise)) for mu, noise in ideal] for k in kinds},
+        effective_samples=worth(settings),
         break_even_t=break_even_t(settings.ratio) if settings.source == "independent" and settings.ratio else None,
     )
 
 
 def _axis(settings: TheorySettings) -> tuple[list[float], list[float]]:
-    if settings.against == "n0":
-        counts = np.unique(np.geomspace(1, 200, 31).round().astype(int)).tolist()
+    if settings.against in _COUNTS:
+        counts = np.unique(np.geomspace(*_COUNTS[settings.against], 25).round().astype(int)).tolist()
         return counts, counts[::3]
     if settings.against == "ratio":
         return (np.arange(31) / 3).tolist(), list(range(11))
-    values = np.linspace(0, 0.5 if settings.against == "t" else max(1.0, settings.eps), 31).tolist()
+    low, high = _RANGES[settings.against]
+    values = np.linspace(low, max(high, getattr(settings, settings.against)), 31).tolist()
     return values, values[::3]
 
 
 def _at(settings: TheorySettings, value: float, augmented: bool) -> TheorySettings:
     return settings.model_copy(update={settings.against: value} | ({} if augmented else {"ratio": 0}))
-
-
-def _noise(settings: TheorySettings) -> tuple[float, float, float]:
-    return settings.sigma, settings.eps, settings.sigma_smooth
-
-
-def _samples(settings: TheorySettings) -> float:
-    return effective_samples(settings.n0, settings.ratio, settings.t, settings.source == "independent")

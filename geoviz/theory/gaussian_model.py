@@ -9,6 +9,7 @@ from scipy.special import ndtr
 Array = NDArray[np.float64]
 ErrorKind = Literal["standard", "l2", "linf", "smoothed"]
 ERROR_KINDS: tuple[ErrorKind, ...] = get_args(ErrorKind)
+SMALLEST = 1e-300  # Floating point ends soon after this.
 
 
 def error_at_margin(

@@ -4,9 +4,17 @@ from functools import lru_cache
 
 import numpy as np
 
+from geoviz.errors import UserError
 from geoviz.theory.expectation import class_mean
 from geoviz.theory.gaussian_model import Array
 from geoviz.theory.settings import TheorySettings
+
+_MAX_DRAWN_VALUES = 1_000_000
+
+
+def standard_error(draws: Array) -> Array:
+    """Of the mean along the last axis."""
+    return np.asarray(draws.std(axis=-1, ddof=1) / np.sqrt(draws.shape[-1]))
 
 
 def fitted_directions(settings: TheorySettings) -> Array:
@@ -14,6 +22,8 @@ def fitted_directions(settings: TheorySettings) -> Array:
 
     A sum of k samples of y·x is N(kμ, kσ²I), so each part of a training set is drawn as its sum.
     """
+    if settings.trials * settings.dim > _MAX_DRAWN_VALUES:
+        raise UserError(f"trials times dim can be at most {_MAX_DRAWN_VALUES:,}. Lower --trials.")
     mu, noise = class_mean(settings), settings.sigma * _noise(settings.seed, settings.trials, settings.dim)
     per_class, odd = divmod(settings.n0, 2)
     negatives = -per_class * mu + np.sqrt(per_class) * noise[0]
@@ -28,6 +38,6 @@ def fitted_directions(settings: TheorySettings) -> Array:
     return np.asarray(total + settings.ratio * (from_positives - from_negatives))
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=10)
 def _noise(seed: int, trials: int, dim: int) -> Array:
     return np.random.default_rng(seed).standard_normal((4, trials, dim))

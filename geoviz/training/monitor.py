@@ -5,8 +5,10 @@ from torch import Tensor
 
 from geoviz.data.dataset import Split, evenly_spaced
 from geoviz.data.pictures import png_uri
+from geoviz.devices import seeded_generator
 from geoviz.evaluation.accuracy import accuracy, wilson_interval
 from geoviz.evaluation.geodesic import class_geodesics, frame_logits, path_losses, t_grid
+from geoviz.evaluation.perturbations import Perturbation
 from geoviz.models.borrowing import logits_of, top_class
 from geoviz.models.classifier import Classifier
 from geoviz.training.records import Sample, Samples
@@ -37,12 +39,16 @@ def beats_guessing(rate: float, split: Split, by: float = 0.0) -> bool:
 
 
 class Monitor:
-    def __init__(self, watched: Split, embedding: Embedding) -> None:
-        self.watched = watched.limited(5000)
-        present = self.watched.labels.unique().tolist()
+    def __init__(self, watched: Split, embedding: Embedding, suite: Perturbation | None) -> None:
+        """A model that trains under a perturbation is watched under it, always with the same draw."""
+        self.watched = watched = watched.limited(5000)
+        if suite:
+            self.watched = Split(suite(watched.inputs(), seeded_generator(watched.labels.device, 0)), watched.labels)
+        # A cloud's points have no order, so a straight line between two clouds means nothing.
+        present = watched.labels.unique().tolist() if embedding.spec.kind != "cloud" else []
         ring = list(zip(present, present[1:] + present[:1], strict=True)) if len(present) > 1 else []
         pairs = [ring[i] for i in evenly_spaced(len(ring), Samples.COUNT)]
-        paths = class_geodesics(self.watched, pairs, embedding, _PAIRS, PairingSettings())
+        paths = class_geodesics(watched, pairs, embedding, _PAIRS, PairingSettings())
         self.frames = {classes: path.frames(t_grid(_POINTS)) for classes, path in paths.items()}
 
     def accuracy(self, model: Classifier) -> float:

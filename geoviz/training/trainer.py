@@ -66,10 +66,11 @@ def check_fit(config: TrainConfig, data: Dataset) -> None:
 class Trainer:
     """Call `prepare`, then `train_epoch` until `done`, then `conclude`. `data` is on the device to train on."""
 
-    def __init__(self, config: TrainConfig, data: Dataset, store: Store) -> None:
+    def __init__(self, config: TrainConfig, data: Dataset, store: Store, watching: bool = True) -> None:
+        """Without `watching`, epochs record no geodesic and no samples."""
         split_from, data = data.test.fingerprint if data.undivided else None, data.divided()
         check_fit(config, data)
-        self.config, self.data, self.store = config, data, store
+        self.config, self.data, self.store, self.watching = config, data, store, watching
         self.train, self.validation = data.train.hold_out(config.validation)
         if config.train_limit:
             self.train = self.train.limited(config.train_limit)
@@ -98,7 +99,7 @@ class Trainer:
             yield from method.prepare()
         embedding = next((m.embedding for m in self.methods.values() if m.embedding), Pixels(self.data.spec))
         held_out = len(self.validation) > 0
-        self.monitor = Monitor(self.validation if held_out else self.train, embedding)
+        self.monitor = Monitor(self.validation if held_out else self.train, embedding, SUITES.get(self.config.perturb))
         watched = "validation" if held_out else "training"
         self.history = History(class_names=self.data.class_names, watched=watched, embedding=embedding.name)
 
@@ -155,7 +156,7 @@ class Trainer:
         return suite(inputs, self.generator) if suite else inputs
 
     def _trained(self, settings: dict[str, Any]) -> Steps[Classifier]:
-        other = Trainer(TrainConfig(**settings), self.data, self.store)
+        other = Trainer(TrainConfig(**settings), self.data, self.store, watching=False)
         yield from other.prepare()
         while not other.done:
             for progress in other.train_epoch():
@@ -164,7 +165,7 @@ class Trainer:
 
     def _close_epoch(self, loss: float, started: float) -> str | None:
         """Record the epoch, or say what went wrong in it."""
-        curve, samples = self.monitor.geodesic(self.model)
+        curve, samples = self.monitor.geodesic(self.model) if self.watching else ([], None)
         weights_are_finite = all(value.isfinite().all() for value in self.model.state_dict().values())
         if not (weights_are_finite and math.isfinite(loss + sum(curve))):
             return "the loss is no longer a finite number"
@@ -187,7 +188,10 @@ class Trainer:
     def conclude(self) -> str:
         """Measure the test accuracy, and return what the user should know about the run."""
         self._record(clean_accuracy=accuracy(self.model.eval(), self.data.test), test_size=len(self.data.test))
-        if self.history.diverged or beats_guessing(self.history.clean_accuracy or 0, self.data.test):
+        rate, split = self.history.clean_accuracy or 0, self.data.test
+        if self.config.perturb != "none" and self.history.epochs:  # Unperturbed inputs may be strange to it.
+            rate, split = self.history.epochs[-1].accuracy, self.monitor.watched
+        if self.history.diverged or beats_guessing(rate, split):
             return self.history.diverged
         return f"The model does no better than guessing: it collapsed, or needs more epochs. {_REMEDY}"
 

@@ -3,11 +3,10 @@
 from geoviz.data.catalog import CATALOG
 from geoviz.data.dataset import InputSpec
 from geoviz.data.loading import load_dataset, needs_download
-from geoviz.experiments.estimate import estimated_seconds, seconds_an_example
+from geoviz.experiments.estimate import certification_seconds, estimated_seconds, seconds_an_example
 from geoviz.experiments.sweeps.plan import Sweep, Trial
 
-# As shares of a training pass, forward and backward.
-_VOTE, _ATTACK_STEP = 0.2, 0.5
+_ATTACK_STEP = 0.5  # of a training pass
 _AUTO_RUNS = 8
 _DRAWS_FOR_A_RADIUS = 0.025  # of n, under early stopping
 
@@ -31,7 +30,11 @@ def _seconds(trial: Trial, spec: InputSpec, examples: int) -> float:
         _ATTACK_STEP * step.limit * step.step_count * (_AUTO_RUNS if step.attack == "auto" else 1)
         for step in trial.measures.attack
     )
-    for step in trial.measures.certify:
-        share = min(1, _DRAWS_FOR_A_RADIUS * len(step.radii)) if step.radii else 1
-        passes += _VOTE * step.limit * (step.n0 + share * step.n)
-    return estimated_seconds(trial.config, spec, examples) + passes * seconds_an_example(trial.config.arch, spec)
+    samples = sum(
+        step.limit * (step.n0 + step.n * (min(1, _DRAWS_FOR_A_RADIUS * len(step.radii)) if step.radii else 1))
+        for step in trial.measures.certify
+    )
+    measuring = passes * seconds_an_example(arch := trial.config.arch, spec) + certification_seconds(
+        arch, spec, samples
+    )
+    return estimated_seconds(trial.config, spec, examples) + measuring

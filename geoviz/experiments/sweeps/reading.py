@@ -1,5 +1,6 @@
 """Sweep files, and the recipes that ship as such files."""
 
+import functools
 import re
 import tomllib
 from pathlib import Path
@@ -11,7 +12,7 @@ from geoviz.experiments.sweeps.plan import Sweep
 from geoviz.paths import ASSETS
 from geoviz.settings import number
 
-Scale = Literal["quick", "paper"]
+Scale = Literal["quick", "paper", "study"]
 MAX_BYTES = 2**20
 _RECIPES = ASSETS / "recipes"
 
@@ -26,7 +27,7 @@ def read_sweep(path: Path, scale: str | None = None) -> Sweep:
 
 
 def parse_sweep(content: bytes, scale: str | None = None, title: str = "Sweep", folder: Path | None = None) -> Sweep:
-    """A `[scale.NAME]` table overrides the rest of the file, if that scale is asked for."""
+    """The file overrides the shipped `protocol` that it names, and the `[scale.NAME]` asked for overrides both."""
     if len(content) > MAX_BYTES:
         raise UserError("It is larger than 1 MB, so it is no sweep file.")
     try:
@@ -35,11 +36,12 @@ def parse_sweep(content: bytes, scale: str | None = None, title: str = "Sweep", 
         raise UserError("It is not a TOML file in UTF-8. Save it as UTF-8 text.") from None
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"It is not valid TOML: {error}. Text needs straight quotes, and decimals a point.") from None
-    scales = tables.pop("scale", {})
-    if scale is not None:
-        if not isinstance(scales, dict) or not isinstance(scales.get(scale), dict):
-            raise UserError(f"It has no [scale.{scale}] table. Leave out --scale, or add one.")
-        tables = _merged(tables, scales[scale])
+    layers = [_protocol(str(tables.pop("protocol"))), tables] if "protocol" in tables else [tables]
+    scales = [each for layer in layers if isinstance(each := layer.pop("scale", {}), dict)]
+    scaled = [each[scale] for each in scales if isinstance(each.get(scale), dict)]
+    if scale is not None and not scaled:
+        raise UserError(f"It has no [scale.{scale}] table. Leave out --scale, or add one.")
+    tables = functools.reduce(_merged, layers + scaled)
     for key, value in tables.items():
         if key in ("attack", "certify", "variants", "seeds") and not isinstance(value, list):
             tables[key] = [value]
@@ -48,6 +50,12 @@ def parse_sweep(content: bytes, scale: str | None = None, title: str = "Sweep", 
     sweep = Sweep(**{"title": title} | tables)
     sweep.trials()
     return sweep
+
+
+def _protocol(name: str) -> dict[str, Any]:
+    if name not in (files := {path.stem: path for path in (_RECIPES / "protocols").glob("*.toml")}):
+        raise unknown("protocol", name, files)
+    return tomllib.loads(files[name].read_text("utf-8"))
 
 
 def _tidied(value: Any, folder: Path | None, key: str = "") -> Any:
@@ -70,6 +78,8 @@ def _tidied(value: Any, folder: Path | None, key: str = "") -> Any:
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     def merged(key: str, value: Any) -> Any:
+        if key == "differences":
+            return f"{base.get(key, '')} {value}".strip()
         return base[key] | value if isinstance(value, dict) and isinstance(base.get(key), dict) else value
 
     return base | {key: merged(key, value) for key, value in changes.items()}

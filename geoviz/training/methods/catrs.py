@@ -16,6 +16,7 @@ from geoviz.training.methods import noisy
 from geoviz.training.methods.method import Batch
 
 _TEACHER_SIGMA = 0.25
+_WORTH_KEEPING = 500  # examples
 
 
 class CatRsOptions(noisy.NoiseOptions):
@@ -48,7 +49,8 @@ class CatRs(noisy.NoisyBase):
         for group, rows in enumerate(map(torch.from_numpy, sampler.groups)):
             votes[rows] = sampler.count_votes(group, rows, 0, draws)[:, :-1] / draws
             yield Progress(stage="Labelling with the teacher", fraction=group / len(sampler.groups))
-        write_tensors(context.store.root / "results" / name, {"labels": votes}, {})
+        if len(votes) > _WORTH_KEEPING:
+            write_tensors(context.store.root / "results" / name, {"labels": votes}, {})
         self.soft_labels = votes.to(context.train.labels.device)
 
     def loss(self, batch: Batch) -> Tensor:

@@ -1,0 +1,39 @@
+"""Other people's certified accuracy, to draw beside ours: published rows, and logs."""
+
+import numpy as np
+import streamlit as st
+
+from app import layout
+from app.fields import IN_URL
+from geoviz.experiments.sweeps.published import published_table
+from geoviz.figures.certificates import Overlay
+from geoviz.figures.table import Cell, Table
+from geoviz.smoothing.logs import MAX_MEGABYTES, read_log
+from geoviz.smoothing.settings import round_down
+
+_TABLES = {"MNIST": "table-5", "CIFAR-10": "table-4"}
+_PROTOCOL = "n = 100,000, and 90 epochs of `lenet` on MNIST or a ResNet-110 on CIFAR-10"
+
+
+def choose_overlays() -> list[Overlay]:
+    rows = {
+        f"{data} {row.place['variant']} σ={row.place['sigma']}": row.figures
+        for data, table in _TABLES.items()
+        for row in published_table(table).rows
+    }
+    chosen = st.multiselect("Published rows", list(rows), key="published", max_selections=8, select_all=False, **IN_URL)
+    st.caption(f"From Tables 4 and 5 of Zhu et al., with {_PROTOCOL}. A smaller n proves less, so compare at equal n.")
+    overlays = [
+        Overlay(f"{name} (published)", [float(r.removeprefix("r = ")) for r in rows[name]], list(rows[name].values()))
+        for name in chosen
+    ]
+    label, lines = "Logs in Cohen's TSV format", list[list[Cell]]()
+    for file in st.file_uploader(label, accept_multiple_files=True, key="logs", max_upload_size=MAX_MEGABYTES)[:8]:
+        with layout.explaining_errors():
+            log = read_log(file.getvalue(), file.name)
+            radii = np.linspace(0, max(0.0, log.radii.max()), 121).tolist()
+            overlays.append(Overlay(f"{file.name} (log)", radii, [log.accuracy_at(radius) for radius in radii]))
+            lines.append([file.name, len(log.radii), log.accuracy_at(0), round_down(log.average_radius)])
+    if lines:
+        layout.table(Table(["Log", "Images", "r = 0", "Average radius"], lines, {"r = 0": ".1%"}), "log-summary")
+    return overlays

@@ -1,0 +1,23 @@
+"""What the `geoviz` command serves: the app behind its gate."""
+
+import os
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT))
+
+import streamlit as st
+from starlette.middleware import Middleware
+
+from app import warmup
+from app.gate import Gate
+from app.rooted import Rooted
+from geoviz.paths import CLASSROOM_VARIABLE
+
+app = st.App(
+    ROOT / "app" / "main.py",
+    middleware=[Middleware(Gate, token=os.environ.get(CLASSROOM_VARIABLE)), Middleware(Rooted)],
+)
+if CLASSROOM_VARIABLE in os.environ:
+    warmup.start()

@@ -1,0 +1,66 @@
+"""Labelled points in the plane, for the playground. Any such set can be written into a link."""
+
+import base64
+import binascii
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from geoviz.data.dataset import Dataset, Split
+from geoviz.errors import UserError
+
+EXTENT = 4.0  # The plane shown runs this far each way.
+MAX_POINTS, MAX_CLASSES, FEWEST_IN_A_CLASS = 500, 6, 5
+SHAPES = ("moons", "circles", "spirals", "gaussians", "three classes")
+_POINTS = 360
+
+
+def generated(shape: str, spread: float, seed: int) -> Split:
+    draws, labels = np.random.default_rng(seed), np.arange(_POINTS) % (3 if shape == "three classes" else 2)
+    along, side = draws.random(_POINTS), 1 - 2.0 * labels
+    if shape == "moons":
+        places = side * (2 * np.exp(1j * math.pi * along) - 1 - 0.4j)
+    elif shape == "circles":
+        places = np.where(labels, 1.1, 2.9) * np.exp(2j * math.pi * along)
+    elif shape == "spirals":
+        places = side * (0.5 + 2.8 * np.sqrt(along)) * np.exp(2.2j * math.pi * np.sqrt(along))
+    else:
+        blobs = 0.7 * draws.standard_normal(_POINTS) * 1j + 0.35 * draws.standard_normal(_POINTS)
+        places = (1.8 + blobs) * np.exp(1j * (0.5 + 2 * math.pi * labels / (labels.max() + 1)))
+    points = np.stack([places.real, places.imag], axis=1) + spread * draws.standard_normal((_POINTS, 2))
+    return Split(torch.tensor(points, dtype=torch.float32).clamp(-EXTENT, EXTENT), torch.tensor(labels))
+
+
+def fitted_to_plane(data: Dataset) -> Split:
+    """A user's 2-D data, centred, scaled alike on both axes, and thinned so that each class keeps its share."""
+    if data.spec.shape != (2,) or len(data.class_names) > MAX_CLASSES:
+        raise UserError(
+            f"The playground takes two coordinates and a label of at most {MAX_CLASSES} classes, but this file has "
+            f"{math.prod(data.spec.shape)} and {len(data.class_names):,}. Give it the columns x, y and label."
+        )
+    kept = data.test.subset(data.test.labels.argsort(stable=True)).limited(MAX_POINTS)
+    low, high = kept.stored.aminmax(dim=0)
+    return Split((kept.stored - (low + high) / 2) * 1.7 * EXTENT / (high - low).max().clamp(min=1e-30), kept.labels)
+
+
+def encoded(points: Split) -> str:
+    """A byte for each coordinate and for the class."""
+    cells = ((points.stored / EXTENT + 1) * 127.5).round().clamp(0, 255)
+    return base64.urlsafe_b64encode(torch.cat([cells, points.labels[:, None]], dim=1).byte().numpy().tobytes()).decode()
+
+
+def decoded(text: str) -> Split | None:
+    """None if the text is not what `encoded` writes."""
+    try:
+        rows = torch.tensor(list(base64.b64decode(text, b"-_", validate=True)), dtype=torch.long)
+    except (binascii.Error, ValueError):
+        return None
+    if len(rows) % 3 or len(rows) > 3 * MAX_POINTS or (rows[2::3] >= MAX_CLASSES).any():
+        return None
+    return Split((rows.view(len(rows) // 3, 3)[:, :2] / 127.5 - 1) * EXTENT, rows[2::3])
+
+
+def learnable_classes(points: Split) -> Tensor:
+    return (points.labels.bincount(minlength=1) >= FEWEST_IN_A_CLASS).nonzero().flatten()

@@ -1,0 +1,61 @@
+"""Proposition 3.3, corrected: for a linear model the geodesic regulariser only shortens θ."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from geoviz.settings import Record
+from geoviz.theory.gaussian_model import Array
+from geoviz.theory.settings import TwoClasses, trials_field
+from geoviz.theory.simulation import standard_error
+
+_WEIGHTS = np.geomspace(1e-3, 10, 41)
+
+
+class RegularizerPathSettings(TwoClasses):
+    lambda1: float = Field(0.05, ge=0, le=1, title="Regulariser weight λ₁", description="Of the squared variation.")
+    lambda2: float = Field(1.0, ge=0.1, le=5, title="Weight decay λ₂", description="Of the squared norm of θ.")
+    trials: int = trials_field(200, "pairs")
+
+
+def regularized_solution(mu: Array, lambda1: float, lambda2: float, factor: float = 4) -> Array:
+    """The variation of the loss along the geodesic is 2|θ·μ|, whose square brings the 4. The paper has 1."""
+    return np.asarray(mu / (lambda2 + factor * lambda1 * mu @ mu))
+
+
+class RegularizerPath(Record):
+    settings: RegularizerPathSettings
+    norm: float  # of θ, at the settings' own λ₁
+    lambda1: list[float]
+    norms: list[float]
+    printed_norms: list[float]
+    t: list[float]
+    loss: list[float]  # -yθ·x along the geodesic, with y = 2t - 1
+    unregularized_loss: list[float]
+    simulated: list[float]  # at every fourth t
+    standard_error: list[float]
+
+
+def regularizer_path(**options: Any) -> RegularizerPath:
+    """`options` are the fields of `RegularizerPathSettings`."""
+    s = RegularizerPathSettings(**options)
+
+    def norm(lambda1: float, factor: float = 4) -> float:
+        return float(regularized_solution(np.array([s.mu_norm]), lambda1, s.lambda2, factor)[0])
+
+    t = np.arange(41) / 40
+    label, starts = 2 * t - 1, np.random.default_rng(s.seed).normal(-s.mu_norm, s.sigma, (len(t[::4]), s.trials))
+    losses = -label[::4, None] * norm(s.lambda1) * (starts + 2 * s.mu_norm * t[::4, None])
+    return RegularizerPath(
+        settings=s,
+        norm=norm(s.lambda1),
+        lambda1=_WEIGHTS.tolist(),
+        norms=[norm(each) for each in _WEIGHTS],
+        printed_norms=[norm(each, factor=1) for each in _WEIGHTS],
+        t=t.tolist(),
+        loss=(-(label**2) * norm(s.lambda1) * s.mu_norm).tolist(),
+        unregularized_loss=(-(label**2) * norm(0) * s.mu_norm).tolist(),
+        simulated=losses.mean(axis=1).tolist(),
+        standard_error=standard_error(losses).tolist(),
+    )

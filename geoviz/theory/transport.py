@@ -1,0 +1,89 @@
+"""Optimal transport between two Gaussians, in closed form."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from geoviz.settings import Record, Seed, Settings
+from geoviz.theory.gaussian_model import Array
+
+_PARTICLES = 60
+
+
+def _power(covariance: Array, exponent: float) -> Array:
+    values, axes = np.linalg.eigh(covariance)
+    return np.asarray(axes * values.clip(min=0) ** exponent @ axes.T)
+
+
+def squared_w2(mean0: Array, cov0: Array, mean1: Array, cov1: Array) -> float:
+    root = _power(cov0, 0.5)
+    shapes = np.trace(cov0 + cov1 - 2 * _power(root @ cov1 @ root, 0.5))
+    return float(np.square(mean0 - mean1).sum() + max(0, shapes))
+
+
+def map_matrix(cov0: Array, cov1: Array) -> Array:
+    """The optimal map is x ↦ mean1 + T (x - mean0)."""
+    root = _power(cov1, 0.5)
+    return np.asarray(root @ _power(root @ cov0 @ root, -0.5) @ root)
+
+
+def geodesic_point(mean0: Array, cov0: Array, mean1: Array, cov1: Array, t: float) -> tuple[Array, Array]:
+    stretch = (1 - t) * np.eye(len(cov0)) + t * map_matrix(cov0, cov1)
+    return (1 - t) * mean0 + t * mean1, stretch @ cov0 @ stretch
+
+
+def _spread(default: float, title: str) -> Any:
+    return Field(default, ge=0.1, le=2, title=title, description="A standard deviation.")
+
+
+def _angle(default: int, title: str) -> Any:
+    return Field(default, ge=-90, le=90, title=title, description="Of its length, in degrees.")
+
+
+class TransportSettings(Settings):
+    distance: float = Field(5.0, ge=0, le=8, title="Distance", description="Between the two means.")
+    length0: float = _spread(1.4, "Start: length")
+    width0: float = _spread(0.4, "Start: width")
+    angle0: int = _angle(60, "Start: angle")
+    length1: float = _spread(1.1, "End: length")
+    width1: float = _spread(0.5, "End: width")
+    angle1: int = _angle(-20, "End: angle")
+    seed: Seed = 0
+
+
+class GaussianTransport(Record):
+    settings: TransportSettings
+    w2: float
+    map_matrix: list[list[float]]
+    t: list[float]
+    means: list[list[float]]  # at each t
+    covariances: list[list[list[float]]]
+    starts: list[list[float]]  # draws from the first Gaussian
+    ends: list[list[float]]  # where the map sends them
+
+
+def gaussian_transport(**options: Any) -> GaussianTransport:
+    """`options` are the fields of `TransportSettings`."""
+    s = TransportSettings(**options)
+    mean0, mean1 = np.array([[-0.5, 0], [0.5, 0]]) * s.distance
+    cov0, cov1 = _covariance(s.length0, s.width0, s.angle0), _covariance(s.length1, s.width1, s.angle1)
+    matrix, t = map_matrix(cov0, cov1), np.arange(21) / 20
+    path = [geodesic_point(mean0, cov0, mean1, cov1, each) for each in t]
+    draws = np.random.default_rng(s.seed).standard_normal((_PARTICLES, 2)) @ _power(cov0, 0.5)
+    return GaussianTransport(
+        settings=s,
+        w2=np.sqrt(squared_w2(mean0, cov0, mean1, cov1)),
+        map_matrix=matrix.tolist(),
+        t=t.tolist(),
+        means=[mean.tolist() for mean, _ in path],
+        covariances=[covariance.tolist() for _, covariance in path],
+        starts=(mean0 + draws).tolist(),
+        ends=(mean1 + draws @ matrix).tolist(),
+    )
+
+
+def _covariance(length: float, width: float, degrees: float) -> Array:
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    axes = np.array([[cos, -sin], [sin, cos]]) * [length, width]
+    return np.asarray(axes @ axes.T)

@@ -1,0 +1,153 @@
+import streamlit as st
+import torch
+
+from app import backend, choosers, components, layout, visitor
+from app.colours import model_colours
+from app.fields import IN_URL, tabs
+from geoviz.data.pictures import png_uri
+from geoviz.devices import seeded_generator
+from geoviz.distributional.bures import bures_squared
+from geoviz.evaluation.geodesic import frame_logits
+from geoviz.evaluation.perturbations import Perturbation, suites_for
+from geoviz.experiments import distributional as study
+from geoviz.experiments.runs import Run
+from geoviz.figures import distributional as figures
+from geoviz.figures.gallery import Tile, picture_row
+from geoviz.figures.style import BLUE
+from geoviz.figures.table import Cell, Table
+from geoviz.settings import command_line
+
+# Each slider's label, largest value, first value and step.
+SLIDERS = {
+    "image": {
+        "impulse": ("Impulse noise", 0.4, 0.1, 0.02),
+        "degrees": ("Rotation, degrees", 180.0, 0.0, 5.0),
+        "scale": ("Enlargement", 0.8, 0.0, 0.05),
+        "shear": ("Shear, degrees", 45.0, 0.0, 5.0),
+    },
+    "cloud": {
+        "jitter": ("Jitter", 0.3, 0.04, 0.01),
+        "degrees": ("Rotation, degrees", 180.0, 20.0, 5.0),
+        "scale": ("Stretch", 1.5, 0.0, 0.05),
+        "shift": ("Shift", 0.5, 0.0, 0.05),
+    },
+}
+store = visitor.store()
+
+
+def show_example() -> None:
+    kind, sliders = data.spec.kind, SLIDERS[data.spec.kind]
+    with st.container(horizontal=True):
+        number = st.number_input("Test example", 1, len(data.test), 1, key="example", width=150, **IN_URL)
+        amounts = {
+            name: st.slider(title, 0.0, most, first, step, "%g", key=f"{kind}_{name}", **IN_URL)
+            for name, (title, most, first, step) in sliders.items()
+        }
+    perturbation = Perturbation.model_validate(amounts | {"kind": kind, "points": 256})
+    seen = perturbation(data.test.inputs(slice(number - 1, number)), seeded_generator("cpu", number), exactly=True)
+    cloud, label = study.feature_clouds(model.network, seen)[0], int(data.test.labels[number - 1])
+    distances = bures_squared(cloud[None], targets)[0].sqrt()
+    shown = figures.shown_classes(distances, label)
+    names, true, answer = [all_names[c] for c in shown], shown.index(label), int(distances[shown].argmin())
+    picture, plane, nearest, softmax = st.columns([3, 5, 3, 3])
+    with picture:
+        st.markdown(f"**The input: {layout.plain(all_names[label])}**")
+        if kind == "image":
+            st.html(picture_row([Tile(png_uri(seen[0]), [])], width=240))
+        else:
+            components.show("solid", "solid", {"points": seen[0].tolist(), "colour": BLUE})
+            st.caption("Drag to look from another side.")
+    with plane:
+        st.markdown("**Its features, among the classes' Gaussians**")
+        layout.chart(figures.cloud_figure(cloud, targets[shown], names, true, answer), "cloud")
+    with nearest:
+        st.markdown(f"**DeepWDC says {layout.plain(names[answer])}**")
+        layout.chart(figures.bars_figure(distances[shown].tolist(), names, true, answer, False), "distances")
+    with softmax:
+        if baseline:
+            shares = frame_logits(baseline.network, seen[None])[0, 0].softmax(dim=0)
+            st.markdown(f"**Softmax says {layout.plain(all_names[int(shares.argmax())])}**")
+            said = shown.index(best) if (best := int(shares.argmax())) in shown else true
+            layout.chart(figures.bars_figure(shares[shown].tolist(), names, true, said, True), "softmax")
+        else:
+            st.caption("Train a model with a linear head on this data to see its answer here.")
+    st.caption(
+        f"A flat view of {targets.shape[2]} dimensions, in which each class points its own way. Ellipses are two "
+        "standard deviations. Green is the true class, and red a wrong answer."
+    )
+    view = tabs("More", "view", ["Severity", "Diffusion", "Training", "Margin"])
+    plot, words = st.columns([3, 2], gap="large")
+    with words:
+        if view == "Severity":
+            figure = severity_view()
+        elif view == "Diffusion":
+            st.markdown(
+                "The Ornstein-Uhlenbeck flow shrinks a cloud and stirs in its class's noise, until only that Gaussian "
+                "is left. A cloud that the flow doesn't change *is* the Gaussian, and the critic looks for any sign "
+                "of change. **Drag the slider** to run the flow on the features above."
+            )
+            path, gaps = study.diffusion(cloud, targets[label])
+            figure = figures.diffusion_figure(path, study.TIMES, gaps, targets[shown], names, true)
+        else:
+            figure = training_view() if view == "Training" else margin_view()
+    with plot:
+        layout.chart(figure, view.lower())
+
+
+def severity_view() -> object:
+    suite = st.selectbox("Suite", suites_for(data.spec), key="suite", width=200, **IN_URL)
+    compared = [model, *filter(None, [baseline])]
+    with st.spinner("Measuring"):
+        curves = {m.file.name: study.severity_curve(store, m.file, m.network, data, suite) for m in compared}
+    examples = min(len(data.test), study.SEVERITY_EXAMPLES)
+    st.markdown(
+        f"Accuracy on {examples} test examples as every amount of the suite grows, with 95% sampling intervals. The "
+        f"DeepWDC model was trained with the perturbation **{run.config.perturb}**. The suites are geoviz's own."
+    )
+    rows: list[list[Cell]] = [[*row] for row in zip(study.SEVERITIES, *curves.values(), strict=True)]
+    layout.download("CSV", Table(["Severity", *curves], rows).csv(), "severity.csv")
+    options = {"data": data.name, "suite": suite, "severity": 1, "limit": examples}
+    layout.commands(*(command_line("perturb", name, **options) for name in curves))
+    return figures.severity_figure(study.SEVERITIES, curves, examples, model_colours(store))
+
+
+def training_view() -> object:
+    st.markdown(
+        "The **Bures distance** (squared) pulls each cloud's covariance to its class's. The **diffusion gap** is the "
+        "critic's estimate of how fast the flow would still change the features. A critic can miss a difference, so "
+        "a gap near 0 proves nothing."
+    )
+    layout.commands(run.config.command())
+    return figures.terms_figure(run.history)
+
+
+def margin_view() -> object:
+    st.markdown(
+        "With the two smallest Bures distances d₁ and d₂, no change of the features under (d₂ − d₁)/2 can alter the "
+        "class. Each point sets that guarantee against a change that a search found, so none can lie under the line. "
+        "This holds for **features only**. For a radius in the input, certify the model."
+    )
+    layout.link("certify", "Certify it", models=model.file.name)
+    return figures.margin_figure(*backend.margins(model, data))
+
+
+layout.heading(
+    "Distributional",
+    "DeepWDC turns an input into a cloud of feature vectors, one for each position or point. Each class is a fixed "
+    "Gaussian, and the answer is the one whose shape is nearest. Perturb the input, and watch the cloud move.",
+)
+trained = choosers.trained_configs()
+with st.container(horizontal=True):
+    own = [name for name, config in trained.items() if config.get("head") == "wdc"]
+    model = backend.model(st.selectbox("DeepWDC model", own, own.index("mnist-wdc"), key="model", **IN_URL))
+    config = trained[model.file.name]
+    rivals = [name for name, other in trained.items() if name not in own and other["data"] == config["data"]]
+    rivals.sort(key=lambda name: [trained[name].get(key) != config[key] for key in ("arch", "perturb", "method")])
+    rival = st.selectbox("Softmax baseline", rivals, key="baseline", **IN_URL)
+baseline = backend.model(rival) if rival else None
+data = choosers.data_for(choosers.own_data(model), [model, *filter(None, [baseline])])
+job = store.job("runs", model.file.name)
+assert job
+run, all_names = Run.read(job), model.network.card.class_names
+targets: torch.Tensor = study.head_of(model.network).targets.cpu()
+layout.on_its_own(show_example)

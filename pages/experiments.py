@@ -1,0 +1,44 @@
+import streamlit as st
+
+from app import layout, visitor
+from app.fields import tabs
+from app.run_manager import show_runs
+from app.sweep_launch import show_launcher
+from app.sweep_view import show_sweeps
+from geoviz.experiments.claims import Claim, claims
+from geoviz.figures.table import Table
+from geoviz.store import Store
+
+BADGES = {"reproduced": "green", "not reproduced": "red", "not run at full scale": "gray"}
+
+
+@st.cache_resource(show_spinner=False)
+def gallery_claims() -> list[Claim]:
+    return claims(Store.default())
+
+
+def show_claims(store: Store) -> None:
+    found = gallery_claims()
+    st.caption("Our figures are in points, with 95% intervals over seeds, or over examples where there is one seed.")
+    for paper in dict.fromkeys(claim.paper for claim in found):
+        layout.section(paper)
+        for claim in (each for each in found if each.paper == paper):
+            left, right = st.container(border=True).columns(2, gap="large")
+            with left:
+                st.markdown(f":{BADGES[claim.verdict]}-badge[{claim.verdict}] **{layout.plain(claim.claim)}**")
+                st.markdown(layout.plain(claim.finding))
+                st.caption(f"Published: {layout.plain(claim.published)}")
+            with right:
+                st.markdown("\n".join(f"- {layout.plain(figure)}" for figure in claim.figures))
+                st.caption(f"{layout.plain(claim.protocol)} `{claim.command}`")
+    columns = ["paper", "claim", "published", "verdict", "finding", "protocol", "command"]
+    rows = [[*(getattr(claim, name) for name in columns), "; ".join(claim.figures)] for claim in found]
+    layout.download("CSV", Table([*columns, "figures"], rows).csv(), "claims.csv")
+
+
+VIEWS = {"Results": show_sweeps, "The papers' claims": show_claims, "Runs": show_runs, "Start a sweep": show_launcher}
+
+layout.heading("Experiments", "Sweeps over seeds, the papers' tables beside our own, and all your runs.")
+if started := st.session_state.pop("_started", None):
+    st.session_state.update({"view": "Results", "sweep": started})
+VIEWS[tabs("View", "view", list(VIEWS))](visitor.store())

@@ -1,0 +1,114 @@
+from typing import Any
+
+import streamlit as st
+
+from app import components, layout, playground_points, recordings
+from app.fields import IN_URL, field_input, field_slider
+from geoviz.data import planar
+from geoviz.experiments.playground import EPOCHS, OPENING_METHODS, Game, PlaygroundSettings, Recording
+from geoviz.experiments.probing import DRAWS, Probe
+from geoviz.figures.plane import CLASS_COLOURS
+from geoviz.figures.style import MORE_COLOURS
+from geoviz.figures.table import Cell, Table
+from geoviz.training.methods import ADD_ONS, BASES, METHODS, method_names
+
+SIDE_COLOURS = (MORE_COLOURS[3], MORE_COLOURS[4])
+
+
+def choose_method(side: str, opening: str) -> str:
+    first, *others = method_names(opening)
+    with st.container(horizontal=True, wrap=False):
+        base = st.selectbox(f"{side.capitalize()} network", BASES, BASES.index(first), key=side, **IN_URL)
+        fitting = [name for name in ADD_ONS if not METHODS[name].needs_images]
+        add_ons = st.multiselect("with", fitting, others, key=f"{side}_with", placeholder="nothing", **IN_URL)
+    return "+".join([base, *add_ons])
+
+
+def follow_pick() -> None:
+    if place := st.session_state.planes.get("picked"):
+        st.session_state.x, st.session_state.y = (max(-planar.EXTENT, min(planar.EXTENT, round(v, 2))) for v in place)
+        st.session_state["_outdated"] = True
+
+
+def follow_drawing() -> None:
+    if drawn := st.session_state.planes.get("drawn"):
+        playground_points.keep_drawn(drawn["points"])
+        st.session_state["_outdated"] = True
+
+
+def caption(probe: Probe) -> str:
+    votes = f"{probe.votes:,} of {DRAWS:,} noisy copies vote for class {probe.chosen}"
+    if probe.radius is None:
+        return f"{votes}: too close to call, so the smoothed classifier abstains."
+    attack = f"The nearest attack (✕) is {probe.attack_distance:.2f} away." if probe.attack else "No attack was found."
+    return f"{votes}, which certifies a disc of radius {probe.radius:g}. {attack}"
+
+
+def side_view(method: str, colour: str, recording: Recording | None) -> dict[str, Any]:
+    view = {"title": method, "colour": colour, "frames": [], "finished": False}
+    if recording:
+        view |= {"finished": recording.model is not None, "frames": [each.model_dump() for each in recording.frames]}
+        if view["finished"]:
+            probe = recordings.probe(recording.game.key, picked, settings.sigma, recording)
+            view |= {"probe": probe.model_dump(), "caption": recording.message or caption(probe)}
+    return view
+
+
+def show_planes() -> bool:
+    if st.session_state.pop("_outdated", False):  # A click redraws only this part, but it changes the whole page.
+        st.rerun()
+    found = [recordings.recording(game) for game in games] or [None, None]
+    sides = [side_view(*each) for each in zip(methods, SIDE_COLOURS, found, strict=True)]
+    path = games[0].path[1] if games else None
+    data = {
+        "game": "".join(game.key for game in games) or shape + planar.encoded(points),
+        "points": [[round(x, 2), round(y, 2), label] for (x, y), label in rows],
+        "pairs": list(zip(path.start.tolist(), path.end.tolist(), strict=True)) if path else [],
+        "sides": sides,
+        "picked": picked,
+        "drawing": shape == playground_points.DRAWN,
+    }
+    constants = {"colours": CLASS_COLOURS, "extent": planar.EXTENT, "epochs": EPOCHS, "most": planar.MAX_POINTS}
+    components.show(
+        "playground", "planes", data | constants, on_picked_change=follow_pick, on_drawn_change=follow_drawing
+    )
+    return bool(games) and not all(side["finished"] for side in sides)
+
+
+layout.heading(
+    "Playground",
+    "Two networks learn the same points. Lines pair two classes by optimal transport, and the rings on them are the "
+    "barycenter at t. **Click anywhere** to smooth that point with noise and certify a disc around it.",
+)
+first, left, right, last = st.columns([2, 4, 4, 2])
+notices, view, expert = st.container(), st.container(), st.expander("More settings")
+with first:
+    shapes = [*planar.SHAPES, playground_points.DRAWN, playground_points.UPLOADED]
+    shape = st.selectbox("Points", shapes, key="data", **IN_URL)
+with left:
+    methods = [choose_method("left", OPENING_METHODS[0])]
+with right:
+    methods.append(choose_method("right", OPENING_METHODS[1]))
+with last:
+    values = {"sigma": field_slider(PlaygroundSettings, "sigma", 0.05)}
+with expert, st.container(horizontal=True):
+    values |= {name: field_slider(PlaygroundSettings, name, 0.05) for name in ("spread", "t_max")}
+    settings = PlaygroundSettings(**values, seed=field_input(PlaygroundSettings, "seed"))
+    x, y = (
+        st.number_input(f"Picked {name}", -planar.EXTENT, planar.EXTENT, start, 0.1, key=name, **IN_URL)
+        for name, start in (("x", -1.0), ("y", 1.5))
+    )
+    picked = (x, y)
+with notices:
+    points = playground_points.points_for(shape, settings)
+    games = [Game(points, settings.config(m)) for m in methods] if len(planar.learnable_classes(points)) > 1 else []
+    if not games:
+        verb = "Drag on a plane to draw" if shape == playground_points.DRAWN else "Bring"
+        st.info(f"{verb} at least {planar.FEWEST_IN_A_CLASS} points of each of two classes.")
+rows = list(zip(points.stored.tolist(), points.labels.tolist(), strict=True))
+with view, layout.explaining_errors():
+    layout.polling(show_planes, any(recordings.recording(game).model is None for game in games), seconds=0.35)
+if games:
+    table: list[list[Cell]] = [[*place, label] for place, label in rows]
+    layout.commands(*(game.config.command() for game in games))
+    layout.download("points.csv", Table(["x", "y", "label"], table).csv(), "points.csv")

@@ -47,8 +47,10 @@ def _folded(settings: type[Settings], *names: str, fixed: str = "") -> dict[str,
 
 
 def _formulas(*formulas: str) -> None:
-    """Inline, so that they wrap on a phone."""
-    st.markdown(" &emsp; ".join(rf"$\displaystyle {formula}$" for formula in formulas))
+    """Inline, so that a long one wraps on a phone."""
+    with st.container(horizontal=True, gap="medium", vertical_alignment="center"):
+        for formula in formulas:
+            st.markdown(rf"$\displaystyle {formula}$", width="content")
 
 
 def _printed(claim: str) -> bool:
@@ -148,9 +150,9 @@ def benefit() -> None:
                 st.markdown(f"**{title}**")
                 layout.chart(theory.benefit_figure(result, source), source)
         st.caption(
-            f"Colour is the error as a multiple of {result.plain_error:.3g}, the error without augmentation. Marks are "
-            "simulated, and are triangles where the change exceeds two standard errors. Samples from a balanced "
-            "training set only rescale θ, so they have no boundary: they change nothing anywhere."
+            f"Colour is the error as a multiple of {result.plain_error:.3g}, the error without augmentation. The line is the "
+            "boundary. Marks are simulated, and are triangles where the change exceeds two standard errors. Samples "
+            "from a balanced training set only rescale θ, so they have no boundary: they change nothing anywhere."
         )
         _printed(
             "Theorem 4.3 says that augmentation at any t lowers the robust error with high probability, given enough "

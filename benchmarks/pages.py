@@ -9,14 +9,18 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from streamlit.testing.v1 import AppTest
 
 from benchmarks.timing import seconds, show
+from geoviz.data import planar
+from geoviz.experiments.playground import OPENING_METHODS, Game, PlaygroundSettings, Recording
 from geoviz.figures.table import Cell, Table
 from geoviz.paths import UI_ROOT
+from geoviz.store import Store
 from tests.browser.driving import browser_page, choose, go_to, plot, server, settle, wait_for_plot
 from tests.helpers import stop_worker
 
@@ -41,6 +45,9 @@ def response(page: Any, selector: str, action: Callable[[], None]) -> float:
 
 
 def enter(page: Any, key: str, value: object) -> None:
+    if value is None:
+        page.locator(f".st-key-{key}").get_by_role("slider").press("ArrowRight")
+        return
     if isinstance(value, str):
         choose(page, key, value)
         return
@@ -54,13 +61,14 @@ def measurements(page: Any, folder: Path) -> Iterator[list[Cell]]:
     started = time.perf_counter()
     with server(folder) as address:
         page.goto(address)
-        page.locator("figure img").first.wait_for()
+        wait_for_plot(page, "tour-attack")
         yield ["First picture, from the command", time.perf_counter() - started]
-        wait_for_plot(page, "flattening")
-        yield ["First chart, from the command", time.perf_counter() - started]
         time.sleep(5)
         controls = [
-            ("Gaussian theory", plot("standard"), "trials", range(500, 1000, 100)),
+            ("Gaussian theory", plot("transport"), "angle0", [None] * 5),
+            ("Playground", "canvas.curve", "", []),
+            ("Distributional", plot("distances"), "image_degrees", [None] * 5),
+            ("Experiments", plot("sweep-plot"), "", []),
             ("Geodesics", plot("geodesic"), "to", "01245"),
             ("Latent space", plot("latent"), "to", "01245"),
             ("Train", ".st-key-estimate", "epochs", range(100, 600, 100)),
@@ -72,10 +80,10 @@ def measurements(page: Any, folder: Path) -> Iterator[list[Cell]]:
             page.locator(selector).wait_for()
             yield [f"{title}: first visit", time.perf_counter() - started]
             time.sleep(5)
-            if title == "Gaussian theory":
-                page.get_by_text("The model", exact=True).click()
             times = [response(page, selector, lambda k=key, v=value: enter(page, k, v)) for value in values]  # type: ignore[misc]
-            yield [f"{title}: a new value, median of 5", statistics.median(times)]
+            if times:
+                yield [f"{title}: a new value, median of 5", statistics.median(times)]
+        yield from teaching(page, address)
         page.goto(f"{address}/certify?models=mnist-gaussian&n=100000")
         (button := page.get_by_role("button", name="Certify")).wait_for()
         time.sleep(3)
@@ -86,6 +94,26 @@ def measurements(page: Any, folder: Path) -> Iterator[list[Cell]]:
         page.get_by_role("button", name="Stop").click()
         for checkpoint in sys.argv[1:]:
             yield from inspection(page, address, Path(checkpoint))
+
+
+def teaching(page: Any, address: str) -> Iterator[list[Cell]]:
+    for topic, chart, key in (
+        ("Errors", "errors", "n0"),
+        ("Helps or hurts", "independent", "n0"),
+        ("Worst case", "ball", "eps"),
+    ):
+        page.goto(f"{address}/theory?topic={topic}")
+        wait_for_plot(page, chart)
+        time.sleep(1)
+        times = [response(page, plot(chart), partial(enter, page, key, None)) for _ in range(5)]
+        yield [f"Gaussian theory, {topic}: a new value, median of 5", statistics.median(times)]
+    for methods in (OPENING_METHODS, ("smoothadv", "smoothmix+geodesic")):
+        points = planar.generated("spirals", 0.15, 0)
+        games = [Game(points, PlaygroundSettings().config(method)) for method in methods]
+        times = [
+            seconds(lambda g=games: [list(Recording(each, Store.default()).record()) for each in g]) for _ in range(2)
+        ]  # type: ignore[misc]
+        yield [f"Playground: training {' and '.join(methods)}", min(times)]
 
 
 def inspection(page: Any, address: str, checkpoint: Path) -> Iterator[list[Cell]]:
@@ -104,7 +132,7 @@ def server_side() -> Iterator[list[Cell]]:
     """The page's script alone, without the browser's drawing."""
     app = AppTest.from_file(UI_ROOT / "app" / "main.py", default_timeout=60).run()
     for name, kind, key, values in (
-        ("theory", "slider", "n0", range(10, 15)),
+        ("theory", "slider", "angle0", range(10, 35, 5)),
         ("geodesics", "selectbox", "to", "01245"),
         ("latent", "selectbox", "to", "01245"),
     ):

@@ -38,7 +38,9 @@ store = visitor.store()
 def show_example() -> None:
     kind, sliders = data.spec.kind, SLIDERS[data.spec.kind]
     with st.container(horizontal=True):
-        number = st.number_input("Test example", 1, len(data.test), 1, key="example", width=150, **IN_URL)
+        number = st.number_input(
+            "Test example", 1, len(data.test), min(2, len(data.test)), key="example", width=150, **IN_URL
+        )
         amounts = {
             name: st.slider(title, 0.0, most, first, step, "%g", key=f"{kind}_{name}", **IN_URL)
             for name, (title, most, first, step) in sliders.items()
@@ -72,7 +74,7 @@ def show_example() -> None:
         else:
             st.caption("Train a model with a linear head on this data to see its answer here.")
     st.caption(
-        f"A flat view of {targets.shape[2]} dimensions, in which each class points its own way. Ellipses are two "
+        f"From {layout.plain(data.title)}. The middle is a flat view of {targets.shape[2]} dimensions, in which each class points its own way. Ellipses are two "
         "standard deviations. Green is the true class, and red a wrong answer."
     )
     view = tabs("More", "view", ["Severity", "Diffusion", "Training", "Margin"])

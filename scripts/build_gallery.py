@@ -33,12 +33,12 @@ MODELS: dict[str, dict[str, Any]] = {
     "mnist-pgd": {"method": "pgd", "epochs": 10},
     "mnist-geodesic": {"method": "geodesic", "embedding": "vae", "labels": "mixed", "t_max": 0.5, "epochs": 10},
     "mnist-gaussian": {"method": "gaussian", "sigma": 0.5, "epochs": 20},
-    "mnist-gaussian-geodesic": {"method": "gaussian+geodesic", "sigma": 0.5, "epochs": 10},
+    "mnist-gaussian-geodesic": {"method": "gaussian+geodesic", "sigma": 0.5, "t_max": 0.3, "epochs": 10},
     "mnist-gaussian-sigma1": {"method": "gaussian", "sigma": 1.0, "epochs": 20},
-    "mnist-gaussian-geodesic-sigma1": {"method": "gaussian+geodesic", "sigma": 1.0, "epochs": 10},
+    "mnist-gaussian-geodesic-sigma1": {"method": "gaussian+geodesic", "sigma": 1.0, "t_max": 0.3, "epochs": 10},
 }
 _DIGITS = {"arch": "convnet", "epochs": 8, "batch_size": 64, "train_limit": 20_000}
-_SOLIDS = {"data": "solids", "arch": "pointnet-small", "perturb": "rotate", "epochs": 15, "batch_size": 32}
+_SOLIDS = {"data": "solids", "arch": "pointnet-small", "perturb": "jitter", "epochs": 8, "batch_size": 32}
 DISTRIBUTIONAL: dict[str, dict[str, Any]] = {
     "mnist-wdc": _DIGITS | {"head": "wdc"},
     "mnist-softmax": _DIGITS,

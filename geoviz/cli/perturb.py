@@ -7,10 +7,12 @@ from geoviz.cli import options
 from geoviz.cli.inputs import Subject
 from geoviz.cli.output import report, show_progress
 from geoviz.data.cifar10c import SEVERITIES, benchmark_mean
+from geoviz.devices import pick_device
 from geoviz.errors import UserError
 from geoviz.evaluation.accuracy import share, wilson_interval
 from geoviz.evaluation.perturbations import SUITES, suite_for, suites_for
 from geoviz.evaluation.perturbed import cifar10c_accuracies, perturbed_hits
+from geoviz.experiments.imports import load_model
 from geoviz.figures.table import Cell, Table
 
 
@@ -30,16 +32,17 @@ from geoviz.figures.table import Cell, Table
 @options.device
 @options.as_json
 def command(model: str, data: str | None, device: str, cifar10c: Path | None, as_json: bool, **flags: Any) -> None:
-    subject = Subject.named(model, data, device)
     if cifar10c:
-        found = show_progress(cifar10c_accuracies(subject.model, cifar10c, flags["limit"]))
+        network = load_model(model, data).to(pick_device(device))
+        found = show_progress(cifar10c_accuracies(network, cifar10c, flags["limit"]))
         columns, mean = [f"Severity {level + 1}" for level in range(SEVERITIES)], benchmark_mean(found)
         table = Table(
             ["Corruption", *columns], [[n, *each] for n, each in found.items()], dict.fromkeys(columns, ".1%")
         )
-        summary = {"model": subject.file.name, "data": "CIFAR-10-C", "accuracy": found, "mean_accuracy": mean}
-        report(as_json, summary, f"{subject.file.name} on CIFAR-10-C", table, f"Mean, without the extras: {mean:.1%}")
+        summary = {"model": model, "data": "CIFAR-10-C", "accuracy": found, "mean_accuracy": mean}
+        report(as_json, summary, f"{model} on CIFAR-10-C", table, f"Mean, without the extras: {mean:.1%}")
         return
+    subject = Subject.named(model, data, device)
     test, spec, rates = subject.data.test.limited(flags["limit"]), subject.data.spec, {}
     for name in flags["suites"] or suites_for(spec):
         if suite := suite_for(name, spec):

@@ -38,7 +38,7 @@ def tour_figures(store: Store, data: Dataset) -> dict[str, Any]:
 
     sizes = [step / 5 for step in range(13)]
     attacked = torch.cat([_fully_attacked(plain, digit, label, eps) for eps in sizes])
-    few = LatentComparison.of(data, _CLASSES, vae, settings.model_copy(update={"pairs": 12})).flattened()
+    few = LatentComparison.of(data, _CLASSES, vae, settings.model_copy(update={"pairs": 9})).flattened()
     frames = path_between(data, _CLASSES, vae, settings).frames(t_grid(settings.points))
     logits = [frame_logits(model, frames) for model in (plain, retrained)]
     curves = [measure(each, _CLASSES, vae.name) for each in logits]

@@ -18,8 +18,8 @@ def scrubber(frames: list[Spec], active: int, prefix: str = "t = ") -> Spec:
     menu |= {
         "pad": {"t": 54},
         "showactive": False,
-        "font": {"color": GREY},
-        "bgcolor": faded(GREY, 0.12),
+        "font": {"color": "#2E8FCB", "size": 14, "weight": 600},
+        "bgcolor": faded(BLUE, 0.14),
         "borderwidth": 0,
     }
     return {"sliders": [slider], "updatemenus": [menu]}

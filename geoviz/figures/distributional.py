@@ -78,7 +78,7 @@ def diffusion_figure(
         title = {"title": {"text": f"Distance to the class's Gaussian: {distance:.2f}", "font": {"size": 13}}}
         frames.append({"name": f"{time:g}", "data": data, "traces": [len(petals)], "layout": title})
     layout |= frames[0]["layout"] | scrubber(frames, 0, "time ") | {"margin": {"l": 8, "r": 8, "t": 30, "b": 8}}  # type: ignore[operator]
-    return figure([*petals, *frames[0]["data"]], 420, frames, **layout)  # type: ignore[list-item]
+    return figure([*petals, *frames[0]["data"]], 480, frames, **layout)  # type: ignore[list-item]
 
 
 def bars_figure(values: Sequence[float], names: Sequence[str], label: int, answer: int, is_share: bool) -> go.Figure:

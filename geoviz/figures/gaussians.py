@@ -25,7 +25,7 @@ from geoviz.theory.regularization import RegularizerPath
 from geoviz.theory.transport import GaussianTransport
 from geoviz.theory.worst_case import WorstCase
 
-_BELOW = {"xaxis": "x2", "yaxis": "y2", "showlegend": False}
+_BESIDE = {"xaxis": "x2", "yaxis": "y2", "showlegend": False}
 
 
 def transport_figure(result: GaussianTransport) -> go.Figure:
@@ -39,22 +39,22 @@ def transport_figure(result: GaussianTransport) -> go.Figure:
         data = [
             ellipse(mean, covariance, "at t", GREEN, 0.25),
             dots(starts + t * (ends - starts), "points", GREEN, size=5) | {"showlegend": False},
-            ellipse(*first, "start", BLUE, 0.4 * (1 - t)) | _BELOW,
-            ellipse(*last, "end", ORANGE, 0.4 * t) | _BELOW,
-            dots(np.where(jumped, ends, starts), "points", GREEN, size=5) | _BELOW,
+            ellipse(*first, "start", BLUE, 0.4 * (1 - t)) | _BESIDE,
+            ellipse(*last, "end", ORANGE, 0.4 * t) | _BESIDE,
+            dots(np.where(jumped, ends, starts), "points", GREEN, size=5) | _BESIDE,
         ]
         frames.append({"name": f"{t:.2f}", "data": data, "traces": list(range(len(fixed), len(fixed) + len(data)))})
     wide, high = (1.05 * max(abs(v) for trace in fixed for v in trace[side] if v is not None) for side in "xy")
-    panel = {"xref": "paper", "yref": "paper", "x": 0, "xanchor": "left", "yanchor": "top", "showarrow": False}
+    panel = {"xref": "paper", "yref": "paper", "y": 1, "xanchor": "center", "yanchor": "top", "showarrow": False}
     return figure(
         [*fixed, *frames[10]["data"]],  # type: ignore[list-item]
-        height=600,
+        height=420,
         frames=frames,
-        xaxis=BARE | {"range": [-wide, wide]},
-        yaxis=BARE | {"range": [-high, high], "domain": [0.5, 1], "scaleanchor": "x"},
-        xaxis2=BARE | {"range": [-wide, wide], "anchor": "y2"},
-        yaxis2=BARE | {"range": [-high, high], "domain": [0, 0.5], "scaleanchor": "x2"},
-        annotations=[panel | {"y": 1, "text": "<b>Geodesic</b>"}, panel | {"y": 0.5, "text": "<b>Mixture</b>"}],
+        xaxis=BARE | {"range": [-wide, wide], "domain": [0, 0.49]},
+        yaxis=BARE | {"range": [-high, high], "scaleanchor": "x"},
+        xaxis2=BARE | {"range": [-wide, wide], "domain": [0.51, 1], "anchor": "y2"},
+        yaxis2=BARE | {"range": [-high, high], "anchor": "x2", "scaleanchor": "x2"},
+        annotations=[panel | {"x": 0.25, "text": "<b>Geodesic</b>"}, panel | {"x": 0.75, "text": "<b>Mixture</b>"}],
         **scrubber(frames, 10),
     )
 

@@ -60,6 +60,6 @@ def benefit_figure(result: Benefit, source: Source) -> go.Figure:
         place = [s.t for s in found], [s.ratio for s in found]
         traces += [line(*place, name, GREY, mode="markers", marker=marker, **notes)] * bool(found)
     if source == "independent":
-        traces.append(line(result.break_even_t, result.ratios, "break-even", GREY, line={"width": 3}))
+        traces.append(line(result.break_even_t, result.ratios, "break-even", GREY, line={"width": 3}, showlegend=False))
     xaxis, yaxis = axis("Position t", range=[0, 0.5]), axis("Synthetic per real, mₐ", range=[0, 10], showgrid=False)
     return figure(traces, height=400, showlegend=True, xaxis=xaxis, yaxis=yaxis)

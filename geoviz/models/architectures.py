@@ -40,6 +40,9 @@ ARCHITECTURES = {
     "preactresnet18": _deep("Pre-activation ResNet-18", resnet.preact_resnet18, 512, 16),
     "densenet121": _deep("DenseNet-121 for small images", densenet.densenet121, 1024, 16),
     "pointnet-small": Architecture("A narrow PointNet", clouds.small_pointnet, 128, "cloud", channels=128, stem=0),
+    "pointnet-aligned": Architecture(
+        "The narrow PointNet, blind to rotation", clouds.aligned_pointnet, 128, "cloud", channels=128
+    ),
     "pointnet": Architecture("PointNet, for point clouds", clouds.pointnet, 256, "cloud", channels=1024, stem=0),
     "pointnet2": Architecture("PointNet++, for point clouds", clouds.pointnet2, 256, "cloud", channels=1024),
     "dgcnn": Architecture("DGCNN, for point clouds", clouds.dgcnn, 256, "cloud", channels=1024),

@@ -31,6 +31,17 @@ class Thinned(nn.Module):
         return clouds[:, :: max(1, clouds.shape[1] // _POINTS_READ)][:, :_POINTS_READ]
 
 
+class Aligned(nn.Module):
+    """Turns each cloud to its principal axes, each pointing along the longer tail. It stands in for a T-Net."""
+
+    def forward(self, clouds: Tensor) -> Tensor:
+        centred = clouds - clouds.mean(dim=1, keepdim=True)
+        with torch.no_grad():
+            axes = torch.linalg.eigh((centred.mT @ centred).float().nan_to_num().cpu()).eigenvectors.to(clouds)
+            axes = axes * (1 - 2 * ((centred @ axes).pow(3).sum(dim=1, keepdim=True) < 0))
+        return centred @ axes
+
+
 class Pooled(nn.Module):
     """The largest value of each channel, through an MLP."""
 
@@ -106,6 +117,10 @@ def pointnet(shape: tuple[int, ...]) -> nn.Sequential:
 
 def small_pointnet(shape: tuple[int, ...]) -> nn.Sequential:
     return nn.Sequential(Shared(shape[1], 32), Shared(32, 64), Shared(64, 128), ChannelsFirst(), Pooled(128, 128))
+
+
+def aligned_pointnet(shape: tuple[int, ...]) -> nn.Sequential:
+    return nn.Sequential(Aligned(), *small_pointnet(shape))
 
 
 def pointnet2(shape: tuple[int, ...]) -> nn.Sequential:

@@ -28,7 +28,7 @@ class AugmenterSettings(PairingSettings):
     transport_batch: int = Field(
         256, ge=1, le=4096, title="Transport batch, bₙ", description="Examples of each class in one coupling (b_n)."
     )
-    t_max: float = Field(0.3, gt=0, le=1, title="Largest t", description="How far the search for the worst t goes.")
+    t_max: float = Field(0.4, gt=0, le=1, title="Largest t", description="How far the search for the worst t goes.")
     fixed_t: float | None = Field(None, ge=0, le=1, title="Fixed t", description="Use this t instead of the worst.")
     labels: Labels = Field(
         "nearest", title="Labels", description="Label a sample by its nearest end, or by the mix (1 - t, t)."

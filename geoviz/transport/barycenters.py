@@ -49,7 +49,7 @@ def debiased_barycenter(
     return barycenter
 
 
-def image_barycenters(first: Tensor, second: Tensor, t: Tensor, eps: float = 2.0) -> Tensor:
+def image_barycenters(first: Tensor, second: Tensor, t: Tensor, eps: float = 4.0) -> Tensor:
     """Two CHW images' ink, moved over the pixel grid, at each t. `eps` is in squared pixels."""
     ink = torch.stack([first, second]).cpu().double() + 1e-6
     mass, t = ink.sum(dim=(2, 3), keepdim=True), t.double()
@@ -57,5 +57,5 @@ def image_barycenters(first: Tensor, second: Tensor, t: Tensor, eps: float = 2.0
     steps = (torch.arange(size, dtype=torch.float64) for size in ink.shape[2:])
     rows, columns = ((-((each[:, None] - each) ** 2) / eps).exp().clamp(min=1e-60) for each in steps)
     weights = torch.stack([1 - t, t], dim=1)
-    shapes = debiased_barycenter(ink / mass, weights, lambda x: rows @ x @ columns, iterations=60, change=1e-3)
+    shapes = debiased_barycenter(ink / mass, weights, lambda x: rows @ x @ columns, change=1e-3)
     return (shapes * torch.tensordot(weights, mass, dims=1)).clamp(0, 1).float()

@@ -6,10 +6,14 @@ from tests.browser import driving
 
 
 @pytest.fixture
-def page(tmp_path):
-    """A browser tab on a fresh server."""
+def chromium():
     if not driving.CHROMIUM:
         (pytest.fail if os.environ.get("GEOVIZ_REQUIRE_ALL") else pytest.skip)("needs chromium on PATH")
+
+
+@pytest.fixture
+def page(chromium, tmp_path):
+    """A browser tab on a fresh server."""
     with driving.server(tmp_path) as address, driving.browser_page(base_url=address) as page:
         page.goto("/")
         yield page

@@ -15,7 +15,7 @@ FLAGS += " --disable-component-update --disable-sync"
 
 
 @contextmanager
-def server(folder):
+def server(folder, *flags):
     """Yields its address. GEOVIZ_PYTHON names another environment's Python, to try an installed copy."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -23,7 +23,7 @@ def server(folder):
     command = [os.environ.get("GEOVIZ_PYTHON", sys.executable), "-m", "geoviz", "--no-browser", "--port", str(port)]
     with (
         (folder / "server.log").open("w") as log,
-        subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as process,
+        subprocess.Popen([*command, *flags], cwd=folder, stdout=log, stderr=log) as process,
     ):
         try:
             for _ in range(3000):
@@ -37,8 +37,8 @@ def server(folder):
 
 
 @contextmanager
-def browser_page(**options):
-    """Fails on a script error, and on any request that isn't to loopback."""
+def browser_page(expected=None, **options):
+    """Fails on an error in the console that doesn't hold the `expected` text, and on any request that isn't to loopback."""
     from playwright.sync_api import sync_playwright
 
     problems = []
@@ -53,9 +53,10 @@ def browser_page(**options):
         page.set_default_timeout(90_000)
         page.route(lambda url: urlsplit(url).hostname not in ("127.0.0.1", None), refuse)
         page.on("pageerror", lambda error: problems.append(str(error)))
+        page.on("console", lambda line: line.type == "error" and problems.append(f"{line.text} {line.location}"))
         yield page
         browser.close()
-    assert problems == []
+    assert [each for each in problems if not expected or expected not in each] == []
 
 
 def plot(key):
@@ -71,6 +72,11 @@ def wait_for_plot(page, key, condition="true"):
     page.wait_for_function(
         f"() => {{ const data = document.querySelector('{plot(key)}')?.data; return data && ({condition}); }}"
     )
+
+
+def scrub(page, key):
+    """Moves a plot's slider to its start."""
+    page.locator(f"{plot(key)} .slider-rail-touch-rect").click(position={"x": 3, "y": 10}, force=True)
 
 
 def settle(page):

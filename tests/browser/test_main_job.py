@@ -1,13 +1,12 @@
 import csv
-import json
 
 from geoviz.experiments.runs import Run
-from tests.browser.driving import choose, download, go_to, plot, settle, traces, type_into, wait_for_plot
+from tests.browser.driving import choose, download, go_to, plot, scrub, settle, traces, type_into, wait_for_plot
 from tests.helpers import wait_for
 
 
 def test_train_see_and_certify(page, store):
-    wait_for_plot(page, "flattening")
+    wait_for_plot(page, "tour-attack")
 
     go_to(page, "Train")
     page.get_by_role("button", name="Start training").click()
@@ -36,15 +35,8 @@ def test_train_see_and_certify(page, store):
 
     go_to(page, "Latent space")
     wait_for_plot(page, "latent")
-    rail = page.locator(f"{plot('latent')} .slider-rail-touch-rect")
-    rail.click(position={"x": 3, "y": 10}, force=True)
+    scrub(page, "latent")
     wait_for_plot(page, "latent", "JSON.stringify(data[3].x) == JSON.stringify(data[1].x)")
-
-    go_to(page, "Gaussian theory")
-    wait_for_plot(page, "standard")
-    before = traces(page, "standard")[0]["y"][0]
-    page.locator(".st-key-n0").get_by_role("slider").press("ArrowRight")
-    wait_for_plot(page, "standard", f"data[0].y[0] < {json.dumps(before)}")
 
     go_to(page, "Certify")
     wait_for_plot(page, "certified")

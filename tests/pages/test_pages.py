@@ -1,3 +1,4 @@
+import json
 import tomllib
 
 import pytest
@@ -16,8 +17,12 @@ def button(app, label):
 @pytest.mark.parametrize("name", sorted(path.stem for path in (UI_ROOT / "pages").glob("*.py")))
 def test_every_page_opens_on_a_picture_with_no_click_and_no_stored_work(open_page, figures, store, name):
     app = open_page(name)
-    assert figures(app) and all(figure.data for figure in figures(app))
-    assert not app.error and not app.warning and not list(store.root.glob("*/*"))
+    if name == "playground":
+        sides = json.loads(app.get("bidi_component")[0].proto.json)["sides"]
+        assert all(side["finished"] and side["probe"]["radius"] for side in sides)
+    else:
+        assert figures(app) and all(figure.data for figure in figures(app))
+    assert not app.toast and not app.error and not app.warning and not list(store.root.glob("*/*"))
 
 
 def test_the_geodesic_on_the_page_is_the_library_s(open_page, figures, sample):

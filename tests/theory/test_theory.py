@@ -30,7 +30,7 @@ def test_expected_errors_with_augmentation(oracle):
 
 
 @pytest.mark.parametrize("source", ["independent", "training-set"])
-@pytest.mark.parametrize("against", ["t", "eps", "n0", "ratio"])
+@pytest.mark.parametrize("against", ["t", "eps", "n0", "ratio", "sigma", "sigma_smooth", "dim"])
 def test_monte_carlo_points_lie_on_the_curves(against, source):
     result = geoviz.gaussian_errors(against=against, source=source, n0=5, trials=2000)
     for curve in result.curves:

@@ -63,7 +63,15 @@ def test_synthetic_samples_come_in_the_ratio_asked_for(sample, store):
     assert sizes == [350, 350]
 
 
-@pytest.mark.parametrize("config", [{"method": "gaussian+geodesic"}, {"method": "pgd", "steps": 1, "optimizer": "sgd"}])
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"method": "gaussian+geodesic"},
+        {"method": "pgd", "steps": 1, "optimizer": "sgd"},
+        {"method": "consistency+geodesic+mixup", "head": "wdc", "perturb": "affine", "stored_map": True},
+        {"method": "barycenter+augmix", "arch": "mlp-small"},
+    ],
+)
 def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(sample, store, tmp_path, config):
     whole, resumed = (prepared(small(sample, 600), store, epochs=2, batch_size=32, **config) for _ in range(2))
     finish(whole.train_epoch())

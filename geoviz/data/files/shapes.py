@@ -35,6 +35,9 @@ def _surface_points(content: bytes, kind: str) -> NDArray[np.float64]:
     # A stream has no folder, so a file that names others can't make them be read.
     parts = trimesh.load_scene(stream, file_type=kind, process=False, skip_materials=True).geometry.values()
     if meshes := [part for part in parts if isinstance(part, trimesh.Trimesh) and len(part.faces)]:
+        declared = re.search(rb"OFF\s*\d+\s+(\d+)", content[:200]) if kind == "off" else None
+        if declared and len(meshes[0].faces) < int(declared[1]):  # trimesh takes a file that is cut short
+            raise EOFError
         return np.asarray(trimesh.sample.sample_surface(trimesh.util.concatenate(meshes), POINTS, seed=0)[0])
     return np.concatenate([part.vertices for part in parts])
 

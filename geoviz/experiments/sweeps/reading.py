@@ -9,6 +9,7 @@ from typing import Any, Literal
 from geoviz.data.catalog import CATALOG
 from geoviz.errors import UserError, unknown
 from geoviz.experiments.sweeps.plan import Sweep
+from geoviz.experiments.sweeps.published import published_table
 from geoviz.paths import ASSETS
 from geoviz.settings import number
 
@@ -49,6 +50,8 @@ def parse_sweep(content: bytes, scale: str | None = None, title: str = "Sweep", 
         tables["grid"] = {key: v if isinstance(v, list) else [v] for key, v in tables["grid"].items()}
     sweep = Sweep(**{"title": title} | tables)
     sweep.trials()
+    if sweep.published:
+        published_table(sweep.published)
     return sweep
 
 

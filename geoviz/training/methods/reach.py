@@ -12,7 +12,7 @@ from geoviz.training.methods.method import Batch
 
 class ReachOptions(noisy.NoiseOptions):
     copies: ClassVar[int] = 2
-    reach: float = Field(2.5, ge=0, le=10, title="Reach, in σ", description="The radius that training aims at.")
+    reach: float = Field(2.25, ge=0, le=10, title="Reach, in σ", description="The radius that training aims at.")
     robust_weight: float = noisy.weight_field(4.0)
     leniency: float = Field(
         0.7, gt=0, le=1, title="Leniency, q", description="Near 0 the term is cross-entropy; at 1 it is the error rate."

@@ -1,6 +1,5 @@
 """The few views that are drawn in the browser, because they must follow the pointer with no round trip."""
 
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ def _source(name: str) -> dict[str, str]:
     return {kind: (_FOLDER / file).read_text("utf-8") for kind, file in files.items()}
 
 
-def show(name: str, key: str, data: Any = None, **callbacks: Callable[[], None]) -> Any:
+def show(name: str, key: str, data: Any = None, **callbacks: Any) -> Any:
     source = _source(name)
     view = st.components.v2.component(name, html=source["html"], css=source["css"], js=source["js"])
     return view(key=key, data=data, **callbacks)

@@ -16,7 +16,6 @@ from geoviz.experiments.worker import submit
 from geoviz.settings import command_line
 from geoviz.steps import duration
 from geoviz.store import Store
-from geoviz.transport.pretrained import DEFAULT_WEIGHTS
 
 _OWN = "your own"
 _EXAMPLE = """title = "Does a larger t help?"
@@ -53,7 +52,7 @@ def show_launcher(store: Store) -> None:
         sweep, command = read_sweep(recipe_file(name), scale), command_line("reproduce", name, scale=scale)
     layout.section(layout.plain(sweep.title))
     st.markdown(layout.plain(f"{sweep.summary} {sweep.differences}".strip()))
-    trials, seconds = sweep.trials(), estimated_sweep_seconds(sweep)
+    trials, seconds = sweep.trials(), estimated_sweep_seconds(sweep, backend.dataset)
     st.markdown(
         f"**{len(trials)} trials, about {duration(seconds)} on this machine.** It goes on if you close this tab."
     )
@@ -67,12 +66,10 @@ def show_launcher(store: Store) -> None:
 
 
 def _check_names(sweep: Sweep) -> None:
-    """In a classroom, nothing typed may reach a path on the server or another host."""
-    if not visitor.in_classroom():
-        return
     known = [*CATALOG, *visitor.data_files()]
-    for settings in (*(trial.config for trial in sweep.trials()), *filter(None, [sweep.geodesic])):
-        if getattr(settings, "data", known[0]) not in known:
+    for trial in sweep.trials():
+        if visitor.in_classroom() and trial.config.data not in known:
             raise UserError(f"In a classroom, a sweep's data is one of: {', '.join(known)}.")
-        if getattr(settings, "resnet_weights", DEFAULT_WEIGHTS) != DEFAULT_WEIGHTS:
-            raise UserError("In a classroom, resnet_weights can't be changed. Remove it.")
+        visitor.check_embedding(trial.config.embedding_settings())
+    if sweep.geodesic:
+        visitor.check_embedding(sweep.geodesic)

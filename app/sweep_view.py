@@ -10,6 +10,7 @@ from geoviz.experiments.sweeps.plan import VARIANT, row_title
 from geoviz.experiments.sweeps.published import published_table
 from geoviz.experiments.sweeps.running import SWEEPS, StoredSweep
 from geoviz.experiments.sweeps.summary import differences_of, rows_of
+from geoviz.figures import sweep_tables as tables
 from geoviz.figures import sweeps as figures
 from geoviz.figures.table import Cell, Table
 from geoviz.store import Job, Store
@@ -44,11 +45,11 @@ def _show(store: Store, job: Job) -> bool:
     if rows:
         _plot(rows, [name for name, values in sweep.grid.items() if len(values) > 1], bool(sweep.published))
         st.caption(f"On the {sweep.split} split. Accuracies are in %, with 95% intervals over seeds.")
-        table = figures.wide_table(rows)
+        table = tables.wide_table(rows)
         layout.table(
             table,
             "results",
-            lambda: layout.download("Numbers in full", figures.long_table(rows).csv(), "results-in-full.csv"),
+            lambda: layout.download("Numbers in full", tables.long_table(rows).csv(), "results-in-full.csv"),
             lambda: layout.download("LaTeX", table.latex(), "results.tex"),
         )
     if sweep.published:
@@ -57,7 +58,7 @@ def _show(store: Store, job: Job) -> bool:
         st.caption(f"**Where the protocol differs:** {layout.plain(sweep.differences)}")
     if differences := differences_of(stored):
         with st.expander("Paired differences, on the same seeds, examples and noise"):
-            layout.table(figures.difference_table(differences), "differences")
+            layout.table(tables.difference_table(differences), "differences")
     with st.expander("Trials"):
         trials: list[list[Cell]] = [
             [row_title(t.row), t.seed, t.run, t.training_seconds, t.error or t.note] for t in stored.results
@@ -67,9 +68,9 @@ def _show(store: Store, job: Job) -> bool:
     return stored.status.active
 
 
-def _plot(rows: list[figures.Row], axes: list[str], has_published: bool) -> None:
+def _plot(rows: list[tables.Row], axes: list[str], has_published: bool) -> None:
     curves = [each.curve for each in rows[0].estimates.values() if each.curve]
-    names = [name for name in figures.measure_names(rows) if not name.startswith("Loss at")]
+    names = [name for name in tables.measure_names(rows) if not name.startswith("Loss at")]
     options = [_ALL_RADII] * (len(curves) > 3 and len(rows) <= 12) + names[::-1]
     with st.container(horizontal=True):
         measure = st.selectbox("Plot", options, key="plot", width=260, **IN_URL)

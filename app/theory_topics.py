@@ -150,9 +150,9 @@ def benefit() -> None:
                 st.markdown(f"**{title}**")
                 layout.chart(theory.benefit_figure(result, source), source)
         st.caption(
-            f"Colour is the error as a multiple of {result.plain_error:.3g}, the error without augmentation. The line is the "
-            "boundary. Marks are simulated, and are triangles where the change exceeds two standard errors. Samples "
-            "from a balanced training set only rescale θ, so they have no boundary: they change nothing anywhere."
+            f"Colour is the error as a multiple of {result.plain_error:.3g}, the error without augmentation. The line "
+            "is the boundary. Marks are simulated, and are triangles where the change exceeds two standard errors. "
+            "Samples from a balanced training set only rescale θ, so they change nothing anywhere."
         )
         _printed(
             "Theorem 4.3 says that augmentation at any t lowers the robust error with high probability, given enough "

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import streamlit as st
 
@@ -11,6 +12,9 @@ from geoviz.errors import UserError
 from geoviz.paths import CLASSROOM_VARIABLE, data_folder, home_folder
 from geoviz.steps import duration
 from geoviz.store import Store
+
+if TYPE_CHECKING:
+    from geoviz.transport.fitting import EmbeddingSettings
 
 _LONGEST_JOB_SECONDS = 600
 _MOST_UPLOADED_BYTES = 500 * 2**20
@@ -48,6 +52,16 @@ def check_duration(seconds: float) -> None:
     if in_classroom() and seconds > _LONGEST_JOB_SECONDS:
         limit = duration(_LONGEST_JOB_SECONDS)
         raise UserError(f"That would take about {duration(seconds)}, and a classroom allows {limit}. Ask for less.")
+
+
+def check_embedding(settings: "EmbeddingSettings") -> None:
+    """In a classroom, nothing typed may reach a path on the server or another host."""
+    from geoviz.transport.pretrained import DEFAULT_WEIGHTS, cached_weights
+
+    if in_classroom() and settings.resnet_weights != DEFAULT_WEIGHTS:
+        raise UserError("In a classroom, resnet_weights can't be changed. Remove it.")
+    if in_classroom() and settings.embedding.startswith("resnet") and not cached_weights(DEFAULT_WEIGHTS):
+        raise UserError("The ResNet is not on this server. Choose another embedding, or ask the host to fetch it.")
 
 
 def check_upload(size: int) -> None:

@@ -110,9 +110,7 @@ def teaching(page: Any, address: str) -> Iterator[list[Cell]]:
     for methods in (OPENING_METHODS, ("smoothadv", "smoothmix+geodesic")):
         points = planar.generated("spirals", 0.15, 0)
         games = [Game(points, PlaygroundSettings().config(method)) for method in methods]
-        times = [
-            seconds(lambda g=games: [list(Recording(each, Store.default()).record()) for each in g]) for _ in range(2)
-        ]  # type: ignore[misc]
+        times = [sum(seconds(partial(list, Recording(g, Store.default()).record())) for g in games) for _ in range(2)]
         yield [f"Playground: training {' and '.join(methods)}", min(times)]
 
 

@@ -36,8 +36,10 @@ def seeded_generator(device: torch.device | str, *parts: int) -> torch.Generator
 
 
 @contextmanager
-def seeded_globally(*parts: int) -> Iterator[None]:
-    """For code that draws from torch's own CPU generator, as layers do. Threads take turns, and leave no trace."""
-    with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(mixed_seed(*parts))
+def seeded_globally(*parts: int, device: torch.device | None = None) -> Iterator[None]:
+    """For code that draws from torch's own generators, as layers do. Threads take turns, and leave no trace."""
+    gpus = [device.index or 0] if device and device.type == "cuda" else []
+    with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=gpus):
+        for generator in (torch.default_generator, *(torch.cuda.default_generators[index] for index in gpus)):
+            generator.manual_seed(mixed_seed(*parts))
         yield

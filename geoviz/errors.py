@@ -8,6 +8,14 @@ class UserError(ValueError):
     """A mistake that the user can mend. The message names the cause and the remedy."""
 
 
+OUT_OF_MEMORY = "The device ran out of memory. Close other programs and try again, or use a smaller batch size."
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Each device's allocator has its own error."""
+    return isinstance(error, MemoryError) or any(s in str(error).lower() for s in ("out of memory", "can't allocate"))
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     """The error for a name that is not among the known ones, with the nearest as a suggestion."""
     names = list(known)

@@ -74,8 +74,9 @@ def show_example() -> None:
         else:
             st.caption("Train a model with a linear head on this data to see its answer here.")
     st.caption(
-        f"From {layout.plain(data.title)}. The middle is a flat view of {targets.shape[2]} dimensions, in which each class points its own way. Ellipses are two "
-        "standard deviations. Green is the true class, and red a wrong answer."
+        f"From {layout.plain(data.title)}. The middle is a flat view of {targets.shape[2]} dimensions, in "
+        "which each class points its own way. Ellipses are two standard deviations. "
+        "Green is the true class, and red a wrong answer."
     )
     view = tabs("More", "view", ["Severity", "Diffusion", "Training", "Margin"])
     plot, words = st.columns([3, 2], gap="large")
@@ -144,6 +145,7 @@ with st.container(horizontal=True):
     model = backend.model(st.selectbox("DeepWDC model", own, own.index("mnist-wdc"), key="model", **IN_URL))
     config = trained[model.file.name]
     rivals = [name for name, other in trained.items() if name not in own and other["data"] == config["data"]]
+    rivals = [name for name in rivals if not trained[name]["arch"].startswith("mlp")]
     rivals.sort(key=lambda name: [trained[name].get(key) != config[key] for key in ("arch", "perturb", "method")])
     rival = st.selectbox("Softmax baseline", rivals, key="baseline", **IN_URL)
 baseline = backend.model(rival) if rival else None

@@ -57,7 +57,7 @@ def side_view(method: str, colour: str, recording: Recording | None) -> dict[str
 def show_planes() -> bool:
     if st.session_state.pop("_outdated", False):  # A click redraws only this part, but it changes the whole page.
         st.rerun()
-    found = [recordings.recording(game) for game in games] or [None, None]
+    found = [recordings.recording(games[side]) if games else None for side in range(2)]
     sides = [side_view(*each) for each in zip(methods, SIDE_COLOURS, found, strict=True)]
     path = games[0].path[1] if games else None
     data = {
@@ -101,7 +101,8 @@ with expert, st.container(horizontal=True):
     picked = (x, y)
 with notices:
     points = playground_points.points_for(shape, settings)
-    games = [Game(points, settings.config(m)) for m in methods] if len(planar.learnable_classes(points)) > 1 else []
+    classes = len(planar.learnable_classes(points))
+    games = [Game(points, settings.config(method, classes)) for method in methods if classes > 1]
     if not games:
         verb = "Drag on a plane to draw" if shape == playground_points.DRAWN else "Bring"
         st.info(f"{verb} at least {planar.FEWEST_IN_A_CLASS} points of each of two classes.")

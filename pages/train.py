@@ -6,7 +6,7 @@ from app.fields import IN_URL
 from app.job_controls import job_controls
 from app.train_form import train_form
 from geoviz.data.catalog import SAMPLE
-from geoviz.experiments.estimate import estimated_seconds
+from geoviz.experiments.estimate import embedding_seconds, estimated_seconds
 from geoviz.experiments.library import RUNS
 from geoviz.experiments.runs import Run, create_run, find_run
 from geoviz.experiments.worker import ensure_worker, submit
@@ -17,7 +17,7 @@ from geoviz.figures.tables import epoch_table
 from geoviz.steps import duration
 from geoviz.training.config import TrainConfig
 from geoviz.training.trainer import check_fit
-from geoviz.transport.fitting import EmbeddingSettings, is_ready
+from geoviz.transport.fitting import is_ready
 
 OPENING_RUN = "mnist-geodesic"
 store = visitor.store()
@@ -36,14 +36,15 @@ def show_form() -> None:
         uploads.data_preview(data)
     check_fit(config, data)
     seconds = estimated_seconds(config, data.spec, len(data.train))
+    if unready := not is_ready(store, data, space := config.embedding_settings()):
+        seconds += embedding_seconds(space, data.spec, len(data.train))
     if st.button("Start training", type="primary", icon=":material/play_arrow:", width="stretch"):
         visitor.check_duration(seconds)
+        visitor.check_embedding(space)
         start(config)
     estimate = f"About {duration(seconds)} on this machine"
-    spaces = (options for options in config.method_options().values() if isinstance(options, EmbeddingSettings))
-    unready = not all(is_ready(store, data, space) for space in spaces)
     st.container(key="estimate").caption(
-        f"{estimate}{', after training or downloading its embedding once' * unready}. It goes on if you close this tab."
+        f"{estimate}{', making its embedding included' * unready}. It goes on if you close this tab."
     )
 
 

@@ -39,10 +39,12 @@ MODELS: dict[str, dict[str, Any]] = {
 }
 _DIGITS = {"arch": "convnet", "epochs": 8, "batch_size": 64, "train_limit": 20_000}
 _SOLIDS = {"data": "solids", "arch": "pointnet-small", "perturb": "jitter", "epochs": 8, "batch_size": 32}
+# A strong pull keeps the clouds near their ellipses, which is what the page is there to show.
+_CLEAR_CLOUDS = {"head": "wdc", "bures_weight": 1, "diffusion_weight": 0.1}
 DISTRIBUTIONAL: dict[str, dict[str, Any]] = {
-    "mnist-wdc": _DIGITS | {"head": "wdc"},
+    "mnist-wdc": _DIGITS | _CLEAR_CLOUDS,
     "mnist-softmax": _DIGITS,
-    "solids-wdc": _SOLIDS | {"head": "wdc"},
+    "solids-wdc": _SOLIDS | _CLEAR_CLOUDS,
     "solids-softmax": _SOLIDS,
 }
 

@@ -18,6 +18,11 @@ def test_the_python_examples_run(code):
     assert names["model"](names["images"]).argmax(1).eq(names["labels"]).float().mean() > 0.4
 
 
+def test_the_sweep_example_runs(tmp_path):
+    (tmp_path / "sweep.toml").write_text(blocks("sweeps.md", "toml")[0])
+    assert "Paired differences" in run(f"sweep {tmp_path / 'sweep.toml'}").stdout
+
+
 def test_the_commands_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for line in blocks("cli.md", "sh")[0].splitlines():

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from geoviz.errors import UserError, unknown
+from geoviz.errors import OUT_OF_MEMORY, UserError, is_out_of_memory, unknown
 
 COMMANDS = {
     "train": "Train a model and store the run.",
@@ -54,6 +54,10 @@ class _Commands(click.Group):
             raise
         except OSError as error:
             raise Mistake(f"{error.filename or 'A file'} can't be used: {error.strerror or error}.") from None
+        except (MemoryError, RuntimeError) as error:
+            if is_out_of_memory(error):
+                raise Mistake(OUT_OF_MEMORY) from None
+            raise
 
 
 @click.group(

@@ -15,7 +15,8 @@ from geoviz.experiments.sweeps.plan import Sweep
 from geoviz.experiments.sweeps.published import published_table
 from geoviz.experiments.sweeps.reading import read_sweep
 from geoviz.experiments.sweeps.summary import differences_of, rows_of, summary
-from geoviz.figures.sweeps import difference_table, long_table, wide_table
+from geoviz.figures.sweep_tables import difference_table, long_table, wide_table
+from geoviz.figures.table import Table
 from geoviz.settings import command_line
 from geoviz.steps import duration
 from geoviz.store import Store
@@ -70,7 +71,7 @@ def run_sweep(
     if csv:
         write_atomically(csv, long_table(rows).csv().encode())
     heading = f"{sweep.title}\nOn the {sweep.split} split. Accuracies in %, with 95% intervals over seeds."
-    paired = ["\nPaired differences", difference_table(differences)] * bool(differences)
+    paired: list[str | Table] = ["\nPaired differences", difference_table(differences)] * bool(differences)
     closing = [source and f"\nPublished: {source}", sweep.differences and f"Differences: {sweep.differences}"]
     report(as_json, summary(stored), heading, wide_table(rows), *paired, *closing)
     for result in stored.results:

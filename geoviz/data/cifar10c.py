@@ -18,7 +18,7 @@ def corrupted_splits(folder: Path, limit: int | None) -> Iterator[tuple[str, int
     """Each corruption's name, a severity from 1, and evenly spaced images of it."""
     files = {path.stem.lower(): path for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() == ".npy"}
     if "labels" not in files or len(files) < 2:
-        raise UserError(f"{folder} is not CIFAR-10-C. Name the folder with its labels.npy, fog.npy and so on.")
+        raise UserError(f"{folder} is not CIFAR-10-C. It must hold that set's labels.npy, fog.npy and so on.")
     labels = _mapped(files.pop("labels")).reshape(-1)
     for name, path in files.items():
         images = _mapped(path)

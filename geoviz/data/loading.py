@@ -1,5 +1,6 @@
 """From a data set's name or path to its tensors. Loading never downloads."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def own_files() -> list[str]:
 
 def canonical(source: str) -> str:
     """A name that means the same from any working folder."""
-    path = Path(source).expanduser()
+    path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
     if source.lower() in CATALOG:
         return source.lower()
     if source and path.exists():

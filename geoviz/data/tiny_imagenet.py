@@ -33,11 +33,11 @@ def _decoded(paths: list[Path]) -> Contents:
     try:
         test, meanings = [(found[row[0]], row[1]) for row in annotations], {row[0]: row[1] for row in words}
         names = {wnid: meanings[wnid].split(",")[0] for wnid in classes}
-        splits = [_split([path for path, _ in part], [classes[wnid] for _, wnid in part]) for part in (train, test)]
+        first, second = (_split([p for p, _ in part], [classes[wnid] for _, wnid in part]) for part in (train, test))
     except (KeyError, IndexError) as error:
         raise UserError(f"{folder} is not whole: it lacks {error}. Delete it and download it again.") from None
     uses = Counter(names.values())
-    return Contents(*splits, tuple(name if uses[name] == 1 else f"{name} {wnid}" for wnid, name in names.items()))
+    return Contents(first, second, tuple(name if uses[name] == 1 else f"{name} {wnid}" for wnid, name in names.items()))
 
 
 def _split(paths: list[Path], labels: list[int]) -> Split:

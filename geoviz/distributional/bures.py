@@ -26,7 +26,7 @@ class _NuclearNorm(torch.autograd.Function):
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, upstream: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(ctx: Any, upstream: Tensor) -> Tensor:
         """The polar factor U Vᵀ, which is bounded whatever the rank."""
         return upstream[..., None, None] * ctx.saved_tensors[0]
 

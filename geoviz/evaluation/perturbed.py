@@ -18,6 +18,8 @@ from geoviz.steps import Progress, Steps
 
 def perturbed_hits(model: nn.Module, split: Split, perturbation: Perturbation, seed: int = 0) -> Tensor:
     """Whether each example is still right. One seed gives every model, on every device, the same inputs."""
+    if isinstance(model, Classifier) and perturbation.points and model.card.arch.startswith("mlp"):
+        raise UserError("A perturbation resamples a cloud's points, and an MLP takes a fixed number. Use a PointNet.")
     generator, device = seeded_generator("cpu", seed), device_of(model)
     batches = (perturbation(as_float(some.cpu()), generator).to(device) for some in split.stored.split(256))
     return torch.cat([top_class(logits_of(model, batch)).cpu() for batch in batches]) == split.labels.cpu()

@@ -5,7 +5,7 @@ from typing import Literal
 
 from geoviz.experiments.sweeps.running import SWEEPS, StoredSweep
 from geoviz.experiments.sweeps.summary import differences_of, rows_of
-from geoviz.figures.sweeps import shown
+from geoviz.figures.sweep_tables import shown
 from geoviz.paths import ASSETS
 from geoviz.settings import Record
 from geoviz.store import Store

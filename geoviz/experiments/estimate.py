@@ -13,6 +13,7 @@ from geoviz.evaluation.perturbations import SUITES
 from geoviz.models.architectures import ARCHITECTURES, build_backbone
 from geoviz.training.config import TrainConfig
 from geoviz.training.methods import PARTS
+from geoviz.transport.fitting import EmbeddingSettings
 
 _TIMES: dict[tuple[str, InputSpec], list[float]] = defaultdict(list)
 _TIMED: dict[tuple[str, InputSpec], float] = defaultdict(float)
@@ -26,7 +27,17 @@ def estimated_seconds(config: TrainConfig, spec: InputSpec, examples: int) -> fl
     count = min(examples * (1 - config.validation), config.train_limit or examples)
     if (suite := SUITES.get(config.perturb)) and suite.points and spec.kind == "cloud":
         spec = InputSpec.of_shape((min(suite.points, spec.shape[0]), spec.shape[1]))
-    return _OVERHEAD * cost * config.epochs * count * seconds_an_example(config.arch, spec)
+    teacher = config.epochs + _VOTE * draws if (draws := getattr(config, "teacher_draws", 0)) else 0
+    return (_OVERHEAD * cost * config.epochs + teacher) * count * seconds_an_example(config.arch, spec)
+
+
+def embedding_seconds(settings: EmbeddingSettings, spec: InputSpec, examples: int) -> float:
+    """Of what is done once for a data set. The small convnet's speed stands in for the other networks'."""
+    if spec.kind != "image" or settings.embedding in ("pixels", "pca"):
+        return 0
+    vae = settings.vae_epochs * seconds_an_example("convnet", spec) * (0.5 if spec.shape[0] == 1 else 1)
+    resnet = 15 * seconds_an_example("convnet", InputSpec.of_shape((3, 32, 32)))
+    return examples * (vae * (settings.moves_in == "vae") + resnet * settings.embedding.startswith("resnet"))
 
 
 def certification_seconds(arch: str, spec: InputSpec, samples: float) -> float:

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from importlib import import_module
 from pathlib import Path
 
-from geoviz.errors import UserError
+from geoviz.errors import OUT_OF_MEMORY, UserError, is_out_of_memory
 from geoviz.steps import Steps
 from geoviz.store import Job, Status, Store
 
@@ -66,6 +66,6 @@ def _reported(job: Job, steps: Steps[Status]) -> Steps[Status]:
 def explanation(error: Exception) -> str:
     if isinstance(error, UserError):
         return str(error)
-    if isinstance(error, MemoryError) or "out of memory" in str(error).lower():
-        return "The device ran out of memory. Close other programs and resume, or use a smaller batch size."
+    if is_out_of_memory(error):
+        return OUT_OF_MEMORY
     return f"{type(error).__name__}: {error}"

@@ -38,9 +38,10 @@ class PlaygroundSettings(Settings):
     t_max: float = Field(0.4, ge=0.05, le=0.5, title="Largest t", description="How far `geodesic` moves its samples.")
     seed: Seed = 0
 
-    def config(self, method: str) -> TrainConfig:
+    def config(self, method: str, classes: int = 2) -> TrainConfig:
         """Attacks are as strong as the noise."""
         attack = {"eps": self.sigma, "step_size": self.sigma, "steps": 2, "teacher_draws": 32, "reach": 1.5}
+        attack["corners"] = min(3, classes)
         loop = {"arch": "mlp-small", "epochs": EPOCHS, "batch_size": 32, "lr": 0.02, "validation": 0}
         return TrainConfig(data="points.csv", method=method, **self.model_dump(exclude={"spread"}), **attack, **loop)
 

@@ -4,7 +4,7 @@ from geoviz.data.dataset import Dataset
 from geoviz.data.loading import load_dataset
 from geoviz.devices import pick_device
 from geoviz.errors import UserError
-from geoviz.experiments.library import find_model, fitted
+from geoviz.experiments.library import find_model, fitted, runs_with_models
 from geoviz.models.classifier import Classifier
 from geoviz.settings import Record
 from geoviz.store import Store
@@ -18,7 +18,13 @@ class ModelOnData(Record):
 
     def opened(self, store: Store, device: str) -> tuple[Classifier, Dataset]:
         """Both, provided that they are still what was asked about."""
-        file = find_model(store, self.model)
+        try:
+            file = find_model(store, self.model)
+        except UserError:  # It may have been renamed.
+            files = (find_model(store, job.id) for job in runs_with_models(store))
+            if (renamed := next((each for each in files if each.digest() == self.model_digest), None)) is None:
+                raise
+            file = renamed
         model = file.load().to(pick_device(device))
         data = fitted(model, load_dataset(self.data))
         if (file.digest(), data.test.fingerprint) != (self.model_digest, self.data_fingerprint):

@@ -87,9 +87,10 @@ def triangle_figure(triangle: Triangle, names: Sequence[str]) -> go.Figure:
     size = {"xref": "x", "yref": "y", "xanchor": "center", "yanchor": "middle", "sizex": 0.1, "sizey": 0.1}
     pictures = zip(triangle.samples, places, strict=False) if triangle.samples.dim() == 4 else ()
     labels = zip(names, (_CORNERS + np.array([[0, -0.09], [0, -0.09], [0, 0.09]])).tolist(), strict=True)
+    edges = _CORNERS[[0, 1, 2, 0]].T.tolist()
     star = {"x": worst[0], "y": worst[1], "text": "★", "showarrow": False, "font": {"size": 26, "color": VERMILION}}
     return figure(
-        [heat, line(*_CORNERS[[0, 1, 2, 0]].T.tolist(), "edges", GREY, line={"width": 5}, hoverinfo="skip")],
+        [heat, line(edges[0], edges[1], "edges", GREY, line={"width": 5}, hoverinfo="skip")],
         height=480,
         showlegend=False,
         xaxis=BARE | {"range": [-0.08, 1.08]},

@@ -56,9 +56,9 @@ def benefit_figure(result: Benefit, source: Source) -> go.Figure:
     for name, sign, symbol in (("helps", -1, "triangle-down"), ("no change", 0, "circle"), ("hurts", 1, "triangle-up")):
         found = [s for s in own.simulated if np.sign(s.change) * (abs(s.change) > 2 * s.standard_error) == sign]
         marker = {"symbol": symbol, "size": 11 if sign else 7, "color": "white", "line": {"color": "#333", "width": 1}}
-        notes = {"text": [f"{s.change:+.3g} ± {2 * s.standard_error:.2g}" for s in found], "hoverinfo": "text"}
-        place = [s.t for s in found], [s.ratio for s in found]
-        traces += [line(*place, name, GREY, mode="markers", marker=marker, **notes)] * bool(found)
+        notes: Spec = {"text": [f"{s.change:+.3g} ± {2 * s.standard_error:.2g}" for s in found], "hoverinfo": "text"}
+        x, y = [s.t for s in found], [s.ratio for s in found]
+        traces += [line(x, y, name, GREY, mode="markers", marker=marker, **notes)] * bool(found)
     if source == "independent":
         traces.append(line(result.break_even_t, result.ratios, "break-even", GREY, line={"width": 3}, showlegend=False))
     xaxis, yaxis = axis("Position t", range=[0, 0.5]), axis("Synthetic per real, mₐ", range=[0, 10], showgrid=False)

@@ -63,7 +63,7 @@ def pairing_figure(flat: FlatGeodesic, pairings: Sequence[Tensor]) -> go.Figure:
     points, digits = torch.cat([flat.start, flat.end]), flat.path.frames(torch.tensor([0.0, 1.0])).flatten(0, 1)
     (left, low), (right, high) = (end.tolist() for end in points.aminmax(dim=0))
     size = {"xref": "x", "yref": "y", "xanchor": "center", "yanchor": "middle"}
-    size |= {"sizex": (right - left) / 11, "sizey": (high - low) / 11}  # type: ignore[dict-item]
+    size |= {"sizex": (right - left) / 11, "sizey": (high - low) / 11}
     images = [size | {"source": png_uri(d), "x": x, "y": y} for d, (x, y) in zip(digits, points.tolist(), strict=True)]
     ranges = {
         "xaxis": BARE | {"range": [1.15 * left, 1.15 * right]},

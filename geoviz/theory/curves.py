@@ -41,7 +41,7 @@ def gaussian_errors(**options: Any) -> TheoryCurves:
         line, dots = ([_at(settings, value, augmented) for value in values] for values in (x, simulated_x))
         fits = [(fitted_directions(dot), class_mean(dot), *dot.noise) for dot in dots]
         for kind in kinds:
-            errors = np.array([classifier_error(kind, *fit) for fit in fits])  # type: ignore[arg-type]
+            errors = np.array([classifier_error(kind, *fit) for fit in fits])
             curves.append(
                 Curve(
                     kind=kind,

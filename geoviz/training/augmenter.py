@@ -1,10 +1,10 @@
 """Synthetic samples from the worst point of the geodesics between classes."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from geoviz.data.dataset import InputSpec, as_float
@@ -36,6 +36,12 @@ class AugmenterSettings(PairingSettings):
     stored_map: bool = Field(
         False, title="Stored map", description="Fit one entropic map for each class pair, on bₙ examples, to carry all."
     )
+
+    @model_validator(mode="after")
+    def _map_is_transport(self) -> Self:
+        if self.stored_map and self.coupling == "random":
+            raise UserError("A stored map is a transport, so the coupling can't be random. Drop one of them.")
+        return self
 
 
 class GeodesicAugmenter:

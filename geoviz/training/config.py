@@ -1,16 +1,17 @@
 """The one description of a training run."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from geoviz.data.catalog import SAMPLE
 from geoviz.data.loading import canonical
-from geoviz.errors import unknown
+from geoviz.errors import UserError, unknown
 from geoviz.evaluation.perturbations import SuiteName
 from geoviz.models.architectures import ARCHITECTURES
 from geoviz.settings import Seed, Settings, command_line
 from geoviz.training.methods import METHODS, PARTS, method_names
+from geoviz.transport.fitting import EmbeddingSettings
 
 METHOD_FIELDS = {name: field for method in PARTS.values() for name, field in method.Options.model_fields.items()}
 
@@ -66,6 +67,12 @@ class TrainConfig(Settings):
             values |= _options(name, given).model_dump()
         return values | {"method": "+".join(names)}
 
+    @model_validator(mode="after")
+    def _can_compile(self) -> Self:
+        if self.compile and "manifoldmixup" in self.method:
+            raise UserError("manifoldmixup changes the network at each step, so it can't be compiled. Drop --compile.")
+        return self
+
     @field_validator("data", mode="before")
     @classmethod
     def _from_any_folder(cls, data: object) -> str:
@@ -83,6 +90,9 @@ class TrainConfig(Settings):
         return {
             name: _options(name, self.model_dump()) for name in self.method.split("+") + ["wdc"] * (self.head == "wdc")
         }
+
+    def embedding_settings(self) -> EmbeddingSettings:
+        return EmbeddingSettings(**self.model_dump(include=set(EmbeddingSettings.model_fields)))
 
     def command(self) -> str:
         defaults = TrainConfig(method=self.method, head=self.head).model_dump() | {"head": "linear"}

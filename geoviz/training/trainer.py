@@ -114,7 +114,7 @@ class Trainer:
                 yield self._progress(stage, 0, started)
         self.model.train()
         order = torch.randperm(len(self.train), generator=self.generator, device=self.generator.device)
-        window = max(1, self.steps_per_epoch * self.config.epochs // _LOSS_POINTS)
+        window = max(1, self.steps_per_epoch * min(self.config.epochs, _LOSS_POINTS) // _LOSS_POINTS)
         losses: list[Tensor] = []
         for rows in order.tensor_split(self.steps_per_epoch):
             losses.append(self._step(rows, epoch * self.steps_per_epoch + len(losses)))

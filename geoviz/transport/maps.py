@@ -11,7 +11,7 @@ from geoviz.data.dataset import as_float
 from geoviz.errors import UserError
 from geoviz.store.files import read_tensors, write_tensors
 from geoviz.transport.couplings import Coupling, sinkhorn, squared_distances
-from geoviz.transport.pairing import PairingSettings
+from geoviz.transport.pairing import PairingSettings, reported
 
 MAX_POINTS = 5000
 
@@ -34,7 +34,7 @@ class TransportMap:
         _check(sources, targets)
         costs = squared_distances(sources.flatten(1)[None], targets.flatten(1)[None])
         largest = max(float(costs.max()), 1e-30)
-        potential = sinkhorn(costs / largest, eps).potential
+        potential = reported(sinkhorn(costs / largest, eps)).potential
         assert potential is not None
         return cls(targets, potential[0], eps * largest)
 

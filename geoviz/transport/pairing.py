@@ -52,6 +52,10 @@ def pair(sources: Tensor, targets: Tensor, settings: PairingSettings, generator:
         coupling = exact_coupling(sources, targets)
     else:
         coupling = entropic_coupling(sources, targets, settings.sinkhorn_eps)
+    return Pairing.drawn(reported(coupling), settings, generator)
+
+
+def reported(coupling: Coupling) -> Coupling:
     if not coupling.converged:
         warnings.warn("Sinkhorn did not converge. Raise sinkhorn_eps, or use the exact coupling.", stacklevel=2)
-    return Pairing.drawn(coupling, settings, generator)
+    return coupling

@@ -1,5 +1,6 @@
 """A pretrained ResNet's features, in which images are paired. It has no decoder, so they move elsewhere."""
 
+import os
 from pathlib import Path
 
 import torch
@@ -21,7 +22,7 @@ def cached_weights(name: str) -> Path | None:
     """The file that `name` stands for, if it is on this machine. Asks no other host."""
     from huggingface_hub import try_to_load_from_cache
 
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
     if path.exists():
         return path / _FILE if path.is_dir() else path
     try:

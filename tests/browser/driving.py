@@ -38,7 +38,7 @@ def server(folder, *flags):
 
 @contextmanager
 def browser_page(expected=None, **options):
-    """Fails on an error in the console that doesn't hold the `expected` text, and on any request that isn't to loopback."""
+    """Fails on an error in the console, unless it is `expected`, and on any request that isn't to loopback."""
     from playwright.sync_api import sync_playwright
 
     problems = []

@@ -15,7 +15,8 @@ expect.set_options(timeout=60_000)
 def no_round_trip(page):
     settle(page)
     page.evaluate(
-        "() => { const send = WebSocket.prototype.send; window.sent = 0; WebSocket.prototype.send = function (data) { sent++; send.call(this, data) } }"
+        "() => { const send = WebSocket.prototype.send; window.sent = 0;"
+        "WebSocket.prototype.send = function (data) { sent++; send.call(this, data) } }"
     )
     yield
     assert page.evaluate("sent") == 0

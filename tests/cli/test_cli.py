@@ -29,8 +29,8 @@ def test_help_and_import_need_no_torch():
 
 
 def test_the_backend_needs_no_app_libraries():
-    blocked = "import sys; sys.modules.update(dict.fromkeys(['streamlit', 'plotly', 'ot']))"
-    code = f"{blocked}; import geoviz.cli.train, geoviz.cli.certify, geoviz.cli.attack"
+    blocked = "import sys; sys.modules.update(dict.fromkeys(['streamlit', 'plotly', 'ot', 'trimesh']))"
+    code = f"{blocked}; import geoviz.cli.train, geoviz.cli.certify, geoviz.cli.attack, geoviz.cli.reproduce"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -129,6 +129,11 @@ def test_a_bad_shape_is_named(name, content, cause):
         read_cloud(content.encode(), name)
 
 
+def test_a_small_cloud_keeps_all_its_points_when_thinned():
+    cloud = read_cloud("\n".join(f"{i} {i % 7} {i % 5}" for i in range(256)).encode(), "a.xyz")
+    assert len(np.unique(cloud[::4], axis=0)) == 256
+
+
 def test_clouds_in_an_npz_either_way_round(tmp_path):
     clouds = np.random.default_rng(0).normal(size=(6, 50, 3)).astype(np.float32)
     for x in (clouds, clouds.transpose(0, 2, 1)):

@@ -31,6 +31,10 @@ def test_every_shape_is_learnt(store, shape):
     assert len(frames) == 41 and frames[0].accuracy < 0.9 < frames[-1].accuracy
 
 
+def test_a_barycenter_of_two_classes(store):
+    assert recorded(store, "moons", "barycenter").frames[-1].accuracy > 0.9
+
+
 def test_the_command_under_the_playground_trains_the_same_network(store, tmp_path):
     recording = recorded(store, "circles", "consistency+geodesic")
     points, config = recording.game.points, recording.game.config

@@ -13,8 +13,11 @@ from scipy import stats
 
 import geoviz
 from geoviz.errors import UserError
+from geoviz.experiments.certifications import CertifyRequest, certification_job
 from geoviz.experiments.claims import claims, claims_markdown
+from geoviz.experiments.housekeeping import rename_run
 from geoviz.experiments.jobs import run_job
+from geoviz.experiments.library import find_model
 from geoviz.experiments.runs import Run
 from geoviz.experiments.sweeps import running, slots
 from geoviz.experiments.sweeps.cost import estimated_sweep_seconds
@@ -24,6 +27,7 @@ from geoviz.experiments.sweeps.summary import differences_of, rows_of
 from geoviz.experiments.sweeps.trial import run_trial
 from geoviz.paths import data_folder
 from geoviz.smoothing.logs import read_log
+from geoviz.smoothing.settings import CertifySettings
 from geoviz.steps import finish, follow
 from geoviz.store import Store
 from tests.cli.test_cli import run
@@ -177,6 +181,11 @@ def test_on_a_cluster_that_shares_no_disk_and_loses_a_worker(store, sample, tmp_
         ("[[variants]]\nlr = 1", "a name of its own"),
         ("published = 'table-55'", "Did you mean 'table-5'"),
         ("train = 3", "train"),
+        ("[attack]\neps = '0,5'", "not a number"),
+        ("[[attack]]\nlimit = 5\n[[attack]]\nlimit = 6", "share a column"),
+        ("[[certify]]\nsigma = 1\n[[certify]]\nsigma = 2", "differ in sigma"),
+        ("[train]\nmethod = 'manifoldmixup'\ncompile = true", "can't be compiled"),
+        ("[train]\nmethod = 'geodesic'\nstored_map = true\ncoupling = 'random'", "can't be random"),
         ("a = " + "[" * 5000, "TOML"),
     ],
     ids=lambda value: value[:25],
@@ -189,6 +198,19 @@ def test_a_mistake_in_a_sweep_file_is_named(tmp_path, text, cause):
 def test_a_sweep_file_as_windows_saves_it():
     saved = "\ufeff" + SWEEP.replace("\n", "\r\n").replace("epochs", "Epochs").replace("[train]", "[Train]")
     assert parse_sweep(saved.encode()) == parse_sweep(SWEEP.encode())
+
+
+def test_a_scale_changes_each_of_several_steps():
+    text = "protocol = 'mixing'\n[[attack]]\neps = 1\n[[attack]]\neps = 2\nlimit = 5"
+    assert [(step.eps, step.limit) for step in parse_sweep(text.encode(), "quick").attack] == [(1, 1000), (2, 1000)]
+
+
+def test_a_stopped_certification_survives_a_new_name(store, sample):
+    run = geoviz.train(arch="mlp-small", epochs=1, train_limit=100)
+    request = CertifyRequest.of(find_model(store, run.id), sample, 4, CertifySettings(sigma=0.5, n=100))
+    job = certification_job(store, request)
+    rename_run(store, run.job, "other")
+    assert finish(run_job(store, job)).state == "finished"
 
 
 def test_every_table_and_figure_has_a_recipe_whose_rows_are_the_published_ones():

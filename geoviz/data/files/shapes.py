@@ -25,7 +25,8 @@ def read_cloud(content: bytes, name: str) -> NDArray[np.float32]:
         raise UserError(f"'{name}' is not a whole {kind.upper()} file. Remove or replace it.") from None
     if not 0 < size < np.inf:
         raise UserError(f"'{name}' has no extent, or a coordinate that is not a number. Remove or replace it.")
-    return np.resize(np.random.default_rng(0).permutation(points / size), (POINTS, 3)).astype(np.float32)
+    # Repeats stand side by side, so that a network which reads every fourth point of a small cloud misses none.
+    return np.random.default_rng(0).permutation(points / size)[np.arange(POINTS) * len(points) // POINTS].astype("f4")
 
 
 def _surface_points(content: bytes, kind: str) -> NDArray[np.float64]:

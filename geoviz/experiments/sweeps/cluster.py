@@ -1,6 +1,7 @@
 """Slots on Dask workers. They share no disk with the caller: data goes out and runs come back, as bytes and JSON."""
 
 import json
+from asyncio import CancelledError
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
@@ -73,13 +74,14 @@ class _RemoteSlot:
     def result(self) -> TrialResult | None:
         if self.future is not None and not self.future.done() and self.worker in self.client.nthreads():
             return None
-        if self.future is None or self.future.status != "finished":
-            self.future = None
-            raise WorkerLostError
         try:
+            if self.future is None or not self.future.done():
+                raise ConnectionError("it left the cluster")
             answer, files = self.future.result(timeout=600)
-        except Exception:  # It died between finishing and answering.
-            raise WorkerLostError from None
+        except (Exception, CancelledError) as error:
+            self.future = None
+            self.sent.clear()  # A worker may come back at the same address, without the data.
+            raise WorkerLostError(f"{type(error).__name__}: {error}"[:300]) from None
         _keep(self.store, self.trial, self.run, files)
         return TrialResult.model_validate_json(answer)
 

@@ -1,27 +1,47 @@
 """How long a sweep will take on this machine, before it starts."""
 
-from geoviz.data.catalog import CATALOG
-from geoviz.data.dataset import InputSpec
-from geoviz.data.loading import load_dataset, needs_download
-from geoviz.experiments.estimate import certification_seconds, estimated_seconds, seconds_an_example
+from collections.abc import Callable
+from contextlib import suppress
+
+from geoviz.data.catalog import CATALOG, SAMPLE
+from geoviz.data.dataset import Dataset, InputSpec
+from geoviz.data.loading import load_dataset
+from geoviz.errors import UserError
+from geoviz.experiments.estimate import certification_seconds, embedding_seconds, estimated_seconds, seconds_an_example
 from geoviz.experiments.sweeps.plan import Sweep, Trial
+from geoviz.paths import data_folder
+from geoviz.transport.fitting import EmbeddingSettings
 
 _ATTACK_STEP = 0.5  # of a training pass
 _AUTO_RUNS = 8
 _DRAWS_FOR_A_RADIUS = 0.025  # of n, under early stopping
 
 
-def estimated_sweep_seconds(sweep: Sweep) -> float:
+def estimated_sweep_seconds(sweep: Sweep, data_of: Callable[[str], Dataset] = load_dataset) -> float:
     """For all its trials, one after another. Needs no download."""
     trials = sweep.trials()
-    sizes = {name: _size(name) for name in {trial.config.data for trial in trials}}
-    return sum(_seconds(trial, *sizes[trial.config.data]) for trial in trials)
+    sizes = {name: _size(name, data_of) for name in {trial.config.data for trial in trials}}
+    spaces = {(t.config.data, each) for t in trials for each in (t.config.embedding_settings(), sweep.geodesic) if each}
+    # The gallery has MNIST's usual VAE.
+    unready = [(name, each) for name, each in spaces if name not in (SAMPLE, "mnist") or not _is_usual_vae(each)]
+    total = sum(embedding_seconds(each, *sizes[name]) for name, each in unready)
+    for trial in trials:
+        with suppress(UserError):  # Its network doesn't fit the data, so it will fail at once.
+            total += _seconds(trial, *sizes[trial.config.data])
+    return total
 
 
-def _size(name: str) -> tuple[InputSpec, int]:
-    if needs_download(name):
+def _is_usual_vae(settings: EmbeddingSettings) -> bool:
+    return (
+        settings.model_dump(include=set(EmbeddingSettings.model_fields))
+        == EmbeddingSettings(embedding="vae").model_dump()
+    )
+
+
+def _size(name: str, data_of: Callable[[str], Dataset]) -> tuple[InputSpec, int]:
+    if name in CATALOG and not (data_folder() / f"{name}.npz").is_file():
         return InputSpec.of_shape(CATALOG[name].shape), CATALOG[name].train_size
-    data = load_dataset(name)
+    data = data_of(name)
     return data.spec, len(data.train)
 
 
@@ -34,6 +54,7 @@ def _seconds(trial: Trial, spec: InputSpec, examples: int) -> float:
         step.limit * (step.n0 + step.n * (min(1, _DRAWS_FOR_A_RADIUS * len(step.radii)) if step.radii else 1))
         for step in trial.measures.certify
     )
+    samples += trial.measures.geodesic.pairs * trial.measures.geodesic.points if trial.measures.geodesic else 0
     measuring = passes * seconds_an_example(arch := trial.config.arch, spec) + certification_seconds(
         arch, spec, samples
     )

@@ -96,8 +96,8 @@ class _Subject:
         } | found
 
     def perturbed(self, step: PerturbStep, own_suite: str) -> Steps[Found]:
-        found, test = {}, self.data.test.limited(step.limit)
-        for title, name in ({name: name for name in step.suites} or {"Perturbed": own_suite}).items():
+        found, test = Found(), self.data.test.limited(step.limit)
+        for title, name in ({str(name): str(name) for name in step.suites} or {"Perturbed": own_suite}).items():
             if suite := suite_for(name, self.data.spec):
                 found[title] = Measure.of_hits(perturbed_hits(self.model, test, suite).numpy())
             yield Progress(stage="Perturbing", fraction=len(found) / max(1, len(step.suites)))

@@ -122,6 +122,10 @@ class Sweep(Measures):
             raise UserError("Give the seeds at the top of the file, as in seeds = [0, 1, 2].")
         if twice := sorted(key for variant in self.variants for key in variant if key in self.grid):
             raise UserError(f"{twice[0]} is set both in [grid] and in a variant. Keep one.")
+        if len({step.title for step in self.attack}) < len(self.attack):
+            raise UserError("Two [[attack]] steps would share a column. Give each a name.")
+        if len({step.sigma for step in self.certify}) > 1:
+            raise UserError("The [[certify]] steps differ in sigma, so they make no one curve. Use a sweep for each.")
         names = self.names()
         if "" in names or len(set(names)) < len(names):
             raise UserError("Give each of the [[variants]] a name of its own.")

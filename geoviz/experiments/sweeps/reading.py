@@ -73,7 +73,10 @@ def _tidied(value: Any, folder: Path | None, key: str = "") -> Any:
     if not isinstance(value, str | int | float):
         raise UserError(f"{key} is a date or a time. Put it in quotes.")
     if key == "eps" and isinstance(value, str):
-        return number(value)
+        try:
+            return number(value)
+        except ValueError as error:
+            raise UserError(f"eps: {error}") from None
     if key == "data" and folder and isinstance(value, str) and value not in CATALOG and (folder / value).exists():
         return str((folder / value).resolve())
     return value
@@ -83,6 +86,8 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     def merged(key: str, value: Any) -> Any:
         if key == "differences":
             return f"{base.get(key, '')} {value}".strip()
+        if isinstance(value, dict) and isinstance(base.get(key), list):  # for each of several steps
+            return [each | value if isinstance(each, dict) else each for each in base[key]]
         return base[key] | value if isinstance(value, dict) and isinstance(base.get(key), dict) else value
 
     return base | {key: merged(key, value) for key, value in changes.items()}

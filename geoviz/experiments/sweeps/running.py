@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 
+from geoviz.data import cifar10c
 from geoviz.data.dataset import Dataset
 from geoviz.data.loading import load_dataset
 from geoviz.devices import pick_device
@@ -19,6 +20,7 @@ from geoviz.experiments.sweeps.plan import Sweep, Trial
 from geoviz.experiments.sweeps.reading import read_sweep
 from geoviz.experiments.sweeps.results import Results, TrialResult
 from geoviz.experiments.sweeps.slots import Slot, WorkerLostError, local_slots
+from geoviz.paths import data_folder
 from geoviz.settings import Record
 from geoviz.steps import Progress, Steps, finish
 from geoviz.store import Job, Status, Store
@@ -89,6 +91,8 @@ def work(
             slots = stack.enter_context(cluster_slots(store, scheduler, device))
         else:
             pick_device(device)
+            if (perturbed := trials[0].measures.perturbed) and perturbed.cifar10c:  # before any training
+                next(cifar10c.corrupted_splits(data_folder() / cifar10c.FOLDER, 1))
             slots = stack.enter_context(local_slots(store, device, workers)).copy
         waiting = deque(trial for trial in trials if trial.key not in found or found[trial.key].error)
         yield from _dispatch(waiting, len(trials), slots, keep)
@@ -118,12 +122,12 @@ def _dispatch(
         for slot, trial in list(busy.items()):
             try:
                 result = slot.result()
-            except WorkerLostError:
+            except WorkerLostError as loss:
                 losses[trial.key] += 1
                 if losses[trial.key] < _TRIES:
                     waiting.appendleft(busy.pop(slot))
                     continue
-                problem = f"Its worker died {_TRIES} times, perhaps for lack of memory. Try a smaller batch size."
+                problem = f"Its worker died {_TRIES} times ({loss})."
                 result = TrialResult(row=trial.row, seed=trial.config.seed, error=problem)
             if result:
                 keep(busy.pop(slot), result)

@@ -47,6 +47,7 @@ class ProcessSlot:
         self.command = [sys.executable, "-P", "-m", __name__, str(store.root), device, str(threads)]
         self.progress: Progress | None = None
         self._process: subprocess.Popen[str] | None = None
+        self._result: TrialResult | None = None
 
     def start(self, trial: Trial, data: Dataset) -> None:
         if self._process is None or self._process.poll() is not None:
@@ -71,7 +72,7 @@ class ProcessSlot:
     def result(self) -> TrialResult | None:
         if not self._talk.is_alive() and self._result is None:
             self.close()
-            raise WorkerLostError
+            raise WorkerLostError("perhaps it lacked memory; try a smaller batch size")
         return self._result
 
     def close(self) -> None:

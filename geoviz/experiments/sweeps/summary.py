@@ -12,7 +12,7 @@ from geoviz.experiments.sweeps.plan import VARIANT, Value, row_title
 from geoviz.experiments.sweeps.published import published_figures
 from geoviz.experiments.sweeps.results import Measure
 from geoviz.experiments.sweeps.running import StoredSweep
-from geoviz.figures.sweeps import Difference, Estimate, Row
+from geoviz.figures.sweep_tables import Difference, Estimate, Row
 
 
 def half_width(values: Sequence[float]) -> float | None:
@@ -84,6 +84,6 @@ def summary(stored: StoredSweep) -> dict[str, Any]:
         "rows": [row.model_dump() for row in rows_of(stored)],
         "paired_differences": [each.model_dump() for each in differences_of(stored)],
         "protocol_differences": stored.sweep.differences,
-        "trials": [result.model_dump(exclude=without_hits) for result in stored.results],  # type: ignore[arg-type]
+        "trials": [result.model_dump(exclude=without_hits) for result in stored.results],
         "command": stored.command,
     }

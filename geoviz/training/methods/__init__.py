@@ -45,7 +45,8 @@ METHODS: dict[str, type[Method]] = {
     "manifoldmixup": ManifoldMixup,
     "augmix": AugMix,
 }
-PARTS = METHODS | {"wdc": WdcObjective}  # The head is a setting of its own, and brings its own terms.
+# The head is a setting of its own, and brings its own terms.
+PARTS: dict[str, type[Method]] = {**METHODS, "wdc": WdcObjective}
 BASES = [name for name, method in METHODS.items() if issubclass(method, Base)]
 ADD_ONS = [name for name in METHODS if name not in BASES]
 
@@ -58,6 +59,6 @@ def method_names(spelling: str) -> list[str]:
     bases = [name for name in BASES if name in names] or ["erm"]
     if len(bases) > 1:
         raise UserError(f"A method has one base objective, but '{spelling}' has {' and '.join(bases)}. Keep one.")
-    if {"catrs", "manifoldmixup"} <= names:
-        raise UserError("catrs passes only some examples, which manifoldmixup can't pair. Use mixup with it.")
+    for other in sorted(names & {"catrs", "augmix"}) * ("manifoldmixup" in names):
+        raise UserError(f"{other} makes passes of its own, which manifoldmixup can't mix. Use mixup with it.")
     return [*bases, *(name for name in ADD_ONS if name in names)]

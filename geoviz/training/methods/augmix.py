@@ -41,5 +41,5 @@ class AugMix(Method):
 
         chains = v2.AugMix(self.options.severity, all_ops=False)
         twice = images.mul(255).round().byte().contiguous().repeat(2, 1, 1, 1)
-        with seeded_globally(self.drawn_seed()):
+        with seeded_globally(self.drawn_seed(), device=images.device):
             return torch.cat([chains(some) for some in twice.split(min(len(images), _SHARING_OPERATIONS))]) / 255

@@ -68,7 +68,7 @@ class CatRs(noisy.NoisyBase):
 
     def _teaching(self, batch: Batch) -> Tensor:
         """The teacher has seen only the real, unmixed examples."""
-        if batch.targets.dim() == 2:
+        if batch.mixed:
             return batch.targets
         return torch.cat([self.soft_labels[batch.rows], batch.probabilities[len(batch.rows) :]])
 

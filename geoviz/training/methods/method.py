@@ -41,6 +41,7 @@ class Batch:
     done: float  # the share of the run
     classes: int
     neighbours: Tensor | None = None  # for each input, what its last noisy copy is made from instead
+    mixed: bool = False  # whether the real examples have been mixed with others
 
     @property
     def labels(self) -> Tensor:

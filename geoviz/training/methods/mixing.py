@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -26,7 +26,7 @@ def mixed(batch: Batch, blend: Callable[[Tensor], Tensor], partners: Tensor, own
     """The inputs go through `blend`, and each label keeps `own_share` and takes the rest from its partner."""
     targets = batch.probabilities[partners].lerp(batch.probabilities, own_share[:, None])
     neighbours = None if batch.neighbours is None else blend(batch.neighbours)
-    return replace(batch, inputs=blend(batch.inputs), targets=targets, neighbours=neighbours)
+    return replace(batch, inputs=blend(batch.inputs), targets=targets, neighbours=neighbours, mixed=True)
 
 
 def interpolated(batch: Batch, partners: Tensor, own_share: Tensor) -> Batch:
@@ -34,7 +34,7 @@ def interpolated(batch: Batch, partners: Tensor, own_share: Tensor) -> Batch:
 
 
 class Mixer(Method):
-    Options: Any = MixOptions
+    Options: ClassVar[type[Settings]] = MixOptions
 
     def shares(self, count: int = 1) -> Tensor:
         alpha, device = self.options.mix_alpha, self.context.generator.device

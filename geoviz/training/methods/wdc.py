@@ -15,12 +15,12 @@ _CRITIC_ROWS = 16
 
 
 class WdcOptions(WdcSettings):
-    bures_weight: float = Field(1.0, ge=0, le=1000, title="Bures weight", description="Pull towards the true class.")
+    bures_weight: float = Field(0.1, ge=0, le=1000, title="Bures weight", description="Pull towards the true class.")
     ce_weight: float = Field(
         1.0, ge=0, le=1000, title="Base weight, β", description="Of the base objective; 0 is the paper's loss."
     )
     diffusion_weight: float = Field(
-        0.1, ge=0, le=1000, title="Diffusion weight, γ", description="Of diffusion invariance; 0 removes the critic."
+        0.01, ge=0, le=1000, title="Diffusion weight, γ", description="Of diffusion invariance; 0 removes the critic."
     )
     critic_lr: float = Field(1e-3, gt=0, le=1, title="Critic's rate", description="The critic's learning rate.")
 

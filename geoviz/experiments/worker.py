@@ -76,6 +76,7 @@ def _settle(job: Job, ticket: Path) -> None:
     if ticket.exists() and job.exists():
         with suppress(UserError, OSError), job.claimed() as status:
             if status.state == "queued":
+                (job.folder / "status.json").unlink()  # On a full disk, no status still reads as interrupted.
                 job.write("status", Status(state="failed", message="It could not be started; see worker.log."))
     ticket.unlink(missing_ok=True)
 

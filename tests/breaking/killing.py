@@ -4,6 +4,7 @@ A program of its own, since it forks. Usage: python -m tests.breaking.killing HO
 """
 
 import errno
+import io
 import os
 import random
 import signal
@@ -36,7 +37,7 @@ def asked_and_served(store, config, full_disk):
                 raise OSError(errno.ENOSPC, "No space left on device")
             real(file)
 
-        os.fsync, sys.stderr = fsync, None
+        os.fsync, sys.stderr = fsync, io.StringIO()
     with suppress(OSError, geoviz.UserError):
         store.enqueue(store.job("runs", "victim") or create_run(store, config, "victim"))
         serve(store, idle_seconds=0.01)
@@ -46,8 +47,8 @@ def main(home, kills):
     torch.set_num_threads(1)
     data, store = small(geoviz.load_dataset(), 120, 40), Store(home)
     runs.load_dataset = lambda name: data
-    config = TrainConfig(arch="mlp-small", method="gaussian+geodesic", epochs=3 * kills, batch_size=32, lr=0.001)
-    started, unbroken = time.monotonic(), geoviz.train(store=store, device="cpu", **config.model_dump())
+    config = TrainConfig(arch="mlp-small", method="gaussian+geodesic", epochs=3 * kills // 2, batch_size=32, lr=0.001)
+    unbroken = geoviz.train(store=store, device="cpu", **config.model_dump())
     epoch_seconds, epochs, landed = sum(each.seconds for each in unbroken.history.epochs) / config.epochs, 0, 0
     for turn in range(kills):
         random.seed(turn)
@@ -66,7 +67,7 @@ def main(home, kills):
     asked_and_served(store, config, full_disk=False)
     victim = Run.read(store.job("runs", "victim"))
     assert victim.status.state == "finished" and victim.model_path.read_bytes() == unbroken.model_path.read_bytes()
-    print(landed, epochs, round(time.monotonic() - started))
+    print(landed, epochs)
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ def program(name, *words):
 
 @on_linux
 def test_a_hundred_kills_and_full_disks_lose_no_epoch_and_change_no_weight(tmp_path):
-    landed, epochs, _ = program("killing", tmp_path / "home", 100)
+    landed, epochs = program("killing", tmp_path / "home", 100)
     assert landed > 30 and epochs > 10
 
 

@@ -116,6 +116,7 @@ def test_points_as_people_save_them(head, separator, decimal):
     ("name", "content", "cause"),
     [
         ("a.xyz", "1 2 3\n4 5\n", "line 2"),
+        ("a.xyz", "n/a 2 3\n4 5 6\n7 8 9", "line 1"),
         ("a.xyz", "1 2 3\n1 2 3", "no extent"),
         ("a.xyz", "1 2 3\nnan 2 3", "not a number"),
         ("a.off", OFF[:30], "not a whole OFF"),
@@ -127,6 +128,10 @@ def test_points_as_people_save_them(head, separator, decimal):
 def test_a_bad_shape_is_named(name, content, cause):
     with pytest.raises(UserError, match=cause):
         read_cloud(content.encode(), name)
+
+
+def test_a_header_says_which_column_is_which():
+    assert np.array_equal(read_cloud(b"id,Z,x,y\n1,3,1,2\n2,0,5,4", "a.xyz"), read_cloud(b"1 2 3\n5 4 0", "a.xyz"))
 
 
 def test_a_small_cloud_keeps_all_its_points_when_thinned():

@@ -44,17 +44,19 @@ def _surface_points(content: bytes, kind: str) -> NDArray[np.float64]:
 
 
 def _listed_points(content: bytes) -> NDArray[np.float64]:
-    """The first three numbers of each line. Lines before the first point are a title, a count or a header."""
-    points = []
-    for number, line in enumerate(content.decode("utf-8-sig").splitlines(), 1):
-        line = line.partition("#")[0].replace('"', "").strip(" \t;,")
+    """The first three numbers of each line, or those that a header calls x, y and z. A title or a count may lead."""
+    points, columns = list[list[float]](), [0, 1, 2]
+    for number, line in enumerate(content.decode("utf-8-sig").lower().splitlines(), 1):
+        line = re.sub(r'^#.*|\s#\s.*|"', "", line).strip(" \t;,")
         # Where something else separates the values, a comma is a decimal mark.
-        cells = re.split(r"[;\s]+", line.replace(",", ".")) if re.search(r"\d[;\s]", line) else line.split(",")
+        cells = re.split(r"[;\s]+", line.replace(",", ".")) if re.search(r"\w[;\s]", line) else line.split(",")
+        cells = [cell.strip() for cell in cells]
         try:
-            x, y, z = map(float, cells[:3])
-            points.append((x, y, z))
-        except ValueError:
-            if line and points:
+            points.append([float(cells[column]) for column in columns])
+        except (ValueError, IndexError):
+            if not points and {"x", "y", "z"} <= set(cells):
+                columns = [cells.index(name) for name in "xyz"]
+            elif (line and points) or sum(bool(re.fullmatch(r"[-+]?[\d.]+", cell)) for cell in cells) > 1:
                 raise UserError(f"line {number} is not three numbers. Repair or remove it.") from None
     if not points:
         raise UserError("it has no line with three numbers. Give x, y and z of one point on each line.")

@@ -1,0 +1,44 @@
+"""Run the studies behind docs/results.md, and copy their figures and the best models into the gallery.
+
+The runs stay in GEOVIZ_HOME, so what is done there is not done again. Name studies to run only those.
+"""
+
+import re
+import shutil
+import sys
+
+from geoviz.cli.output import show_progress
+from geoviz.experiments.claims import claims, claims_markdown
+from geoviz.experiments.jobs import run_job
+from geoviz.experiments.sweeps.reading import read_sweep, recipe_file, recipe_names
+from geoviz.experiments.sweeps.running import SWEEPS, StoredSweep, sweep_job
+from geoviz.paths import ASSETS, UI_ROOT
+from geoviz.settings import command_line
+from geoviz.store import Job, Store
+
+BEST_MODELS = {"Reach": "mnist-best", "Gaussian": "mnist-lenet-gaussian", "Consistency": "mnist-lenet-consistency"}
+
+
+def keep(job: Job, kind: str, name: str) -> None:
+    shutil.copytree(
+        job.folder, ASSETS / "gallery" / kind / name, ignore=shutil.ignore_patterns("lock"), dirs_exist_ok=True
+    )
+
+
+def main() -> None:
+    store = Store.default()
+    for name in sys.argv[1:] or [name for name in recipe_names() if "[scale.study]" in recipe_file(name).read_text()]:
+        job = sweep_job(store, read_sweep(recipe_file(name), "study"), command_line("reproduce", name, scale="study"))
+        if (status := show_progress(run_job(store, job))).state != "finished":
+            sys.exit(status.message)
+        keep(job, SWEEPS, name)
+        for trial in StoredSweep.read(job).results if name == "mnist-best" else ():
+            keep(Job(store.root / "runs" / trial.run), "runs", BEST_MODELS[str(trial.row["variant"])])
+    page, table = UI_ROOT / "docs" / "results.md", claims_markdown(claims(store))
+    page.write_text(
+        re.sub(r"\| Claim \|.*?\n\n", lambda _: f"{table}\n\n", page.read_text("utf-8"), count=1, flags=re.S), "utf-8"
+    )
+
+
+if __name__ == "__main__":
+    main()

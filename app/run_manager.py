@@ -41,7 +41,7 @@ def show_runs(store: Store) -> None:
             histories = {run.id: run.history for run in chosen[:12]}
             layout.chart(comparison_figure(histories, model_colours(store)), "comparison")
         with settings:
-            layout.table(_differences(chosen[:12]), "settings", height=300)
+            layout.table(_differences(chosen[:12]), "settings")
     layout.section("All runs")
     layout.table(runs_table(list(runs.values())), "all-runs")
     layout.commands("geoviz runs", *(run.config.command() for run in chosen[:12]))

@@ -21,7 +21,7 @@ _ALL_RADII = "The whole curve"
 
 def show_sweeps(store: Store) -> None:
     jobs = {job.id: job for job in store.jobs(SWEEPS) + store.gallery_jobs(SWEEPS)}
-    opening = list(jobs).index(OPENING_SWEEP)
+    opening = next((index for index, name in enumerate(jobs) if name == OPENING_SWEEP), 0)
     job = jobs[st.selectbox("Sweep", list(jobs), opening, key="sweep", width=420, **IN_URL)]
     layout.polling(lambda: _show(store, job), job.status().active, seconds=1.5)
     if not store.in_gallery(job) and not job.status().active:

@@ -11,7 +11,7 @@ from geoviz.cli.output import show_progress
 from geoviz.experiments.claims import claims, claims_markdown
 from geoviz.experiments.jobs import run_job
 from geoviz.experiments.sweeps.reading import read_sweep, recipe_file, recipe_names
-from geoviz.experiments.sweeps.running import SWEEPS, StoredSweep, sweep_job
+from geoviz.experiments.sweeps.running import SWEEPS, StoredSweep, SweepRequest, sweep_job
 from geoviz.paths import ASSETS, UI_ROOT
 from geoviz.settings import command_line
 from geoviz.store import Job, Store
@@ -28,9 +28,13 @@ def keep(job: Job, kind: str, name: str) -> None:
 def main() -> None:
     store = Store.default()
     for name in sys.argv[1:] or [name for name in recipe_names() if "[scale.study]" in recipe_file(name).read_text()]:
-        job = sweep_job(store, read_sweep(recipe_file(name), "study"), command_line("reproduce", name, scale="study"))
+        request = SweepRequest(
+            sweep=read_sweep(recipe_file(name), "study"), command=command_line("reproduce", name, scale="study")
+        )
+        job = sweep_job(store, request.sweep, request.command)
         if (status := show_progress(run_job(store, job))).state != "finished":
             sys.exit(status.message)
+        job.write("config", request)
         keep(job, SWEEPS, name)
         for trial in StoredSweep.read(job).results if name == "mnist-best" else ():
             keep(Job(store.root / "runs" / trial.run), "runs", BEST_MODELS[str(trial.row["variant"])])

@@ -17,7 +17,7 @@ _FORM = """<!doctype html><meta name="viewport" content="width=device-width">
 <form style="font:1.1rem sans-serif;max-width:20rem;margin:20vh auto;display:grid;gap:0.8rem;padding:1rem">
 <h1 style="margin:0">geoviz</h1><label for="token">{}</label>
 <input id="token" name="token" autofocus autocapitalize="none" autocomplete="off" style="font:inherit;padding:0.5rem">
-<button style="font:inherit;padding:0.5rem">Enter</button></form>
+<button style="font:inherit;padding:0.5rem;background:#0072B2;color:white;border:0">Enter</button></form>
 <script>for (const [name, value] of new URLSearchParams(location.search)) if (name != "token")
 document.forms[0].append(Object.assign(document.createElement("input"), {{type: "hidden", name, value}}))</script>"""
 

@@ -17,6 +17,12 @@ _STYLE = """<style>
 @media (min-width: 900px) { [data-testid="stMainBlockContainer"] { padding-inline: 2.5rem; } }
 /* A table's own download would hold rounded, unescaped text. */
 [data-testid="stDataFrame"] [data-testid="stElementToolbar"] { display: none; }
+/* Narrow columns wrap, or take room from their neighbour, before their text is cut. */
+[data-testid="stColumn"]:has(.st-key-train-form) { min-width: 330px; }
+[data-testid="stColumn"]:has(.st-key-run) { flex: 1 1 300px; }
+.st-key-example-views [data-testid="stColumn"] { min-width: 165px; }
+@media (max-width: 1200px) { .st-key-example-views [data-testid="stColumn"] { flex: 1 1 40%; } }
+[data-testid="stCode"] code { word-break: keep-all !important; }
 h1 { font-size: 2rem !important; padding-block: 0 0.25rem !important; }
 h3 { font-size: 1.2rem !important; }
 </style>"""

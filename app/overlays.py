@@ -19,7 +19,7 @@ def choose_overlays() -> list[Overlay]:
     rows = {
         f"{data} {row.place['variant']} σ={row.place['sigma']}": row.figures
         for data, table in _TABLES.items()
-        for row in published_table(table).rows
+        for row in sorted(published_table(table).rows, key=lambda row: -float(row.place["sigma"]))
     }
     chosen = st.multiselect("Published rows", list(rows), key="published", max_selections=8, select_all=False, **IN_URL)
     st.caption(f"From Tables 4 and 5 of Zhu et al., with {_PROTOCOL}. A smaller n proves less, so compare at equal n.")
@@ -27,6 +27,10 @@ def choose_overlays() -> list[Overlay]:
         Overlay(f"{name} (published)", [float(r.removeprefix("r = ")) for r in rows[name]], list(rows[name].values()))
         for name in chosen
     ]
+    if chosen:
+        heads = list(max((rows[name] for name in chosen), key=len))
+        printed: list[list[Cell]] = [[name, *map(rows[name].get, heads)] for name in chosen]
+        layout.table(Table(["Published", *heads], printed, dict.fromkeys(heads, ".1%")), "published-rows")
     label, lines = "Logs in Cohen's TSV format", list[list[Cell]]()
     for file in st.file_uploader(label, accept_multiple_files=True, key="logs", max_upload_size=MAX_MEGABYTES)[:8]:
         with layout.explaining_errors():

@@ -1,7 +1,6 @@
 """The playground's points: generated, drawn or uploaded. The last two live in the URL, like any other setting."""
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import streamlit as st
@@ -43,14 +42,16 @@ def _offer_upload() -> None:
             try:
                 with tempfile.TemporaryDirectory() as folder:
                     (path := Path(folder, "points.csv")).write_bytes(file.getvalue())
-                    data = replace(load_dataset(path), title=file.name)
+                    data = load_dataset(path)
                 st.query_params["points"] = planar.encoded(points := planar.fitted_to_plane(data))
             except UserError as error:
-                st.session_state["_csv_note"] = error
+                st.session_state["_csv_note"] = UserError(str(error).replace("points.csv", file.name))
+                st.query_params.pop("points", None)
                 return
             classes = ", ".join(f"{index} is {name}" for index, name in enumerate(data.class_names))
+            naming = f"Class {classes}. " * any(str(index) != name for index, name in enumerate(data.class_names))
             shown = f"{len(points):,} of {len(data.test):,} points, scaled to fit"
-            st.session_state["_csv_note"] = f"{shown}. Class {classes}. A link to this page holds them."
+            st.session_state["_csv_note"] = f"{shown}. {naming}A link to this page holds them."
 
     label = "A CSV with the columns x, y and label"
     st.file_uploader(label, key="csv", on_change=read, max_upload_size=_LARGEST_CSV_MB)

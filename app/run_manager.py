@@ -31,6 +31,8 @@ def _runs(store: Store) -> list[Run]:
 
 def show_runs(store: Store) -> None:
     runs = {run.id: run for run in _runs(store)}
+    if "runs" not in st.session_state and "runs" not in st.query_params and (own := store.jobs(RUNS)):
+        st.session_state.runs = [job.id for job in own[:1] if job.id in runs]
     if (names := st.session_state.pop("_choose", None)) is not None:
         st.session_state.runs = names
     names = st.multiselect("Runs to compare or manage", list(runs), ["mnist-erm", "mnist-pgd"], key="runs", **IN_URL)

@@ -39,10 +39,13 @@ limit = 200
 
 
 def show_launcher(store: Store) -> None:
-    names = [*recipe_names(), _OWN]
+    names = [_OWN, *sorted(recipe_names(), key=lambda name: not name.startswith(("table", "figure")))]
     with st.container(horizontal=True):
         name = st.selectbox("Recipe", names, names.index("table-1"), key="recipe", width=260, **IN_URL)
-        scale = st.selectbox("Scale", get_args(Scale), key="scale", width=160, disabled=name == _OWN, **IN_URL)
+        has_study = name != _OWN and "[scale.study]" in recipe_file(name).read_text("utf-8")
+        scale = st.selectbox(
+            "Scale", get_args(Scale)[: 2 + has_study], key="scale", width=160, disabled=name == _OWN, **IN_URL
+        )
     if name == _OWN:
         text = st.text_area("A sweep file, in TOML", _EXAMPLE, height=420, key="toml")
         sweep, command = parse_sweep(text.encode()), "geoviz sweep sweep.toml"

@@ -44,7 +44,9 @@ def _show(store: Store, job: Job) -> bool:
     job_controls(store, job, stored.status)
     if rows:
         _plot(rows, [name for name, values in sweep.grid.items() if len(values) > 1], bool(sweep.published))
-        st.caption(f"On the {sweep.split} split. Accuracies are in %, with 95% intervals over seeds.")
+        st.caption(
+            f"On the {sweep.split} split. Accuracies are in %, with 95% intervals over seeds. {sweep.out_of_reach()}"
+        )
         table = tables.wide_table(rows)
         layout.table(
             table,
@@ -71,7 +73,10 @@ def _show(store: Store, job: Job) -> bool:
 def _plot(rows: list[tables.Row], axes: list[str], has_published: bool) -> None:
     curves = [each.curve for each in rows[0].estimates.values() if each.curve]
     names = [name for name in tables.measure_names(rows) if not name.startswith("Loss at")]
-    options = [_ALL_RADII] * (len(curves) > 3 and len(rows) <= 12) + names[::-1]
+    options = [_ALL_RADII] * (len(curves) > 3 and len(rows) <= 12)
+    options += sorted(
+        names[::-1], key=lambda name: not any(row.estimates[name].mean for row in rows if name in row.estimates)
+    )
     with st.container(horizontal=True):
         measure = st.selectbox("Plot", options, key="plot", width=260, **IN_URL)
         along = st.selectbox("Against", [*axes[::-1], "row"], key="against", width=260, **IN_URL) if axes else "row"

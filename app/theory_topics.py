@@ -96,7 +96,7 @@ def transport() -> None:
             "Eq. 2 leaves $W_2$ unsquared, which makes the barycenter an end point for every t but ½. The weights "
             "above eq. 3 are swapped, and Appendix A.2 loses the factor t on the map."
         )
-        _close(["transport"], result.settings, lambda: theory_tables.transport_table(result))
+    _close(["transport"], result.settings, lambda: theory_tables.transport_table(result))
 
 
 def errors() -> None:
@@ -129,7 +129,7 @@ def errors() -> None:
         )
         if kind in _MISPRINTS:
             _printed(_MISPRINTS[kind])
-        _close([], s, lambda: theory_tables.errors_table(result))
+    _close([], s, lambda: theory_tables.errors_table(result))
 
 
 def benefit() -> None:
@@ -152,14 +152,14 @@ def benefit() -> None:
         st.caption(
             f"Colour is the error as a multiple of {result.plain_error:.3g}, the error without augmentation. The line "
             "is the boundary. Marks are simulated, and are triangles where the change exceeds two standard errors. "
-            "Samples from a balanced training set only rescale θ, so they change nothing anywhere."
+            "Samples from a balanced training set only rescale θ, so they change nothing."
         )
         _printed(
             "Theorem 4.3 says that augmentation at any t lowers the robust error with high probability, given enough "
             "synthetic samples. Its bound on that probability is about 0.000002 at d = 100 with 1,000 of them, and "
             "the mid-path samples that the method prefers need a very large mₐ."
         )
-        _close(["benefit"], result.settings, lambda: theory_tables.benefit_table(result))
+    _close(["benefit"], result.settings, lambda: theory_tables.benefit_table(result))
 
 
 def worst() -> None:
@@ -186,7 +186,7 @@ def worst() -> None:
         with right:
             layout.chart(gaussians.minimax_figure(result, printed), "minimax")
         st.caption("Between such Gaussians, W2 is the distance in the left plane. From ε = M on, the error is ½.")
-        _close(["worst-case"], result.settings, lambda: theory_tables.worst_case_table(result))
+    _close(["worst-case"], result.settings, lambda: theory_tables.worst_case_table(result))
 
 
 def regularizer() -> None:
@@ -213,7 +213,7 @@ def regularizer() -> None:
             layout.chart(gaussians.path_figure(result, printed), "path")
         with right:
             layout.chart(gaussians.linear_loss_figure(result), "linear-loss")
-        _close(["regularizer"], result.settings, lambda: theory_tables.regularizer_table(result))
+    _close(["regularizer"], result.settings, lambda: theory_tables.regularizer_table(result))
 
 
 def _scientific(value: float) -> str:

@@ -97,10 +97,9 @@ layout.heading(
     "images on which it is right, and provably stays right under every change up to that radius.",
 )
 wide, narrow = st.columns(2)
-notices, view = st.container(), st.container(key="results")
 with st.expander("Compare with published rows and other people's logs"):
     overlays = choose_overlays()
-expert = st.expander("Expert settings")
+notices, view, expert = st.container(), st.container(key="results"), st.expander("Expert settings")
 with wide:
     models = choosers.choose_models(["mnist-gaussian-sigma1", "mnist-gaussian-geodesic-sigma1"])
 with narrow, st.container(horizontal=True, wrap=False):

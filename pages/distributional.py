@@ -39,10 +39,10 @@ def show_example() -> None:
     kind, sliders = data.spec.kind, SLIDERS[data.spec.kind]
     with st.container(horizontal=True):
         number = st.number_input(
-            "Test example", 1, len(data.test), min(2, len(data.test)), key="example", width=150, **IN_URL
+            "Test example", 1, len(data.test), min(2, len(data.test)), key="example", width=160, **IN_URL
         )
         amounts = {
-            name: st.slider(title, 0.0, most, first, step, "%g", key=f"{kind}_{name}", **IN_URL)
+            name: st.slider(title, 0.0, most, first, step, "%g", key=f"{kind}_{name}", width=160, **IN_URL)
             for name, (title, most, first, step) in sliders.items()
         }
     perturbation = Perturbation.model_validate(amounts | {"kind": kind, "points": 256})
@@ -51,7 +51,7 @@ def show_example() -> None:
     distances = bures_squared(cloud[None], targets)[0].sqrt()
     shown = figures.shown_classes(distances, label)
     names, true, answer = [all_names[c] for c in shown], shown.index(label), int(distances[shown].argmin())
-    picture, plane, nearest, softmax = st.columns([3, 5, 3, 3])
+    picture, plane, nearest, softmax = st.container(key="example-views").columns([3, 5, 3, 3])
     with picture:
         st.markdown(f"**The input: {layout.plain(all_names[label])}**")
         if kind == "image":
@@ -74,9 +74,9 @@ def show_example() -> None:
         else:
             st.caption("Train a model with a linear head on this data to see its answer here.")
     st.caption(
-        f"From {layout.plain(data.title)}. The middle is a flat view of {targets.shape[2]} dimensions, in "
+        f"Data: {layout.plain(data.title)}. The features are a flat view of {targets.shape[2]} dimensions, in "
         "which each class points its own way. Ellipses are two standard deviations. "
-        "Green is the true class, and red a wrong answer."
+        "Green is the true class, and orange a wrong answer."
     )
     view = tabs("More", "view", ["Severity", "Diffusion", "Training", "Margin"])
     plot, words = st.columns([3, 2], gap="large")
@@ -102,10 +102,11 @@ def severity_view() -> object:
     compared = [model, *filter(None, [baseline])]
     with st.spinner("Measuring"):
         curves = {m.file.name: study.severity_curve(store, m.file, m.network, data, suite) for m in compared}
+    training = "on clean inputs" if run.config.perturb == "none" else f"under the suite **{run.config.perturb}**"
     examples = min(len(data.test), study.SEVERITY_EXAMPLES)
     st.markdown(
         f"Accuracy on {examples} test examples as every amount of the suite grows, with 95% sampling intervals. The "
-        f"DeepWDC model was trained with the perturbation **{run.config.perturb}**. The suites are geoviz's own."
+        f"DeepWDC model was trained {training}. The suites are geoviz's own."
     )
     rows: list[list[Cell]] = [[*row] for row in zip(study.SEVERITIES, *curves.values(), strict=True)]
     layout.download("CSV", Table(["Severity", *curves], rows).csv(), "severity.csv")

@@ -17,9 +17,9 @@ SIDE_COLOURS = (MORE_COLOURS[3], MORE_COLOURS[4])
 
 def choose_method(side: str, opening: str) -> str:
     first, *others = method_names(opening)
-    with st.container(horizontal=True, wrap=False):
-        base = st.selectbox(f"{side.capitalize()} network", BASES, BASES.index(first), key=side, **IN_URL)
-        fitting = [name for name in ADD_ONS if not METHODS[name].needs_images]
+    fitting = [name for name in ADD_ONS if not METHODS[name].needs_images]
+    with st.container(horizontal=True, wrap=False, width=330):
+        base = st.selectbox(f"{side.capitalize()} network", BASES, BASES.index(first), key=side, width=128, **IN_URL)
         add_ons = st.multiselect("with", fitting, others, key=f"{side}_with", placeholder="nothing", **IN_URL)
     return "+".join([base, *add_ons])
 
@@ -80,17 +80,14 @@ layout.heading(
     "Two networks learn the same points. Lines pair two classes by optimal transport, and the rings on them are the "
     "barycenter at t. **Click anywhere** to smooth that point with noise and certify a disc around it.",
 )
-first, left, right, last = st.columns([2, 4, 4, 2])
+controls = st.container(horizontal=True)
 notices, view, expert = st.container(), st.container(), st.expander("More settings")
-with first:
+with controls:
     shapes = [*planar.SHAPES, playground_points.DRAWN, playground_points.UPLOADED]
-    shape = st.selectbox("Points", shapes, key="data", **IN_URL)
-with left:
-    methods = [choose_method("left", OPENING_METHODS[0])]
-with right:
-    methods.append(choose_method("right", OPENING_METHODS[1]))
-with last:
-    values = {"sigma": field_slider(PlaygroundSettings, "sigma", 0.05)}
+    shape = st.selectbox("Points", shapes, key="data", width=160, **IN_URL)
+    with st.container(width=160):
+        values = {"sigma": field_slider(PlaygroundSettings, "sigma", 0.05)}
+    methods = [choose_method(*each) for each in zip(("left", "right"), OPENING_METHODS, strict=True)]
 with expert, st.container(horizontal=True):
     values |= {name: field_slider(PlaygroundSettings, name, 0.05) for name in ("spread", "t_max")}
     settings = PlaygroundSettings(**values, seed=field_input(PlaygroundSettings, "seed"))
@@ -105,7 +102,10 @@ with notices:
     games = [Game(points, settings.config(method, classes)) for method in methods if classes > 1]
     if not games:
         verb = "Drag on a plane to draw" if shape == playground_points.DRAWN else "Bring"
-        st.info(f"{verb} at least {planar.FEWEST_IN_A_CLASS} points of each of two classes.")
+        st.info(
+            f"{verb} at least {planar.FEWEST_IN_A_CLASS} points of each of two classes."
+            + " Then choose Pick a point." * (verb != "Bring")
+        )
 rows = list(zip(points.stored.tolist(), points.labels.tolist(), strict=True))
 with view, layout.explaining_errors():
     layout.polling(show_planes, any(recordings.recording(game).model is None for game in games), seconds=0.35)

@@ -24,7 +24,7 @@ store = visitor.store()
 
 
 def show_form() -> None:
-    form_area, own_data = st.container(), st.expander("Your own data")
+    action, form_area, own_data = st.container(), st.container(key="train-form"), st.expander("Your own data")
     with own_data:
         uploads.data_uploader()
     with form_area:
@@ -38,12 +38,12 @@ def show_form() -> None:
     seconds = estimated_seconds(config, data.spec, len(data.train))
     if unready := not is_ready(store, data, space := config.embedding_settings()):
         seconds += embedding_seconds(space, data.spec, len(data.train))
-    if st.button("Start training", type="primary", icon=":material/play_arrow:", width="stretch"):
+    if action.button("Start training", type="primary", icon=":material/play_arrow:", width="stretch"):
         visitor.check_duration(seconds)
         visitor.check_embedding(space)
         start(config)
     estimate = f"About {duration(seconds)} on this machine"
-    st.container(key="estimate").caption(
+    action.container(key="estimate").caption(
         f"{estimate}{', making its embedding included' * unready}. It goes on if you close this tab."
     )
 

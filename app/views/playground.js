@@ -73,7 +73,7 @@ function drawCurves(canvas, data, view, frames) {
   const top = Math.ceil(Math.max(1, ...data.sides.flatMap((side) => side.frames.flatMap((frame) => frame.loss))));
   const at = (t, loss) => [26 + t * (width - 36), height - 22 - (loss / top) * (height - 32)];
   Object.assign(pen, { font: `12px ${font}`, fillStyle: ink, textAlign: "center", globalAlpha: 0.7 });
-  for (const t of [0, 0.5, 1]) pen.fillText(t === 0.5 ? "t = 0.5" : t, at(t, 0)[0], height - 5);
+  for (const t of [0, 0.5, 1]) pen.fillText(t, at(t, 0)[0], height - 5);
   for (const loss of [0, top / 2, top]) pen.fillText(loss, 11, at(0, loss)[1] + 4);
   pen.globalAlpha = 0.2;
   for (const loss of [0, top / 2, top]) stroke(pen, [at(0, loss), at(1, loss)], ink, 1);
@@ -86,14 +86,29 @@ function drawCurves(canvas, data, view, frames) {
   });
 }
 
+// What only the browser knows is kept after the # of the link.
+function linked(data) {
+  const asked = new URLSearchParams(location.hash.slice(1));
+  const within = (name, most) => (asked.get(name) && +asked.get(name) >= 0 && +asked.get(name) <= most ? +asked.get(name) : null);
+  const epoch = Math.round(within("epoch", data.epochs) ?? data.epochs);
+  return { epoch, stopAt: epoch, t: within("t", 1), transport: !asked.has("plain") };
+}
+
+function link(data, view) {
+  const parts = [view.epoch < data.epochs && `epoch=${view.epoch}`, view.t !== null && `t=${view.t.toFixed(2)}`, !view.transport && "plain"];
+  const hash = parts.some(Boolean) ? `#${parts.filter(Boolean).join("&")}` : "";
+  if (hash !== location.hash) history.replaceState(history.state, "", location.pathname + location.search + hash);
+}
+
 export default function ({ parentElement, data, setTriggerValue }) {
   const one = (selector) => parentElement.querySelector(selector);
   const [root, planes] = [one(".panels"), [...parentElement.querySelectorAll(".plane")]];
-  const view = (root.view ??= { epoch: data.epochs, playing: false, transport: true, t: null, brush: 0, pictures: {} });
+  const view = (root.view ??= { ...linked(data), playing: false, brush: 0, pictures: {} });
   const recorded = () => Math.max(0, Math.min(...data.sides.map((s) => (s.finished ? data.epochs : s.frames.length - 1))));
   if (view.game !== data.game) {
     // The page opens on the finished picture. After a change, the new training plays from its start.
-    if (view.game || recorded() < data.epochs) Object.assign(view, { epoch: 0, playing: true });
+    if (view.game) view.stopAt = data.epochs;
+    if (view.game || recorded() < view.epoch) Object.assign(view, { epoch: 0, playing: view.stopAt > 0 });
     Object.assign(view, { game: data.game, pictures: {}, points: view.stroking ? view.points : data.points });
     planes.forEach((canvas) => (canvas.latest = null));
   }
@@ -107,20 +122,23 @@ export default function ({ parentElement, data, setTriggerValue }) {
       const name = Object.assign(document.createElement("b"), { textContent: side.title });
       name.style.color = side.colour;
       canvas.previousElementSibling.replaceChildren(name, frame ? ` · ${Math.round(100 * frame.accuracy)}% right` : "");
-      canvas.nextElementSibling.textContent = probe ? side.caption : "";
+      canvas.nextElementSibling.textContent = probe ? side.caption : frame ? "Certificates are for the trained network. A click goes on to it." : "";
       canvas.ariaLabel = `The boundary of ${side.title}`;
       canvas.style.touchAction = data.drawing && view.brush >= 0 ? "none" : "auto";
     });
     drawCurves(one(".curve"), data, view, frames);
     Object.assign(one(".epoch"), { max: data.epochs, value: view.epoch }).nextElementSibling.value = view.epoch;
-    Object.assign(one(".t"), { value: view.t ?? frames[0]?.worst_t ?? 0 }).nextElementSibling.value = view.t?.toFixed(2) ?? "worst";
+    const t = view.t ?? frames[0]?.worst_t ?? 0;
+    Object.assign(one(".t"), { value: t }).nextElementSibling.value = t.toFixed(2);
+    one(".worst").ariaPressed = view.t === null;
+    if (!view.playing && !view.sliding) link(data, view);
     one(".play").textContent = view.playing ? "Pause" : "Play";
     [...one(".brushes").children].forEach((button) => (button.ariaPressed = button.brush === view.brush));
   }
   view.draw = draw;
 
   const set = (changes) => (Object.assign(view, changes), draw());
-  one(".play").onclick = () => set({ playing: !view.playing, epoch: view.epoch === data.epochs ? 0 : view.epoch });
+  one(".play").onclick = () => set({ playing: !view.playing, stopAt: data.epochs, epoch: view.epoch === data.epochs ? 0 : view.epoch });
   one(".step").onclick = () => set({ playing: false, epoch: Math.min(recorded(), view.epoch + 1) });
   one(".reset").onclick = () => set({ playing: false, epoch: 0 });
   one(".epoch").oninput = (event) => set({ playing: false, epoch: Math.min(recorded(), +event.target.value) });
@@ -128,7 +146,7 @@ export default function ({ parentElement, data, setTriggerValue }) {
   one(".transport").onchange = (event) => set({ transport: event.target.checked });
   one(".worst").onclick = () => set({ t: 0, sliding: true });
   const clock = setInterval(() => {
-    if (view.playing && view.epoch < recorded()) set({ epoch: view.epoch + 1, playing: view.epoch + 1 < data.epochs });
+    if (view.playing && view.epoch < recorded()) set({ epoch: view.epoch + 1, playing: view.epoch + 1 < view.stopAt });
     if (!view.sliding) return;
     const worst = Math.min(...data.sides.map((side) => side.frames[view.epoch]?.worst_t ?? 0));
     set(view.t < worst ? { t: view.t + 0.025 } : { t: null, sliding: false });

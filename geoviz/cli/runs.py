@@ -116,7 +116,9 @@ def run_in_foreground(store: Store, job: Job, device: str, as_json: bool, out: P
 def _show(run: Run, as_json: bool) -> None:
     closing = f"Run {run.id}: {run.status.state}."
     if run.clean_accuracy is not None:
-        closing += f" Accuracy {run.clean_accuracy:.2%} on {run.history.test_size:,} test images of {run.config.data}."
+        closing += (
+            f" Accuracy {run.clean_accuracy:.2%} on {run.history.test_size:,} test examples of {run.config.data}."
+        )
     report(as_json, run.summary(), epoch_table(run.history), closing, run.config.command())
     if run.status.message:
         note(run.status.message)

@@ -72,7 +72,11 @@ def run_sweep(
         write_atomically(csv, long_table(rows).csv().encode())
     heading = f"{sweep.title}\nOn the {sweep.split} split. Accuracies in %, with 95% intervals over seeds."
     paired: list[str | Table] = ["\nPaired differences", difference_table(differences)] * bool(differences)
-    closing = [source and f"\nPublished: {source}", sweep.differences and f"Differences: {sweep.differences}"]
+    closing = [
+        sweep.out_of_reach(),
+        source and f"\nPublished: {source}",
+        sweep.differences and f"Differences: {sweep.differences}",
+    ]
     report(as_json, summary(stored), heading, wide_table(rows), *paired, *closing)
     for result in stored.results:
         if result.error or result.note:

@@ -12,6 +12,7 @@ from geoviz.devices import pick_device
 from geoviz.errors import UserError
 from geoviz.experiments.runs import Run, create_run
 from geoviz.experiments.worker import submit
+from geoviz.models.architectures import USUAL
 from geoviz.settings import flag
 from geoviz.store import Store
 from geoviz.training.config import METHOD_FIELDS, TrainConfig
@@ -44,7 +45,10 @@ def command(out: Path | None, background: bool, device: str, as_json: bool, **fl
         note(f"Note: {flag(name)} has no effect on the method {config.method}.")
     # Mistakes that show at once leave no run behind.
     pick_device(device)
-    check_fit(config, named_data(config.data))
+    data = named_data(config.data)
+    if not flags["arch"] and data.spec.kind != "image":
+        config = TrainConfig(**options.given(flags), arch=USUAL[data.spec.kind])
+    check_fit(config, data)
     job = create_run(store, config)
     if background:
         submit(store, job)

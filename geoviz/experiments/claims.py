@@ -43,10 +43,10 @@ def _measured(claim: Claim, stored: StoredSweep) -> Claim:
         if each.control:
             gap = differences[each.row, each.control, each.measure]
             value = shown(gap.mean, gap.over_seeds or gap.over_examples, gap.is_share, "+")
-            figures.append(f"{each.row} less {each.control}, {each.measure}: {value}")
+            figures.append(f"{each.measure}, {each.row} − {each.control}: {value}")
         else:
             own = rows[each.row][each.measure]
-            figures.append(f"{each.row}, {each.measure}: {shown(own.mean, own.half_width, own.is_share)}")
+            figures.append(f"{each.measure}, {each.row}: {shown(own.mean, own.half_width, own.is_share)}")
     return claim.model_copy(update={"figures": tuple(figures), "command": claim.command or stored.command})
 
 

@@ -66,7 +66,7 @@ class Run:
 
 
 def create_run(store: Store, config: TrainConfig, name: str | None = None) -> Job:
-    return store.create(RUNS, name or f"{config.method.replace('+', '-')}-{secrets.token_hex(3)}", config)
+    return store.create(RUNS, name or f"{config.stem}-{secrets.token_hex(3)}", config)
 
 
 def find_run(store: Store, name: str) -> Job:
@@ -119,7 +119,7 @@ def runs_table(runs: list[Run]) -> Table:
         config, done = run.config, len(run.history.epochs)
         network = config.arch + " + wdc" * (config.head == "wdc")
         rows.append(
-            [run.id, run.status.state, config.data, network, config.method, config.seed, done, run.clean_accuracy]
+            [run.id, run.status.state, run.clean_accuracy, config.data, network, config.method, config.seed, done]
         )
-    columns = ["Run", "State", "Data", "Network", "Method", "Seed", "Epochs", "Accuracy"]
+    columns = ["Run", "State", "Accuracy", "Data", "Network", "Method", "Seed", "Epochs"]
     return Table(columns, rows, {"Accuracy": ".1%", "Seed": "d"})

@@ -18,8 +18,8 @@ def scrubber(frames: list[Spec], active: int, prefix: str = "t = ") -> Spec:
     menu |= {
         "pad": {"t": 54},
         "showactive": False,
-        "font": {"color": "#2E8FCB", "size": 14, "weight": 600},
+        "font": {"color": "#4AA3DB", "size": 14, "weight": 700},
         "bgcolor": faded(BLUE, 0.14),
-        "borderwidth": 0,
+        "bordercolor": "#4AA3DB",
     }
     return {"sliders": [slider], "updatemenus": [menu]}

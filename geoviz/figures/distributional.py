@@ -84,7 +84,7 @@ def diffusion_figure(
 def bars_figure(values: Sequence[float], names: Sequence[str], label: int, answer: int, is_share: bool) -> go.Figure:
     colours = [{answer: VERMILION, label: GREEN}.get(index, faded(GREY, 0.6)) for index in range(len(names))]
     bars = {"type": "bar", "orientation": "h", "x": list(values), "marker": {"color": colours}, "hoverinfo": "x"}
-    scale = axis("Confidence", range=[0, 1], tickformat=".0%") if is_share else axis("Bures distance")
+    scale = axis("Confidence", range=[0, 1], tickformat=".0%") if is_share else axis("Distance; least wins")
     ticks = {"tickvals": list(range(len(names))), "ticktext": [text(name) for name in names], "autorange": "reversed"}
     return figure([bars], 340, xaxis=scale, yaxis=axis("", **ticks))
 

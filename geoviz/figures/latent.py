@@ -61,7 +61,7 @@ def latent_figure(flat: FlatGeodesic, ends: Sequence[str]) -> go.Figure:
     bare = {"showticklabels": False, "showgrid": False}
     return figure(
         traces,
-        height=560,
+        height=480,
         frames=frames,
         xaxis=axis("Along the line between the class means", **bare),
         yaxis=axis("Widest direction across it", domain=[0, 0.82], **bare),

@@ -70,4 +70,4 @@ def difference_table(differences: Sequence[Difference]) -> Table:
     for d in (each for each in differences if not each.measure.startswith("Loss at")):
         widths = (None if w is None else "± " + shown(w, None, d.is_share) for w in (d.over_seeds, d.over_examples))
         lines.append([d.row, d.control, d.measure, shown(d.mean, None, d.is_share, "+"), *widths, d.seeds])
-    return Table(["Row", "Less", "Measure", "Difference", "Over seeds", "Over examples", "Seeds"], lines)
+    return Table(["Row", "Minus", "Measure", "Difference", "Over seeds", "Over examples", "Seeds"], lines)

@@ -48,7 +48,7 @@ def ablation_figure(rows: Sequence[Row], measure: str, along: str | None) -> go.
             label = "published" if name == "ours" else f"{text(name)} (published)"
             traces.append(trace | {value_axis: printed, "mode": "markers", "marker": hollow, "name": label})
     is_share = all(row.estimates[measure].is_share for row in rows)
-    values = axis(measure, tickformat=".1%" if is_share else "")
+    values = axis(measure, tickformat=".1%" if is_share else "", rangemode="nonnegative")
     labels = axis(along or "", type="category", autorange=True if along else "reversed")
     height = 380 if along else 130 + 30 * len(rows)
     return figure(traces, height, None, showlegend=True, **{f"{value_axis}axis": values, f"{row_axis}axis": labels})

@@ -41,7 +41,7 @@ def _scrubbed(fixed: list[Spec], frames: list[Spec], first: int, prefix: str, **
 def attack_figure(sizes: Sequence[float], attacked: Tensor, shares: Tensor, label: int) -> go.Figure:
     frames = []
     for eps, image, own in zip(sizes, attacked, shares, strict=True):
-        words = f"digit + change = what the model calls <b>{int(own.argmax())}</b>, {float(own.max()):.0%} sure"
+        words = f"3 + change: it sees <b>{int(own.argmax())}</b>, {float(own.max()):.0%} sure"
         colours = [GREEN if digit == label else VERMILION for digit in range(len(own))]
         bars = {"type": "bar", "y": own.double().round(decimals=3).tolist(), "marker": {"color": colours}}
         layout = _strip([attacked[0], 0.5 + image - attacked[0], image], words)
@@ -81,12 +81,12 @@ def loss_figure(curves: dict[str, PerformanceGeodesic], samples: Tensor, logits:
     fixed.append(line(last.t.tolist(), last.floor.tolist(), "the least possible", GREY, "dash"))
     frames = []
     for index, t in enumerate(last.t.tolist()):
-        sure, seen = logits[index, :5].softmax(dim=1).max(dim=1)
-        words = " · ".join(
-            f"<b>{digit}</b> {share:.0%}" for digit, share in zip(seen.tolist(), sure.tolist(), strict=True)
+        sure, seen = logits[index, :3].softmax(dim=1).max(dim=1)
+        words = "sees " + ", ".join(
+            f"<b>{digit}</b> ({share:.0%})" for digit, share in zip(seen.tolist(), sure.tolist(), strict=True)
         )
         here = dots([(t, float(last.loss[index]))], "t", colours[len(curves) - 1], size=14) | {"showlegend": False}
-        frames.append({"name": f"{t:.2f}", "data": [here], "layout": _strip(samples[index, :5], words)})
+        frames.append({"name": f"{t:.2f}", "data": [here], "layout": _strip(samples[index, :3], words)})
     legend = {"orientation": "h", "x": 0.5, "xanchor": "center", "y": _PLOT[1] - 0.05, "yanchor": "bottom"}
     top = 1.3 * max(float(curve.loss.max()) for curve in curves.values())
     axes = {"xaxis": axis("", range=[-0.02, 1.02]), "yaxis": axis("Loss", domain=_PLOT, range=[0, top])}
@@ -101,6 +101,6 @@ def certificate_figure(certificates: Sequence[Certificate], copies: Tensor) -> g
             f"{int(each.tally.votes[0]):,} of {n:,} vote <b>{int(each.tally.chosen[0])}</b>: radius <b>{radius:g}</b>"
         )
         here = dots([(n, radius)], "n", ORANGE, size=14)
-        frames.append({"name": f"{n:,}", "data": [here], "layout": _strip(noisy, words)})
+        frames.append({"name": str(n) if n < 1000 else f"{n // 1000}k", "data": [here], "layout": _strip(noisy, words)})
     axes = {"xaxis": axis("", type="log", dtick=1), "yaxis": axis("Proved radius", domain=_PLOT, rangemode="tozero")}
     return _scrubbed([line(draws, radii, "radius", BLUE)], frames, 4, "noisy copies: ", showlegend=False, **axes)

@@ -10,7 +10,7 @@ from geoviz.training.records import History
 def loss_figure(history: History, epochs: int, colour: str) -> go.Figure:
     x, y = zip(*history.losses, strict=True) if history.losses else ((), ())
     return figure(
-        [line(x, y, "loss", colour, line={"width": 1.5})],
+        [line(x, y, "loss", colour, line={"width": 1.5}, mode="lines" if len(x) > 9 else "lines+markers")],
         height=210,
         showlegend=False,
         xaxis=axis("Epoch", range=[0, epochs]),
@@ -25,7 +25,11 @@ def accuracy_figure(history: History, epochs: int, colour: str) -> go.Figure:
         height=210,
         showlegend=False,
         xaxis=axis("Epoch", range=[0, epochs]),
-        yaxis=axis(f"{history.watched.capitalize()} accuracy", tickformat=".1%", **({} if y else {"range": [0, 1]})),
+        yaxis=axis(
+            f"{history.watched.capitalize()} accuracy",
+            tickformat=".1%",
+            **({} if len(set(y)) > 1 else {"range": [0, 1]}),
+        ),
     )
 
 
@@ -65,4 +69,10 @@ def comparison_figure(histories: dict[str, History], colours: dict[str, str]) ->
         )
         for name, each in histories.items()
     ]
-    return figure(traces, 340, showlegend=True, xaxis=axis("Epoch"), yaxis=axis("Watched accuracy", tickformat=".1%"))
+    return figure(
+        traces,
+        340,
+        showlegend=True,
+        xaxis=axis("Epoch"),
+        yaxis=axis("Accuracy during training", tickformat=".1%", rangemode="nonnegative"),
+    )

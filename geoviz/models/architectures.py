@@ -47,10 +47,11 @@ ARCHITECTURES = {
     "pointnet2": Architecture("PointNet++, for point clouds", clouds.pointnet2, 256, "cloud", channels=1024),
     "dgcnn": Architecture("DGCNN, for point clouds", clouds.dgcnn, 256, "cloud", channels=1024),
 }
+USUAL = {"cloud": "pointnet-small", "vector": "mlp"}  # for inputs that the default network can't take
 
 
 def build_backbone(name: str, spec: InputSpec) -> nn.Sequential:
-    entry, remedy = ARCHITECTURES[name], {"image": "mlp", "cloud": "pointnet-small", "vector": "mlp"}[spec.kind]
+    entry, remedy = ARCHITECTURES[name], USUAL.get(spec.kind, "mlp")
     if entry.takes == "cloud" and (spec.kind != "cloud" or spec.shape[1] != 3 or spec.shape[0] < 2):
         raise UserError(f"{name} needs clouds of 3-D points, not inputs of shape {spec.shape}. Use --arch mlp.")
     if entry.takes == "image" and (spec.kind != "image" or min(spec.shape[1:]) < entry.smallest_side):
@@ -63,7 +64,7 @@ def build_feature_map(name: str, spec: InputSpec) -> tuple[nn.Sequential, int]:
     """The backbone up to its last feature map, and that map's channels."""
     entry = ARCHITECTURES[name]
     if entry.channels is None:
-        raise UserError(f"The head wdc reads a feature map, and {name} has none. Use another network (--arch).")
+        raise UserError(f"The head wdc reads a feature map, and {name} has none. Choose another network.")
     stages = build_backbone(name, spec)[: -entry.dense_stages]
     if entry.width == entry.channels or entry.takes != "image":
         return stages, entry.channels

@@ -91,6 +91,11 @@ class TrainConfig(Settings):
             name: _options(name, self.model_dump()) for name in self.method.split("+") + ["wdc"] * (self.head == "wdc")
         }
 
+    @property
+    def stem(self) -> str:
+        """For a run's name."""
+        return self.method.replace("+", "-") + "-wdc" * (self.head == "wdc")
+
     def embedding_settings(self) -> EmbeddingSettings:
         return EmbeddingSettings(**self.model_dump(include=set(EmbeddingSettings.model_fields)))
 

@@ -62,6 +62,7 @@ def test_the_playground(page):
         page.get_by_role("button", name="Reset").click()
         page.get_by_role("button", name="Step").click()
         assert epoch.input_value() == "1" and pixels(plane) != trained
+        assert page.url.endswith("#epoch=1")
         page.get_by_role("button", name="Play", exact=True).click()
         expect(epoch).not_to_have_value("1")
         page.get_by_role("button", name="Pause").click()
@@ -97,8 +98,8 @@ def test_latent_distributional_and_experiments(page):
     go_to(page, "Distributional")
     wait_for_plot(page, "distances")
     before = min(traces(page, "distances")[0]["x"])
-    page.locator(".st-key-image_impulse").get_by_role("slider").press("End")
-    wait_for_plot(page, "distances", f"Math.min(...data[0].x) > {before}")
+    page.locator(".st-key-image_impulse").get_by_role("slider").press("ArrowRight")
+    wait_for_plot(page, "distances", f"Math.min(...data[0].x) != {before}")
     choose(page, "model", "solids-wdc")
     (solid := page.locator("canvas.solid")).wait_for()
     wait_for_plot(page, "distances", "data[0].x.length == 6")

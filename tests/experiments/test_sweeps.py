@@ -181,6 +181,8 @@ def test_on_a_cluster_that_shares_no_disk_and_loses_a_worker(store, sample, tmp_
         ("[[variants]]\nlr = 1", "a name of its own"),
         ("published = 'table-55'", "Did you mean 'table-5'"),
         ("train = 3", "train"),
+        ("[train]\nmethod = 'gaussian'\n[certify]\nn = 2", "too small"),
+        ("[variants]\n[variants]", "double brackets"),
         ("[attack]\neps = '0,5'", "not a number"),
         ("[[attack]]\nlimit = 5\n[[attack]]\nlimit = 6", "share a column"),
         ("[[certify]]\nsigma = 1\n[[certify]]\nsigma = 2", "differ in sigma"),
@@ -198,6 +200,11 @@ def test_a_mistake_in_a_sweep_file_is_named(tmp_path, text, cause):
 def test_a_sweep_file_as_windows_saves_it():
     saved = "\ufeff" + SWEEP.replace("\n", "\r\n").replace("epochs", "Epochs").replace("[train]", "[Train]")
     assert parse_sweep(saved.encode()) == parse_sweep(SWEEP.encode())
+
+
+def test_a_radius_out_of_reach_is_explained():
+    sweep = parse_sweep(b"[train]\nmethod = 'gaussian'\n[certify]\nn = 1000\nradii = '0,1,2'")
+    assert sweep.certify[0].radii == (0, 1, 2) and "above 1.23 at σ = 0.5" in sweep.out_of_reach()
 
 
 def test_a_scale_changes_each_of_several_steps():

@@ -91,7 +91,7 @@ def _made_up_header(rows: list[list[str]]) -> list[str]:
 
     first, last = (like_labels([row[end] for row in rows if row]) for end in (0, -1))
     if first == last:
-        raise UserError("It has no header, and its label could be first or last. Add a header that calls it `label`.")
+        raise UserError('It has no header, and its label could be first or last. Add a header that calls it "label".')
     return list(itertools.chain(["label"] * first, ["pixel"] * (len(rows[0]) - 1), ["label"] * last))
 
 
@@ -99,7 +99,7 @@ def _columns(header: list[str]) -> tuple[int, list[int]]:
     labels = [index for index, name in enumerate(header) if _LABEL.fullmatch(name)]
     labels = [index for index in labels if header[index].lower() != "y"] or labels
     if len(labels) != 1:
-        raise UserError(f"It has {len(labels) or 'no'} label columns. Call the one that holds the classes `label`.")
+        raise UserError(f'It has {len(labels) or "no"} label columns. Call the one that holds the classes "label".')
     others = [i for i, name in enumerate(header) if i != labels[0] and not _ROW_NUMBER.fullmatch(name)]
     # Beside columns that are called pixels, any other is a note.
     pixels = [i for i in others if header[i].lower().startswith("pixel")]

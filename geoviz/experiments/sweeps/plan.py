@@ -2,16 +2,16 @@
 
 import itertools
 import math
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from geoviz.errors import UserError
 from geoviz.evaluation.attacks.settings import AttackSettings
 from geoviz.evaluation.perturbations import SuiteName
 from geoviz.experiments.geodesics import GeodesicSettings
 from geoviz.settings import Record, Seed, Settings
-from geoviz.smoothing.settings import CertifySettings
+from geoviz.smoothing.settings import CertifySettings, round_down
 from geoviz.store.store import content_key
 from geoviz.training.config import TrainConfig
 
@@ -32,6 +32,11 @@ class AttackStep(AttackSettings):
 class CertifyStep(CertifySettings):
     sigma: float = Field(0, ge=0, le=1e6)  # 0: as trained
     limit: int = Field(500, ge=1)
+
+    @model_validator(mode="after")
+    def _can_certify(self) -> Self:
+        """`settings_for` checks that, once σ is known."""
+        return self
 
     def settings_for(self, config: TrainConfig) -> CertifySettings:
         if not (sigma := self.sigma or getattr(config, "sigma", 0)):
@@ -113,6 +118,14 @@ class Sweep(Measures):
         if idle := sorted(asked - used):
             raise UserError(f"No method of this sweep has the setting {idle[0]}. Remove it, or choose one that has.")
         return trials
+
+    def out_of_reach(self) -> str:
+        """Why some of the radii that were asked for have no column."""
+        reasons = {}
+        for settings in (step.settings_for(trial.config) for trial in self.trials() for step in self.certify):
+            if settings.out_of_reach():
+                reasons[f"{round_down(settings.largest_radius):g} at σ = {settings.sigma:g}"] = None
+        return f"Radii that this n can't prove are left out: those above {' and '.join(reasons)}." * bool(reasons)
 
     def _check(self) -> None:
         count = len(self.seeds) * max(1, len(self.variants)) * math.prod(map(len, self.grid.values()))

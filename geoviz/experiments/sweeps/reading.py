@@ -11,7 +11,7 @@ from geoviz.errors import UserError, unknown
 from geoviz.experiments.sweeps.plan import Sweep
 from geoviz.experiments.sweeps.published import published_table
 from geoviz.paths import ASSETS
-from geoviz.settings import number
+from geoviz.settings import number, numbers
 
 Scale = Literal["quick", "paper", "study"]
 MAX_BYTES = 2**20
@@ -36,7 +36,9 @@ def parse_sweep(content: bytes, scale: str | None = None, title: str = "Sweep", 
     except (UnicodeDecodeError, RecursionError):
         raise UserError("It is not a TOML file in UTF-8. Save it as UTF-8 text.") from None
     except tomllib.TOMLDecodeError as error:
-        raise UserError(f"It is not valid TOML: {error}. Text needs straight quotes, and decimals a point.") from None
+        repeated = "twice" in str(error)
+        hint = "A repeated table has double brackets" if repeated else "Text needs straight quotes, decimals a point"
+        raise UserError(f"It is not valid TOML: {error}. {hint}.") from None
     layers = [_protocol(str(tables.pop("protocol"))), tables] if "protocol" in tables else [tables]
     scales = [each for layer in layers if isinstance(each := layer.pop("scale", {}), dict)]
     scaled = [each[scale] for each in scales if isinstance(each.get(scale), dict)]
@@ -62,7 +64,7 @@ def _protocol(name: str) -> dict[str, Any]:
 
 
 def _tidied(value: Any, folder: Path | None, key: str = "") -> Any:
-    """Keys as the CLI's flags spell them, fractions such as "8/255", and paths made absolute."""
+    """Keys as the CLI's flags spell them, values such as "8/255" too, and paths made absolute."""
     if isinstance(value, dict):
         names = {name: name.lower().replace("-", "_") for name in value}
         if len(set(names.values())) < len(names):
@@ -72,11 +74,11 @@ def _tidied(value: Any, folder: Path | None, key: str = "") -> Any:
         return [_tidied(each, folder, key) for each in value]
     if not isinstance(value, str | int | float):
         raise UserError(f"{key} is a date or a time. Put it in quotes.")
-    if key == "eps" and isinstance(value, str):
+    if key in ("eps", "radii") and isinstance(value, str):
         try:
-            return number(value)
+            return number(value) if key == "eps" else numbers(value)
         except ValueError as error:
-            raise UserError(f"eps: {error}") from None
+            raise UserError(f"{key}: {error}") from None
     if key == "data" and folder and isinstance(value, str) and value not in CATALOG and (folder / value).exists():
         return str((folder / value).resolve())
     return value

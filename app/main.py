@@ -7,6 +7,8 @@ ROOT = Path(__file__).resolve().parents[1]  # the checkout, or geoviz/_ui in a w
 if sys.path[0] != str(ROOT):
     sys.path[:] = [str(ROOT), *(entry for entry in sys.path if entry != str(ROOT))]
 
+# Plotly uses pandas if it has begun to load, even in another thread. This waits until it is whole.
+import pandas  # noqa: F401
 import streamlit as st
 
 from app import layout, link_check, warmup

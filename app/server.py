@@ -2,6 +2,8 @@
 
 import os
 import sys
+import threading
+from importlib import import_module
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -10,7 +12,6 @@ sys.path.insert(0, str(ROOT))
 import streamlit as st
 from starlette.middleware import Middleware
 
-from app import warmup
 from app.gate import Gate
 from app.rooted import Rooted
 from geoviz.paths import CLASSROOM_VARIABLE
@@ -19,5 +20,4 @@ app = st.App(
     ROOT / "app" / "main.py",
     middleware=[Middleware(Gate, token=os.environ.get(CLASSROOM_VARIABLE)), Middleware(Rooted)],
 )
-if CLASSROOM_VARIABLE in os.environ:
-    warmup.start()
+threading.Thread(target=import_module, args=("pandas",), daemon=True).start()  # while the browser opens

@@ -74,9 +74,8 @@ def _plot(rows: list[tables.Row], axes: list[str], has_published: bool) -> None:
     curves = [each.curve for each in rows[0].estimates.values() if each.curve]
     names = [name for name in tables.measure_names(rows) if not name.startswith("Loss at")]
     options = [_ALL_RADII] * (len(curves) > 3 and len(rows) <= 12)
-    options += sorted(
-        names[::-1], key=lambda name: not any(row.estimates[name].mean for row in rows if name in row.estimates)
-    )
+    all_zero = [name for name in names if not any(row.estimates[name].mean for row in rows if name in row.estimates)]
+    options += [name for name in reversed(names) if name not in all_zero] + all_zero
     with st.container(horizontal=True):
         measure = st.selectbox("Plot", options, key="plot", width=260, **IN_URL)
         along = st.selectbox("Against", [*axes[::-1], "row"], key="against", width=260, **IN_URL) if axes else "row"

@@ -13,5 +13,5 @@ def start() -> None:
 
 def _load() -> None:
     """torch's first optimiser imports the last of these."""
-    for module in ("torch", "pandas", "pyarrow", "scipy.optimize", "scipy.interpolate", "torch._dynamo"):
+    for module in ("torch", "scipy.optimize", "scipy.interpolate", "torch._dynamo"):
         import_module(module)

@@ -66,7 +66,7 @@ class Student:
             if element.slider.id.endswith(f"-{self.task.slider}"):
                 self.slider, self.fragment = element.slider.id, answer.delta.fragment_id
             self.commands = element.code.code_text or self.commands
-            if answer.HasField("new_session") and not answer.new_session.fragment_ids_this_run:
+            if answer.HasField("navigation"):  # only in a run of the whole page
                 self.polled = None
             if answer.HasField("auto_rerun"):
                 self.polled = answer.auto_rerun.fragment_id, answer.auto_rerun.interval

@@ -3,6 +3,7 @@ import streamlit as st
 
 from app import layout
 from app.fields import tabs
+from geoviz.figures.style import UncheckedFigure
 from geoviz.paths import TOUR_FILE
 from geoviz.store.files import read_json
 
@@ -59,7 +60,7 @@ DOORS = [
 
 @st.cache_resource(show_spinner=False)
 def figures() -> dict[str, go.Figure]:
-    return {name: go.Figure(stored, _validate=False) for name, stored in read_json(TOUR_FILE).items()}
+    return {name: UncheckedFigure(**stored) for name, stored in read_json(TOUR_FILE).items()}
 
 
 layout.heading("geoviz", "See, train and prove the robustness of image classifiers. Here is the idea, in six pictures.")

@@ -55,7 +55,8 @@ class Subject:
         return self.model.card.sigma or SIGMA_WITHOUT_NOISE_TRAINING
 
     def heading(self, images: int) -> str:
-        return f"{self.file.name} on {images:,} test {'images' if self.data.spec.kind == 'image' else 'examples'} of {self.data.title}"
+        noun = "images" if self.data.spec.kind == "image" else "examples"
+        return f"{self.file.name} on {images:,} test {noun} of {self.data.title}"
 
     def names(self) -> dict[str, str]:
         return {"model": self.file.name, "data": self.data.name}

@@ -69,12 +69,22 @@ def marker_line(x: float, label: str, colour: str = GREY) -> Spec:
     return {"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "y domain", "line": style, "label": tag}
 
 
+class UncheckedFigure(go.Figure):
+    """Validation takes longer than computing most of these figures; the tests do it instead."""
+
+    def __init__(self, data: list[Spec], layout: Spec, frames: list[Spec] | None = None) -> None:
+        super().__init__(data=data, layout=layout, _validate=False)
+        self._plain_frames = frames  # Plotly validates frames whatever it is told.
+
+    def to_dict(self) -> Spec:
+        return dict(super().to_dict(), **({"frames": self._plain_frames} if self._plain_frames else {}))
+
+
 def figure(traces: list[Spec], height: int = 380, frames: list[Spec] | None = None, **layout: Any) -> go.Figure:
     legend = {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "tracegroupgap": 0}
     # No dragging, so that a finger scrolls the page.
     shared = {"height": height, "margin": {"l": 8, "r": 8, "t": 16, "b": 8}, "legend": legend, "dragmode": False}
-    # Validation takes longer than computing most of these figures; the tests do it instead.
-    return go.Figure(data=traces, layout=shared | layout, frames=frames, _validate=False)
+    return UncheckedFigure(traces, shared | layout, frames)
 
 
 def dots(points: ArrayLike, name: str, colour: str, **marker: Any) -> Spec:

@@ -49,7 +49,7 @@ def benefit_figure(result: Benefit, source: Source) -> go.Figure:
     reach = max(0.01, float(np.abs(np.log(result.maps["independent"].factor)).max()))
     ticks, own = np.linspace(-reach, reach, 5), result.maps[source]
     heat = {"type": "heatmap", "x": result.t, "y": result.ratios, "z": np.log(own.factor).round(4).tolist()}
-    heat |= {"zmin": -reach, "zmax": reach, "zsmooth": "best", "hoverinfo": "skip"}
+    heat |= {"zmin": -reach, "zmax": reach, "zsmooth": "fast", "hoverinfo": "skip"}
     heat["colorscale"] = [[0, BLUE], [0.5, faded(GREY, 0.15)], [1, VERMILION]]
     heat["colorbar"] = {"thickness": 10, "tickvals": ticks.tolist(), "ticktext": [f"×{v:.2g}" for v in np.exp(ticks)]}
     traces = [heat]

@@ -5,6 +5,7 @@ The plain loop is what the methods' repositories have: torchvision's DataLoader 
 
 import itertools
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -21,6 +22,7 @@ from geoviz.steps import finish
 from geoviz.store import Store
 from geoviz.training.config import TrainConfig
 from geoviz.training.trainer import Trainer
+from geoviz.transport.couplings import sinkhorn, squared_distances
 
 SIGMA, BATCH = 0.5, 128
 
@@ -111,12 +113,27 @@ def coupling_share(arch: str, coupling: str) -> list[Cell]:
     return [arch, coupling, pairing / (seconds(lambda: finish(trainer.train_epoch())) - pairing)]
 
 
+def against_pot() -> list[Cell]:
+    """Ten couplings of 256 digits to the same marginal error. POT's is the L2 norm, so it gets ours over √n."""
+    import ot
+
+    digits = geoviz.load_dataset().train.limited(5120).inputs().view(2, 10, 256, -1)
+    costs = squared_distances(digits[0], digits[1])
+    costs /= costs.amax(dim=(1, 2), keepdim=True)
+    uniform = torch.full((256,), 1 / 256)
+    solve = partial(ot.sinkhorn, uniform, uniform, reg=0.01, method="sinkhorn_log", stopThr=1e-3 / 16)
+    ways = (lambda: [solve(cost) for cost in costs], lambda: sinkhorn(costs, 0.01))
+    theirs, own = (1000 * min(seconds(way) for _ in range(3)) for way in ways)
+    return [theirs, own, theirs / own]
+
+
 def main() -> None:
     columns = ["Network", "Method", "Plain loop, ms", "geoviz, ms", "Times as fast"]
     rows = [compared(arch, method) for arch in ("lenet5", "lenet") for method in PLAIN]
     show(f"A step of {BATCH} digits", Table(columns, rows, dict.fromkeys(columns[2:], ".1f") | {columns[4]: ".2f"}))
     rows = [coupling_share(arch, coupling) for arch in ("lenet5", "lenet") for coupling in ("exact", "entropic")]
     show("Couplings, as a share of the steps", Table(["Network", "Coupling", "Share"], rows, {"Share": ".1%"}))
+    show("Sinkhorn", Table(["POT, ms", "geoviz, ms", "Times as fast"], [against_pot()]))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,9 @@ import torch
 from torch import Tensor
 
 _THREADS_PAY_FROM = 128
+_SCALING_STEPS = 50
+# Entries under the floor would be slow subnormal numbers, and scalings within the limit can't make them matter.
+_LOG_FLOOR, _MOST_SCALING = 50, 1e6
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,9 @@ def squared_distances(sources: Tensor, targets: Tensor) -> Tensor:
 
 def assignment(sources: Tensor, targets: Tensor) -> Tensor:
     """The optimal partner of each source among as many targets; shape (problems, n)."""
-    # Moving either set changes no optimal plan, and centred sets solve several times faster.
-    costs = squared_distances(*(points - points.mean(dim=1, keepdim=True) for points in (sources, targets)))
-    return cheapest_assignment(costs - costs.mean(dim=1, keepdim=True))
+    # Neither the points' norms nor moving a set changes an optimal plan, and centred sets solve several times faster.
+    mirrored, centred = sources.mean(dim=1, keepdim=True) - sources, targets - targets.mean(dim=1, keepdim=True)
+    return cheapest_assignment(mirrored @ centred.mT)
 
 
 def cheapest_assignment(costs: Tensor) -> Tensor:
@@ -75,20 +78,30 @@ def entropic_coupling(sources: Tensor, targets: Tensor, eps: float, tolerance: f
 
 
 def sinkhorn(costs: Tensor, eps: float, tolerance: float = 1e-3, max_iterations: int = 2000) -> Coupling:
-    """Sinkhorn's iteration in the log domain, where no kernel entry underflows, on all problems at once."""
+    """Sinkhorn's iteration on all problems at once.
+
+    The potentials stay in the log domain, where nothing underflows. Between their updates come a few of the far
+    cheaper steps that only scale the current plan.
+    """
     _, n, m = costs.shape
     log_kernel = -costs / eps
-    column_potential = torch.zeros_like(costs[:, :1, :])
-    row_potential = -math.log(n) - log_kernel.logsumexp(dim=2, keepdim=True)
-    for _ in range(max_iterations):
-        column_potential = -math.log(m) - (log_kernel + row_potential).logsumexp(dim=1, keepdim=True)
-        previous = row_potential
-        row_potential = -math.log(n) - (log_kernel + column_potential).logsumexp(dim=2, keepdim=True)
-        # The size of the update is the row marginals' error before it.
-        if (previous - row_potential).expm1().abs().mean(dim=1).max() <= tolerance / 2:
+    rows = -math.log(n) - log_kernel.logsumexp(dim=2, keepdim=True)
+    for _ in range(math.ceil(max_iterations / _SCALING_STEPS)):
+        plan = log_kernel + rows
+        columns = -plan.amax(dim=1, keepdim=True)
+        plan = plan.add_(columns).clamp_(min=-_LOG_FLOOR).exp_()
+        across, error = torch.ones_like(rows).mT, math.inf
+        for _ in range(min(_SCALING_STEPS, max_iterations)):
+            down = 1 / (m * (across @ plan))
+            sums = (plan @ down.mT).mT
+            if (error := float((across * sums - 1 / n).abs().sum(dim=2).max())) <= tolerance / 2:
+                break
+            across = (1 / (n * sums)).clamp_(1 / _MOST_SCALING, _MOST_SCALING)
+        rows = rows + across.mT.log()
+        if error <= tolerance / 2:
             break
-    coupling = _checked((log_kernel + row_potential + column_potential).exp(), tolerance)
-    return replace(coupling, potential=column_potential[:, 0])
+    coupling = _checked(plan.mul_(across.mT).mul_(down), tolerance)
+    return replace(coupling, potential=(columns + down.log())[:, 0])
 
 
 def _checked(plan: Tensor, tolerance: float) -> Coupling:

@@ -36,7 +36,7 @@ def main() -> None:
             sys.exit(status.message)
         job.write("config", request)
         keep(job, SWEEPS, name)
-        for trial in StoredSweep.read(job).results if name == "mnist-best" else ():
+        for trial in StoredSweep.read(job).results if name in ("mnist-best", "mnist-baselines") else ():
             keep(Job(store.root / "runs" / trial.run), "runs", BEST_MODELS[str(trial.row["variant"])])
     page, table = UI_ROOT / "docs" / "results.md", claims_markdown(claims(store))
     page.write_text(

@@ -16,8 +16,12 @@ PRESETS = {
         | {"synthetic_ratio": 0.5, "reg_weight": 0.01, "epochs": 9, "batch_size": 96, "lr": 0.007, "shift": 1},
     ),
     "Certifiable": Preset(
-        "Strong noise, and samples moved in pixels: the recipe that helps certificates at large radii.",
+        "Strong noise, and samples moved in pixels: the geodesic settings that did best for certificates.",
         {"method": "gaussian+geodesic", "sigma": 1.0, "epochs": 20},
+    ),
+    "Largest radii": Preset(
+        "The recipe of mnist-best, when run on full MNIST. It gives up some accuracy at small radii.",
+        {"arch": "lenet", "method": "reach", "sigma": 1.0, "epochs": 30, "lr": 0.003},
     ),
     "Adversarial": Preset("PGD training against ℓ2 attacks of size 2.", {"method": "pgd", "epochs": 10}),
     "Plain": Preset("Ordinary training, to compare the others with.", {"method": "erm", "epochs": 10}),

@@ -42,10 +42,13 @@ def test_a_convolutional_network_refuses_points():
 
 
 def test_the_gallery_is_small_and_its_accuracies_are_real(store, larger_data):
-    assert sum(path.stat().st_size for path in ASSETS.rglob("*")) < 15e6
+    assert sum(path.stat().st_size for path in ASSETS.rglob("*")) < 25e6
     test = geoviz.load_dataset(larger_data("mnist")).test
     for job in runs_with_models(store):
-        assert accuracy(geoviz.load_model(job.id), test) == pytest.approx(Run.read(job).clean_accuracy, abs=3e-4)
+        model = geoviz.load_model(job.id)
+        assert accuracy(
+            model, test if model.card.data == "mnist" else geoviz.load_dataset(model.card.data).test
+        ) == pytest.approx(Run.read(job).clean_accuracy, abs=3e-4)
 
 
 def test_the_gallery_s_vae_keeps_a_digit_s_class(store, sample):

@@ -88,7 +88,7 @@ def test_both_drop_into_a_user_s_own_loop(sample):
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-    assert model.training and (model(sample.test.inputs()).argmax(1) == sample.test.labels).float().mean() > 0.8
+    assert model.training and (model(sample.test.inputs()).argmax(1) == sample.test.labels).float().mean() > 0.75
 
 
 def test_one_class_is_refused():

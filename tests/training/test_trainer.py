@@ -109,7 +109,7 @@ def test_unbounded_points_train_on_the_same_loop(store):
 def test_a_method_s_spelling_is_made_canonical_and_its_defaults_stored():
     config = TrainConfig(method=" Geodesic ", sigma=0.3)
     assert config.method == "erm+geodesic" and "sigma" not in config.model_dump()
-    assert config.model_dump()["t_max"] == 0.3 and TrainConfig(**config.model_dump()) == config
+    assert config.model_dump()["t_max"] == 0.4 and TrainConfig(**config.model_dump()) == config
 
 
 @pytest.mark.parametrize(

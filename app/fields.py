@@ -38,7 +38,7 @@ def choice(label: str, key: str, titles: dict[str, str]) -> Any:
 def tabs(label: str, key: str, options: list[str]) -> str:
     """Unlike Streamlit's own tabs, only the chosen one is computed."""
     look: dict[str, Any] = {"required": True, "label_visibility": "collapsed", "wrap": True}
-    return st.segmented_control(label, options, default=options[0], key=key, **look, **IN_URL) or options[0]
+    return st.pills(label, options, default=options[0], key=key, **look, **IN_URL) or options[0]
 
 
 def field_inputs(

@@ -18,8 +18,8 @@ _STYLE = """<style>
 /* A table's own download would hold rounded, unescaped text. */
 [data-testid="stDataFrame"] [data-testid="stElementToolbar"] { display: none; }
 /* Narrow columns wrap, or take room from their neighbour, before their text is cut. */
-[data-testid="stColumn"]:has(.st-key-train-form) { min-width: 330px; }
-[data-testid="stColumn"]:has(.st-key-run) { flex: 1 1 300px; }
+@media (min-width: 641px) { [data-testid="stColumn"]:has(.st-key-train-form) { min-width: 320px; flex-grow: 0; } }
+[data-testid="stColumn"]:has(.st-key-run) { flex: 1 1 280px !important; width: 280px; }
 .st-key-example-views [data-testid="stColumn"] { min-width: 165px; }
 @media (max-width: 1200px) { .st-key-example-views [data-testid="stColumn"] { flex: 1 1 40%; } }
 [data-testid="stCode"] code { word-break: keep-all !important; }

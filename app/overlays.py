@@ -28,7 +28,7 @@ def choose_overlays() -> list[Overlay]:
         for name in chosen
     ]
     if chosen:
-        heads = list(max((rows[name] for name in chosen), key=len))
+        heads = list(dict.fromkeys(head for name in chosen for head in rows[name]))
         printed: list[list[Cell]] = [[name, *map(rows[name].get, heads)] for name in chosen]
         layout.table(Table(["Published", *heads], printed, dict.fromkeys(heads, ".1%")), "published-rows")
     label, lines = "Logs in Cohen's TSV format", list[list[Cell]]()

@@ -39,10 +39,10 @@ def show_example() -> None:
     kind, sliders = data.spec.kind, SLIDERS[data.spec.kind]
     with st.container(horizontal=True):
         number = st.number_input(
-            "Test example", 1, len(data.test), min(2, len(data.test)), key="example", width=160, **IN_URL
+            "Test example", 1, len(data.test), min(2, len(data.test)), key="example", width=130, **IN_URL
         )
         amounts = {
-            name: st.slider(title, 0.0, most, first, step, "%g", key=f"{kind}_{name}", width=160, **IN_URL)
+            name: st.slider(title, 0.0, most, first, step, "%g", key=f"{kind}_{name}", width=130, **IN_URL)
             for name, (title, most, first, step) in sliders.items()
         }
     perturbation = Perturbation.model_validate(amounts | {"kind": kind, "points": 256})

@@ -121,7 +121,7 @@ class Sweep(Measures):
 
     def out_of_reach(self) -> str:
         """Why some of the radii that were asked for have no column."""
-        reasons = {}
+        reasons: dict[str, None] = {}
         for settings in (step.settings_for(trial.config) for trial in self.trials() for step in self.certify):
             if settings.out_of_reach():
                 reasons[f"{round_down(settings.largest_radius):g} at σ = {settings.sigma:g}"] = None

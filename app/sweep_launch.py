@@ -49,7 +49,8 @@ def show_launcher(store: Store) -> None:
     if name == _OWN:
         text = st.text_area("A sweep file, in TOML", _EXAMPLE, height=420, key="toml")
         sweep, command = parse_sweep(text.encode()), "geoviz sweep sweep.toml"
-        _check_names(sweep)
+        if visitor.in_classroom():
+            _check_names(sweep)
         layout.download("sweep.toml", text, "sweep.toml")
     else:
         sweep, command = read_sweep(recipe_file(name), scale), command_line("reproduce", name, scale=scale)
@@ -71,7 +72,7 @@ def show_launcher(store: Store) -> None:
 def _check_names(sweep: Sweep) -> None:
     known = [*CATALOG, *visitor.data_files()]
     for trial in sweep.trials():
-        if visitor.in_classroom() and trial.config.data not in known:
+        if trial.config.data not in known:
             raise UserError(f"In a classroom, a sweep's data is one of: {', '.join(known)}.")
         visitor.check_embedding(trial.config.embedding_settings())
     if sweep.geodesic:

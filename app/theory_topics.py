@@ -1,9 +1,10 @@
-"""The topics of the theory lab. Each has its controls on the left, and its formulas over its plots."""
+"""The topics of the theory lab. Each has its formulas and plots, with its controls beside them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from app import layout
 from app.fields import IN_URL, choice, field_input, field_inputs, field_slider
@@ -67,13 +68,12 @@ def _close(topic: list[str], settings: Settings, table: Callable[[], Table]) -> 
     layout.commands(command_line("theory", *topic, **settings.model_dump(exclude_defaults=True)))
 
 
-def _columns() -> Any:
-    view, controls = st.columns([3, 1], gap="large")
-    return controls, view
+def _columns() -> Sequence[DeltaGenerator]:
+    return st.columns([3, 1], gap="large")
 
 
 def transport() -> None:
-    controls, view = _columns()
+    view, controls = _columns()
     with controls:
         values = _sliders(TransportSettings, "distance", "angle0", "length0", "angle1", "length1")
         values |= _folded(TransportSettings, "width0", "width1")
@@ -100,7 +100,7 @@ def transport() -> None:
 
 
 def errors() -> None:
-    controls, view = _columns()
+    view, controls = _columns()
     with controls:
         values = {"error": choice("Error", "error", _ERRORS), "against": choice("Plot against", "against", _AXES)}
         values |= _sliders(TheorySettings, "t", "ratio", "n0", "eps", fixed=values["against"])
@@ -133,7 +133,7 @@ def errors() -> None:
 
 
 def benefit() -> None:
-    controls, view = _columns()
+    view, controls = _columns()
     with controls:
         values = {"error": choice("Error", "error", _ERRORS)} | _sliders(ModelSettings, "n0", "dim", "eps")
         values |= _folded(ModelSettings, "mu_norm", "sigma", "sigma_smooth")
@@ -163,7 +163,7 @@ def benefit() -> None:
 
 
 def worst() -> None:
-    controls, view = _columns()
+    view, controls = _columns()
     with controls:
         values = _sliders(WorstCaseSettings, "eps", "mu_norm", "sigma") | _folded(WorstCaseSettings)
     with view:
@@ -190,7 +190,7 @@ def worst() -> None:
 
 
 def regularizer() -> None:
-    controls, view = _columns()
+    view, controls = _columns()
     with controls:
         values = _sliders(RegularizerPathSettings, "lambda1", "lambda2", "mu_norm")
         values |= _folded(RegularizerPathSettings, "sigma")

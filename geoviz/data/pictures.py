@@ -11,6 +11,9 @@ def png_uri(image: Tensor) -> str:
     """A CHW image in [0, 1] as a data URI."""
     channels = image[:3] if len(image) >= 3 else image[0, None]
     pixels = channels.detach().nan_to_num().clamp(0, 1).mul(255).round().byte().permute(1, 2, 0).squeeze(2)
-    buffer = io.BytesIO()
-    Image.fromarray(pixels.cpu().numpy()).save(buffer, "PNG", compress_level=3)
+    return image_uri(Image.fromarray(pixels.cpu().numpy()))
+
+
+def image_uri(image: Image.Image) -> str:
+    image.save(buffer := io.BytesIO(), "PNG", compress_level=3)
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()

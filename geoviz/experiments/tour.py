@@ -12,7 +12,7 @@ from geoviz.evaluation.attacks.losses import log_odds
 from geoviz.evaluation.attacks.pgd import ascend
 from geoviz.evaluation.attacks.threat import Threat
 from geoviz.evaluation.geodesic import frame_logits, measure, t_grid
-from geoviz.experiments.geodesics import GeodesicSettings, path_between
+from geoviz.experiments.geodesics import GeodesicSettings
 from geoviz.experiments.latent import LatentComparison
 from geoviz.experiments.library import find_model
 from geoviz.figures import tour as figures
@@ -39,7 +39,8 @@ def tour_figures(store: Store, data: Dataset) -> dict[str, Any]:
     sizes = [step / 5 for step in range(13)]
     attacked = torch.cat([_fully_attacked(plain, digit, label, eps) for eps in sizes])
     few = LatentComparison.of(data, _CLASSES, vae, settings.model_copy(update={"pairs": 9})).flattened()
-    frames = path_between(data, _CLASSES, vae, settings).frames(t_grid(settings.points))
+    whole = LatentComparison.of(data, _CLASSES, vae, settings)
+    frames = whole.path.frames(t_grid(settings.points))
     logits = [frame_logits(model, frames) for model in (plain, retrained)]
     curves = [measure(each, _CLASSES, vae.name) for each in logits]
     draws = [20, 50, 100, 300, 1000, 3000, 10_000, 30_000, 100_000]
@@ -48,7 +49,7 @@ def tour_figures(store: Store, data: Dataset) -> dict[str, Any]:
     made: dict[str, go.Figure] = {
         "attack": figures.attack_figure(sizes, attacked, logits_of(plain, attacked).softmax(dim=1), _CLASSES[0]),
         "transport": figures.pairing_figure(few, _improving_pairings(few.start, few.end)),
-        "geodesic": latent_figure(LatentComparison.of(data, _CLASSES, vae, settings).flattened(), ["3", "8"]),
+        "geodesic": latent_figure(whole.flattened(), ["3", "8"]),
         "worst": figures.loss_figure({"ordinary training": curves[0]}, frames, logits[0]),
         "retrained": figures.loss_figure(
             {"ordinary training": curves[0], "trained on the geodesics": curves[1]}, frames, logits[1]

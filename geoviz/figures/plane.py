@@ -1,11 +1,9 @@
 """A classifier's answers over the plane, as a picture."""
 
-import base64
-import io
-
 from PIL import Image
 from torch import Tensor
 
+from geoviz.data.pictures import image_uri
 from geoviz.figures.style import BLUE, GREEN, ORANGE, PINK, SKY, VERMILION
 
 CLASS_COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, VERMILION)
@@ -19,5 +17,4 @@ def field_picture(logits: Tensor, side: int) -> str:
     image = Image.fromarray((classes[:, 0] * _SHADES + shade).byte().view(side, side).numpy())
     alphas = [round(255 * 0.42 * (level + 0.5) / _SHADES) for level in range(_SHADES)]
     image.putpalette([v for c in CLASS_COLOURS for alpha in alphas for v in (*bytes.fromhex(c[1:]), alpha)], "RGBA")
-    image.save(buffer := io.BytesIO(), "PNG")
-    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+    return image_uri(image)

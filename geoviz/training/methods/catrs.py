@@ -1,9 +1,8 @@
-from dataclasses import replace
-
 import torch
 from pydantic import Field
 from torch import Tensor
 
+from geoviz.data.dataset import InputSpec
 from geoviz.evaluation.attacks.losses import input_gradient
 from geoviz.evaluation.attacks.threat import Threat
 from geoviz.models.borrowing import evaluating
@@ -74,16 +73,15 @@ class CatRs(noisy.NoisyBase):
 
     def _worst_noise(self, x: Tensor, noise: Tensor, target: Tensor) -> Tensor:
         model, options = self.context.model, self.options
-        threat = Threat("l2", options.eps, model.spec)
-        unbounded = replace(threat, spec=model.spec.model_copy(update={"bounds": None}))
         current = drawn = noise.flatten(0, 1).flatten(1)
+        threat = Threat("l2", options.eps, InputSpec.of(drawn))  # Flat rows have no bounds, and noise has none.
         spread, mean = torch.std_mean(drawn, dim=1, keepdim=True)
         for _ in range(options.steps):
             with evaluating(model):
                 gradient = input_gradient(
                     lambda flat: self.log_p(x, flat.view_as(noise)), current, lambda q: noisy.divergence(target, q)
                 )[2]
-            current = unbounded.project(current + 2 * options.eps / options.steps * threat.direction(gradient), drawn)
+            current = threat.project(current + 2 * options.eps / options.steps * threat.direction(gradient), drawn)
             new_spread, new_mean = torch.std_mean(current, dim=1, keepdim=True)
             current = (current - new_mean) * (spread / new_spread.clamp(min=1e-12)) + mean
         return current.view_as(noise)

@@ -13,13 +13,14 @@ from geoviz.data.dataset import Dataset
 from geoviz.data.download import download
 from geoviz.data.loading import needs_download
 from geoviz.errors import UserError
+from geoviz.evaluation.geodesic import fitting_rows
 from geoviz.experiments.geodesics import GeodesicSettings
 from geoviz.experiments.library import RUNS, runs_with_models
 from geoviz.store import Job
 from geoviz.transport.fitting import is_ready
 
 _OWN_DATA = "the model's own"
-_MOST_FRAME_VALUES = 50_000_000
+_MOST_PAIRS = 1000
 
 
 def model_names() -> list[str]:
@@ -126,13 +127,13 @@ def _choose_classes(data: Dataset) -> tuple[int, int]:
 def _choose_geodesic(data: Dataset, fields: list[str]) -> tuple[GeodesicSettings, str]:
     """The settings, and a notice if they differ from what was asked for."""
     settings = GeodesicSettings(**field_inputs(GeodesicSettings, ["embedding", "latent_size", *fields], columns=4))
-    if settings.pairs * settings.points * data.test.stored[0].numel() > _MOST_FRAME_VALUES or settings.pairs > 1000:
-        raise UserError("That is too many samples for a page. Use fewer images or points, or `geoviz geodesic`.")
-    if is_ready(visitor.store(), data, settings):
-        return settings, ""
-    missing = f"No VAE of size {settings.latent_size} has been trained on {data.title}"
-    notice = (
-        f"{'The ResNet or its VAE is not on this machine' if 'resnet' in settings.embedding else missing}, so this is "
-        "in pixels. Training a geodesic model with that embedding gets it."
-    )
-    return settings.model_copy(update={"embedding": "pixels"}), notice
+    notices = []
+    if (pairs := fitting_rows(data.spec, min(settings.pairs, _MOST_PAIRS), settings.points)) < settings.pairs:
+        notices.append(f"At this size a page takes {pairs} images of each class. The command below can take more.")
+        settings = settings.model_copy(update={"pairs": pairs})
+    if not is_ready(visitor.store(), data, settings):
+        missing = f"No VAE of size {settings.latent_size} has been trained on {data.title}"
+        missing = "The ResNet or its VAE is not on this machine" if "resnet" in settings.embedding else missing
+        notices.append(f"{missing}, so this is in pixels. Training a geodesic model with that embedding gets it.")
+        settings = settings.model_copy(update={"embedding": "pixels"})
+    return settings, " ".join(notices)

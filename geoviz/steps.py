@@ -23,7 +23,7 @@ def finish(steps: Steps[T]) -> T:
     return follow(steps, lambda progress: None)
 
 
-def follow(steps: Steps[T], watch: Callable[[Progress], None]) -> T:
+def follow(steps: Steps[T], watch: Callable[[Progress], object]) -> T:
     """If `watch` raises, the work is stopped."""
     with closing(steps):
         while True:

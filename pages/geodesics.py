@@ -3,13 +3,16 @@ import streamlit as st
 from app import backend, choosers, layout, visitor
 from app.colours import model_colours
 from app.fields import IN_URL, tabs
-from geoviz.experiments.geodesics import MAP_PAIRS, pair_map
+from geoviz.evaluation.geodesic import PairScore
+from geoviz.experiments.pair_map import MAP_CLASSES, PairMap
 from geoviz.figures.geodesics import QUANTITIES, geodesic_figure, pair_map_figure
 from geoviz.figures.style import SPACES
 from geoviz.figures.table import Cell, Table
 from geoviz.figures.tables import geodesic_points, geodesic_summary
+from geoviz.steps import duration, follow
 
 FIELDS = ["labels", "coupling", "sinkhorn_eps", "pairs", "points", "seed", "barycentric_map"]
+UNASKED_SECONDS = 2
 store = visitor.store()
 
 layout.heading(
@@ -45,19 +48,36 @@ def follow_click() -> None:
         st.session_state.update({"from": data.class_names[point["y"]], "to": data.class_names[point["x"]]})
 
 
+def scores_of(pair_map: PairMap) -> list[PairScore] | None:
+    """A long measurement waits to be asked for, since the page can't answer meanwhile."""
+    if (scores := pair_map.stored()) is not None:
+        return scores
+    seconds, place = pair_map.rough_seconds(), st.empty()
+    if seconds > UNASKED_SECONDS and not place.button(f"Measure them (roughly {duration(seconds)})"):
+        return None
+    visitor.check_duration(seconds)
+    scores = follow(pair_map.measure(), lambda step: place.progress(step.fraction, step.stage))
+    place.empty()
+    return scores
+
+
 layout.section("The worst class pairs")
 picture, listing = st.columns([3, 2], gap="large")
 with listing:
     by_name = {model.file.name: model for model in models}
     mapped = by_name[st.selectbox("Map of", list(by_name), key="map", **IN_URL)]
-with picture, st.spinner("Measuring every pair of classes"):
+with picture:
     embedding = backend.embedding(data, settings.embedding, settings.latent_size)
-    scores = pair_map(store, mapped.file, mapped.network, data, embedding, settings.labels)
-    layout.chart(
-        pair_map_figure(scores, data.class_names, classes), "pair_map", on_select=follow_click, selection_mode="points"
-    )
-    st.caption(f"Click a cell to see its curve above. Each is a quick estimate from {MAP_PAIRS} exactly paired images.")
-with listing:
+    if scores := scores_of(pair_map := PairMap(store, mapped.file, mapped.network, data, embedding, settings.labels)):
+        heat = pair_map_figure(scores, data.class_names, classes)
+        layout.chart(heat, "pair_map", on_select=follow_click, selection_mode="points")
+        st.caption(
+            f"Click a cell to see its curve above. Each is a quick estimate from up to {pair_map.rows} exactly paired "
+            "images." + f" These are the first {MAP_CLASSES} classes." * (len(data.class_names) > MAP_CLASSES)
+        )
+if scores:
     rows: list[list[Cell]] = [[*(data.class_names[c] for c in s.classes), s.worst_loss, s.worst_t] for s in scores]
-    layout.table(Table(["From", "To", "Peak loss", "Worst t"], rows, {"Peak loss": ".2f"}), "worst-pairs", height=290)
+    with listing:
+        columns = ["From", "To", "Peak loss", "Worst t"]
+        layout.table(Table(columns, rows, {"Peak loss": ".2f"}), "worst-pairs", height=290)
 layout.commands(*(settings.command(name, data, classes) for name in by_name))

@@ -12,11 +12,11 @@ from geoviz.data.loading import load_dataset
 from geoviz.evaluation.perturbations import suites_for
 from geoviz.experiments.certifications import CertifyRequest, certification_job
 from geoviz.experiments.distributional import severity_curve
-from geoviz.experiments.geodesics import pair_map
 from geoviz.experiments.inspection.report import InspectSettings
 from geoviz.experiments.inspection.stored import InspectRequest, inspection_job
 from geoviz.experiments.jobs import run_job
 from geoviz.experiments.library import ModelFile, find_model
+from geoviz.experiments.pair_map import PairMap
 from geoviz.experiments.playground import OPENING_METHODS, Game, PlaygroundSettings, Recording
 from geoviz.experiments.runs import create_run
 from geoviz.experiments.tour import tour_figures
@@ -26,6 +26,7 @@ from geoviz.store import Store
 from geoviz.store.files import write_json
 from geoviz.training.config import TrainConfig
 from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
+from scripts.run_studies import BEST_MODELS
 
 # A geodesic epoch sees twice the images, so the models that it is compared with get twice the epochs.
 MODELS: dict[str, dict[str, Any]] = {
@@ -57,13 +58,12 @@ def trained(store: Store, name: str, settings: dict[str, Any]) -> ModelFile:
 def main() -> None:
     store, sample = Store(ASSETS / "gallery", gallery=None), load_dataset()
     vae = show_progress(stored_embedding(store, load_dataset("mnist"), EmbeddingSettings(embedding="vae")))
-    for name, settings in MODELS.items():
-        file = trained(store, name, settings)
-        pair_map(store, file, file.load(), sample, vae, "mixed")
-        if "sigma" in settings:
-            request = CertifyRequest.of(
-                file, sample, 200, CertifySettings(sigma=settings["sigma"], n=10_000, live=True)
-            )
+    files = [trained(store, name, settings) for name, settings in MODELS.items()]
+    for file in files + [find_model(store, name) for name in BEST_MODELS.values() if store.job("runs", name)]:
+        if (pair_map := PairMap(store, file, model := file.load(), sample, vae, "mixed")).stored() is None:
+            show_progress(pair_map.measure())
+        if sigma := model.card.sigma:
+            request = CertifyRequest.of(file, sample, 200, CertifySettings(sigma=sigma, n=10_000, live=True))
             show_progress(run_job(store, certification_job(store, request)))
     opening = InspectRequest.of(find_model(store, "mnist-erm"), sample, InspectSettings())
     show_progress(run_job(store, inspection_job(store, opening)))

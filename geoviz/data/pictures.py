@@ -2,9 +2,20 @@
 
 import base64
 import io
+import math
 
 from PIL import Image
 from torch import Tensor
+from torch.nn import functional as F
+
+_THUMBNAIL_SIDE = 64
+
+
+def thumbnails(images: Tensor) -> Tensor:
+    """NCHW images, shrunk if they are larger than a row of small pictures shows."""
+    if (scale := _THUMBNAIL_SIDE / max(images.shape[2:])) >= 1:
+        return images
+    return F.adaptive_avg_pool2d(images, (math.ceil(scale * images.shape[2]), math.ceil(scale * images.shape[3])))
 
 
 def png_uri(image: Tensor) -> str:
@@ -12,6 +23,10 @@ def png_uri(image: Tensor) -> str:
     channels = image[:3] if len(image) >= 3 else image[0, None]
     pixels = channels.detach().nan_to_num().clamp(0, 1).mul(255).round().byte().permute(1, 2, 0).squeeze(2)
     return image_uri(Image.fromarray(pixels.cpu().numpy()))
+
+
+def thumbnail_uri(image: Tensor) -> str:
+    return png_uri(thumbnails(image[None])[0])
 
 
 def image_uri(image: Image.Image) -> str:

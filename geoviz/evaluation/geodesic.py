@@ -1,16 +1,17 @@
 """The performance geodesic: a model's loss along the way from one class to another."""
 
-import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
-from geoviz.data.dataset import Split
+from geoviz.data.dataset import InputSpec, Split
 from geoviz.errors import UserError
 from geoviz.models.borrowing import (
+    batch_size_for,
     check_bounds,
     checked_inputs,
     checked_labels,
@@ -20,12 +21,14 @@ from geoviz.models.borrowing import (
     top_class,
 )
 from geoviz.settings import Record
+from geoviz.steps import Progress, Steps
 from geoviz.transport.embeddings import Embedding, Pixels
 from geoviz.transport.geodesic import Geodesic
 from geoviz.transport.pairing import PairingSettings
 
 Labels = Literal["mixed", "nearest"]
 MAX_PAIRS = 5000
+_FRAME_VALUES = 16_000_000
 
 
 def label_weight(t: Tensor, labels: Labels) -> Tensor:
@@ -88,6 +91,11 @@ def t_grid(points: int) -> Tensor:
     return torch.arange(points, dtype=torch.float64) / (points - 1)
 
 
+def fitting_rows(spec: InputSpec, wanted: int, positions: int) -> int:
+    """Fewer rows than wanted where inputs are so large that all their frames would be slow to make and to hold."""
+    return min(wanted, max(2, _FRAME_VALUES // (positions * math.prod(spec.shape))))
+
+
 def frame_logits(model: nn.Module, frames: Tensor) -> Tensor:
     logits = logits_of(model, frames.flatten(0, 1).to(device_of(model))).unflatten(0, frames.shape[:2])
     return logits.cpu().double()
@@ -115,7 +123,7 @@ def measure(
 def measure_path(
     model: nn.Module, path: Geodesic, classes: tuple[int, int], points: int, labels: Labels = "mixed", seed: int = 0
 ) -> PerformanceGeodesic:
-    some_at_a_time = t_grid(points).split(max(1, 1024 // len(path)))
+    some_at_a_time = t_grid(points).split(max(1, batch_size_for(path[:1].at(0)) // len(path)))
     logits = torch.cat([frame_logits(model, path.frames(t)) for t in some_at_a_time])
     return measure(logits, classes, path.embedding.name, labels, seed)
 
@@ -156,15 +164,12 @@ def performance_geodesic(
 
 def class_geodesics(
     split: Split, pairs: list[tuple[int, int]], embedding: Embedding, size: int, settings: PairingSettings
-) -> dict[tuple[int, int], Geodesic]:
+) -> Iterator[tuple[tuple[int, int], Geodesic]]:
     """A geodesic for each pair of classes that the split holds, over up to `size` examples of each."""
-    members = {label: split.of_class(label, size) for label in set(itertools.chain(*pairs))}
-    sizes = {(a, b): min(len(members[a]), len(members[b])) for a, b in pairs}
-    return {
-        (a, b): Geodesic.between(members[a][:n], members[b][:n], embedding, settings)
-        for (a, b), n in sizes.items()
-        if n
-    }
+    for classes in pairs:
+        near, far = (split.of_class(label, size) for label in classes)
+        if count := min(len(near), len(far)):
+            yield classes, Geodesic.between(near[:count], far[:count], embedding, settings)
 
 
 class PairScore(Record):
@@ -174,11 +179,18 @@ class PairScore(Record):
 
 
 def score_pairs(
-    model: nn.Module, paths: dict[tuple[int, int], Geodesic], labels: Labels = "mixed", points: int = 11
-) -> list[PairScore]:
+    model: nn.Module,
+    split: Split,
+    pairs: list[tuple[int, int]],
+    space: Embedding,
+    size: int,
+    points: int,
+    labels: Labels,
+) -> Steps[list[PairScore]]:
     """The peak of each pair's curve, worst first."""
     scores = []
-    for classes, path in paths.items():
+    for classes, path in class_geodesics(split, pairs, space, size, PairingSettings()):
         curve = measure_path(model, path, classes, points, labels)
         scores.append(PairScore(classes=classes, worst_loss=float(curve.loss.max()), worst_t=curve.worst_t))
+        yield Progress(stage="Measuring every pair of classes", fraction=len(scores) / len(pairs))
     return sorted(scores, key=lambda score: -score.worst_loss)

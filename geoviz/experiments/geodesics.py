@@ -1,25 +1,15 @@
 """Performance geodesics of stored models, on a data set's test images."""
 
-import itertools
-
 from pydantic import Field
-from torch import nn
 
 from geoviz.data.dataset import Dataset
 from geoviz.errors import UserError
-from geoviz.evaluation.geodesic import MAX_PAIRS, Labels, PairScore, class_geodesics, score_pairs
-from geoviz.experiments.library import ModelFile
+from geoviz.evaluation.geodesic import MAX_PAIRS, Labels
 from geoviz.settings import Seed, command_line
-from geoviz.store import Store
-from geoviz.store.files import read_json, write_json
-from geoviz.store.store import content_key
 from geoviz.transport.embeddings import Embedding, EmbeddingName
 from geoviz.transport.fitting import EmbeddingSettings
 from geoviz.transport.geodesic import Geodesic
 from geoviz.transport.pairing import PairingSettings
-
-MAP_PAIRS = 32
-MAP_CLASSES = 20
 
 
 class GeodesicSettings(PairingSettings, EmbeddingSettings):
@@ -44,17 +34,3 @@ def path_between(data: Dataset, classes: tuple[int, int], embedding: Embedding, 
         if len(images) == 0:
             raise UserError(f"{data.title} has no test image of class {data.class_names[label]}. Choose another class.")
     return Geodesic.between(ends[0], ends[1], embedding, settings, settings.seed)
-
-
-def pair_map(
-    store: Store, file: ModelFile, model: nn.Module, data: Dataset, embedding: Embedding, labels: Labels
-) -> list[PairScore]:
-    """The peak loss between every two of the first classes, worst first. Computed once for a model."""
-    space = (embedding.name, embedding.encode(data.test.stored[:1]).shape[1], data.family or data.train.fingerprint)
-    name = f"pair-map-{content_key(file.digest(), data.test.fingerprint, space, labels, MAP_PAIRS)}.json"
-    if path := store.find("results", name):
-        return [PairScore(**score) for score in read_json(path)["pairs"]]
-    pairs = list(itertools.combinations(range(min(len(data.class_names), MAP_CLASSES)), 2))
-    scores = score_pairs(model, class_geodesics(data.test, pairs, embedding, MAP_PAIRS, PairingSettings()), labels)
-    write_json(store.root / "results" / name, {"pairs": [score.model_dump() for score in scores]})
-    return scores

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from geoviz.data.dataset import Dataset
+from geoviz.data.pictures import thumbnails
 from geoviz.errors import UserError
 from geoviz.evaluation.barycenters import barycenter_losses
-from geoviz.evaluation.geodesic import frame_logits, t_grid
+from geoviz.evaluation.geodesic import fitting_rows, frame_logits, t_grid
 from geoviz.experiments.geodesics import GeodesicSettings, path_between
 from geoviz.figures.latent import Filmstrip, FlatGeodesic, Triangle
 from geoviz.transport.barycenters import aligned, image_barycenters, simplex_grid
@@ -37,7 +39,7 @@ class LatentComparison:
     def flattened(self) -> FlatGeodesic:
         """Seen along the line between the classes' means, and along the widest direction across it."""
         start, end = self.path.start, self.path.end
-        along = torch.nn.functional.normalize((end - start).mean(dim=0), dim=0)
+        along = F.normalize((end - start).mean(dim=0), dim=0)
         points = torch.cat([start, end])
         across = principal_axes(points - torch.outer(points @ along, along), 1)[1][:, 0]
         plane = torch.stack([along, across], dim=1)
@@ -49,9 +51,11 @@ class LatentComparison:
         mixup, line, geodesic = (path[row : row + 1].frames(grid)[:, 0] for path in paths)
         if mixup.dim() != 4:
             return []
+        first, last = thumbnails(mixup[[0, -1]])
+        ink = image_barycenters(first, last, grid)
         strips: dict[str, Tensor] = {
             "Pixel mixup, random partner": mixup,
-            "Sinkhorn barycenter of the ink, random partner": image_barycenters(mixup[0], mixup[-1], grid),
+            "Sinkhorn barycenter of the ink, random partner": F.interpolate(ink, mixup.shape[2:], mode="bilinear"),
             "Latent line, random partner": line,
             "Geodesic, transport partner": geodesic,
         }
@@ -64,13 +68,15 @@ class LatentComparison:
 
 def triangle(model: nn.Module, data: Dataset, classes: tuple[int, int, int], embedding: Embedding) -> Triangle:
     """The loss over all barycenters of three classes, with one row of them decoded."""
-    members = [data.test.of_class(label, 4 * TRIANGLE_ROWS) for label in classes]
+    weights = simplex_grid(3, 12)
+    rows = fitting_rows(data.spec, TRIANGLE_ROWS, len(weights))
+    members = [data.test.of_class(label, 4 * rows) for label in classes]
     if len(set(classes)) < 3 or (count := min(map(len, members))) == 0:
         raise UserError("A triangle needs three different classes that have test images. Choose another third class.")
     inputs = torch.cat([each[:count] for each in members])
     guides = embedding.guide(inputs).unflatten(0, (3, count)) if embedding.guide else None
-    codes, weights = aligned(embedding.encode(inputs).unflatten(0, (3, count)), guides), simplex_grid(3, 12)
-    codes = codes[:, :: max(1, count // TRIANGLE_ROWS)]
+    codes = aligned(embedding.encode(inputs).unflatten(0, (3, count)), guides)
+    codes = codes[:, :: max(1, count // rows)]
     losses = barycenter_losses(model, embedding, codes, torch.tensor(classes), weights)
     typical = codes[:, int((codes - codes.mean(dim=0)).square().sum(dim=(0, 2)).median(dim=0).indices)]
     shown = torch.cat([simplex_grid(3, 4), weights[losses.argmax()][None]])

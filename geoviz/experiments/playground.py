@@ -74,7 +74,7 @@ class Game:
         """Between the first two classes."""
         near, far = planar.learnable_classes(self.points)[:2].tolist()
         paths = class_geodesics(self.points, [(near, far)], Pixels(self.data.spec), _PAIRS, PairingSettings())
-        return (near, far), paths[near, far]
+        return next(paths)
 
 
 class Recording:

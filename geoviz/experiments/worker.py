@@ -18,7 +18,8 @@ from geoviz.steps import Steps
 from geoviz.store import Job, Status, Store
 from geoviz.store.job import is_locked
 
-_IMPORTED_LATE = ("scipy.optimize", "torchvision", "onnx")  # torchvision brings what the first optimiser needs too
+# torchvision brings what the first optimiser needs too.
+_IMPORTED_LATE = ("scipy.optimize", "torchvision", "onnx", "geoviz.models.graph.winograd")
 _AT_ONCE = {"runs": 1, "sweeps": 1, "imports": 2}
 _IDLE_SECONDS = 900
 _TURN_SECONDS = 0.05
@@ -106,7 +107,8 @@ def main(store: Store) -> None:
                 for module in (*KINDS.values(), *_IMPORTED_LATE):
                     if store.queue():
                         break
-                    import_module(module)
+                    with suppress(ImportError, OSError, RuntimeError):  # The job that needs it will say so.
+                        import_module(module)
                 serve(store)
             # A job that arrived as the lock was being freed started no other worker.
             if not store.queue():

@@ -1,7 +1,7 @@
 """A look at a data set."""
 
 from geoviz.data.dataset import Dataset
-from geoviz.data.pictures import png_uri
+from geoviz.data.pictures import thumbnail_uri
 from geoviz.figures.gallery import Tile, picture_row
 from geoviz.figures.table import Cell, Table
 
@@ -18,5 +18,5 @@ def class_counts(data: Dataset) -> Table:
 def class_pictures(data: Dataset) -> str:
     firsts = ((name, data.train.of_class(label, 1)) for label, name in enumerate(data.class_names[:_MOST_PICTURES]))
     return picture_row(
-        [Tile(png_uri(images[0]), [name]) for name, images in firsts if len(images) and images.dim() == 4]
+        [Tile(thumbnail_uri(images[0]), [name]) for name, images in firsts if len(images) and images.dim() == 4]
     )

@@ -6,7 +6,7 @@ from typing import Literal
 import plotly.graph_objects as go
 import torch
 
-from geoviz.data.pictures import png_uri
+from geoviz.data.pictures import png_uri, thumbnails
 from geoviz.evaluation.geodesic import PairScore, PerformanceGeodesic, t_grid
 from geoviz.figures.style import GREY, Spec, axis, band, figure, line, text
 from geoviz.transport.geodesic import Geodesic
@@ -58,7 +58,7 @@ def _samples_along(path: Geodesic) -> list[Spec]:
     order = (path.end - path.start).norm(dim=1).argsort()
     frames = path[order[len(order) // 3 :][:2]].frames(grid)
     return [
-        place | {"source": png_uri(torch.cat(list(column), dim=1)), "x": t, "sizex": 0.094, "sizey": 0.26}
+        place | {"source": png_uri(torch.cat(list(thumbnails(column)), dim=1)), "x": t, "sizex": 0.094, "sizey": 0.26}
         for t, column in zip(grid.tolist(), frames, strict=True)
     ]
 

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 import torch
 from torch import Tensor
 
-from geoviz.data.pictures import png_uri
+from geoviz.data.pictures import png_uri, thumbnail_uri, thumbnails
 from geoviz.evaluation.geodesic import t_grid
 from geoviz.figures.animation import scrubber
 from geoviz.figures.gallery import Tile, picture_row
@@ -46,7 +46,9 @@ def latent_figure(flat: FlatGeodesic, ends: Sequence[str]) -> go.Figure:
     def frame(t: float, decoded: Tensor) -> Spec:
         moving = dots(flat.start.lerp(flat.end, t).numpy(), "on their way", GREEN, size=8)
         place = {"xref": "paper", "yref": "paper", "x": 0.5, "y": 1, "xanchor": "center", "sizex": 1, "sizey": 0.17}
-        images = [place | {"source": png_uri(torch.cat(list(decoded), dim=2))}] if decoded.dim() == 4 else []
+        images = (
+            [place | {"source": png_uri(torch.cat(list(thumbnails(decoded)), dim=2))}] if decoded.dim() == 4 else []
+        )
         return {"name": f"{t:.2f}", "data": [moving], "traces": [3], "layout": {"images": images}}
 
     grid = t_grid(_FRAMES)
@@ -72,7 +74,9 @@ def latent_figure(flat: FlatGeodesic, ends: Sequence[str]) -> go.Figure:
 
 def filmstrip_html(strip: Filmstrip, names: Sequence[str], classes: tuple[int, int]) -> str:
     rows = zip(strip.frames, strip.predicted, strip.confidence, strict=True)
-    tiles = [Tile(png_uri(x), [names[seen], f"{sure:.0%}"], flagged=seen not in classes) for x, seen, sure in rows]
+    tiles = [
+        Tile(thumbnail_uri(x), [names[seen], f"{sure:.0%}"], flagged=seen not in classes) for x, seen, sure in rows
+    ]
     return picture_row(tiles, wrap=False)
 
 
@@ -95,7 +99,7 @@ def triangle_figure(triangle: Triangle, names: Sequence[str]) -> go.Figure:
         showlegend=False,
         xaxis=BARE | {"range": [-0.08, 1.08]},
         yaxis=BARE | {"range": [-0.13, 1], "scaleanchor": "x"},
-        images=[size | {"source": png_uri(image), "x": x, "y": y} for image, (x, y) in pictures],
+        images=[size | {"source": thumbnail_uri(image), "x": x, "y": y} for image, (x, y) in pictures],
         annotations=[
             star,
             *({"x": x, "y": y, "text": f"<b>{text(n)}</b>", "showarrow": False} for n, (x, y) in labels),

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from geoviz.models.graph.compiling import use_winograd
 from geoviz.models.graph.ops import TilePool
 from geoviz.models.graph.program import Graph, Program
 from geoviz.models.graph.rewriting import affine_depth
-from geoviz.models.graph.winograd import use_winograd
 
 Map = Callable[[Tensor], Tensor]
 
@@ -32,13 +32,13 @@ def plain_network(model: nn.Module, row_values: int) -> Network:
     return Network(lambda x: x, lambda x: x, lambda x, noise: model((x[:, None] + noise).flatten(0, 1)), row_values)
 
 
-def split_network(graph: Graph, device: torch.device) -> Network:
+def split_network(graph: Graph, compiled: bool) -> Network:
     """The leading affine layers A give A(x + δ) = A(x) - A(0) + A(δ), so they see each image and each draw once."""
     depth, uses = affine_depth(graph), graph.uses()
     pool = graph.nodes[depth + 1].op if depth + 1 < len(graph.nodes) and uses[graph.nodes[depth]] == 1 else None
     side = pool.side if isinstance(pool, TilePool) else 1
     stem, tail = Program(graph.cut(depth)[0]), graph.cut(depth + (side > 1))[1]
-    if device.type == "cpu":  # cuDNN picks such algorithms by itself.
+    if compiled:
         use_winograd(tail)
     rest = Program(tail)
 

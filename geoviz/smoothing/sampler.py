@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from geoviz.data.dataset import as_float, evenly_spaced
 from geoviz.errors import UserError
 from geoviz.models.borrowing import checked_inputs, device_of, evaluating, logits_of, top_class
+from geoviz.models.graph.compiling import kernel_is_loaded
 from geoviz.models.graph.threads import batch_threads
 from geoviz.models.precision import arithmetic
 from geoviz.smoothing.noise import Noise, group_count
@@ -20,6 +22,7 @@ from geoviz.smoothing.settings import SmoothingSettings
 
 # Values in a batch's widest layer: on a CPU, what stays in the cache; on a GPU, enough to hide launch costs.
 _BATCH_VALUES = {"cpu": 500_000, "mps": 8_000_000, "cuda": 64_000_000}
+_SECONDS_BEFORE_COMPILING = 2.0  # by when the first results are out, and a short job is over
 
 
 class Sampler:
@@ -32,15 +35,20 @@ class Sampler:
         # Interleaved, so that a set sorted by class doesn't give each class noise of its own.
         self.groups = [torch.arange(group, len(self.images), count).numpy() for group in range(count)]
         self.noise = Noise(tuple(self.images.shape[1:]), settings.sigma, settings.seed, count, self.device)
-        with self._running():
-            self.network = fastest_network(model, self._inputs(evenly_spaced(len(self.images), 4)), settings)
-        self.rewritten = self.network.close_call is not None
+        self._seconds = 0.0
+        self._choose_network(compiled=kernel_is_loaded())
         # The model itself is one batch across all cores, where a rewritten one is a batch to each.
         self._budget = _BATCH_VALUES[self.device.type] * (1 if self.rewritten else 4)
         fitting = self._budget // self.network.row_values
         # A wide network also has large weights, which a tiny batch would fetch for too little work.
         self.batch_size = batch_size or max(1, min(fitting, 65_536), min(4 * fitting, 32))
         self._one_at_a_time = threading.Lock()
+
+    def _choose_network(self, compiled: bool) -> None:
+        with self._running():
+            images = self._inputs(evenly_spaced(len(self.images), 4))
+            self.network = fastest_network(self.model, images, self.settings, compiled)
+        self.compiled, self.rewritten = compiled, self.network.close_call is not None
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -52,6 +60,14 @@ class Sampler:
 
     def count_votes(self, group: int, rows: Tensor, start: int, stop: int) -> Tensor:
         """Votes of the group's draws start to stop - 1, a row an image. The last column is the votes for nobody."""
+        if self.rewritten and not self.compiled and self._seconds > _SECONDS_BEFORE_COMPILING:
+            self._choose_network(compiled=True)
+        started = time.perf_counter()
+        counts = self._count_on_all_cores(group, rows, start, stop)
+        self._seconds += time.perf_counter() - started
+        return counts
+
+    def _count_on_all_cores(self, group: int, rows: Tensor, start: int, stop: int) -> Tensor:
         with self._running():
             images = self._inputs(rows)
             count = partial(self._count, group, images, self.network.image_part(images))

@@ -15,7 +15,7 @@ from geoviz.smoothing.noise import Noise
 from geoviz.smoothing.settings import SmoothingSettings
 
 
-def fastest_network(model: nn.Module, images: Tensor, settings: SmoothingSettings) -> Network:
+def fastest_network(model: nn.Module, images: Tensor, settings: SmoothingSettings, compiled: bool) -> Network:
     """`images` are a few of those to be certified. The model is in eval mode, with gradients off."""
     recording = record(model, images[[0, -1]])
     plain = plain_network(model, recording.widest_row)
@@ -26,9 +26,11 @@ def fastest_network(model: nn.Module, images: Tensor, settings: SmoothingSetting
     if not torch.allclose(plain(images, noise), logits, rtol=1e-5, atol=0, equal_nan=True):
         return plain  # A random model is certified as it is.
     if recording.graph and settings.precision == "float32":
-        split = split_network(simplified(recording.graph), images.device)
+        split = split_network(simplified(recording.graph), compiled)
         if agrees(lambda: split(images, noise), logits):
             return replace(split, close_call=4 * rounding_limit(logits))
+        if compiled:
+            return fastest_network(model, images, settings, compiled=False)
     return plain
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import secrets
 import shutil
 import time
@@ -57,8 +58,12 @@ class Store:
 
     def jobs(self, kind: str) -> list[Job]:
         """The user's own jobs, newest first."""
-        configs = sorted((self.root / kind).glob("[!.]*/config.json"), key=lambda path: -path.stat().st_mtime_ns)
-        return [Job(path.parent) for path in configs]
+        folder, dated = self.root / kind, []
+        # On plain strings: every page lists the runs, and pathlib takes five times as long.
+        for entry in os.scandir(folder) if folder.is_dir() else ():
+            with suppress(FileNotFoundError, NotADirectoryError):
+                dated.append((os.stat(f"{entry.path}/config.json").st_mtime_ns, entry.name))  # noqa: PTH116
+        return [Job(folder / name) for _, name in sorted(dated, reverse=True) if not name.startswith(".")]
 
     def gallery_jobs(self, kind: str) -> list[Job]:
         configs = sorted((self.gallery / kind).glob("*/config.json")) if self.gallery else []

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from geoviz.data.dataset import Split, evenly_spaced
-from geoviz.data.pictures import png_uri
+from geoviz.data.pictures import thumbnail_uri
 from geoviz.devices import seeded_generator
 from geoviz.evaluation.accuracy import accuracy, wilson_interval
-from geoviz.evaluation.geodesic import class_geodesics, frame_logits, path_losses, t_grid
+from geoviz.evaluation.geodesic import class_geodesics, fitting_rows, frame_logits, path_losses, t_grid
 from geoviz.evaluation.perturbations import Perturbation
 from geoviz.models.borrowing import logits_of, top_class
 from geoviz.models.classifier import Classifier
@@ -25,7 +25,7 @@ def labelled_samples(
     if inputs.dim() != 4:
         return None
     rows = zip(inputs, *(x.tolist() for x in (near, far, t, top_class(logits_of(model, inputs)))), strict=True)
-    items = [Sample(picture=png_uri(x), classes=(a, b), t=at, predicted=seen) for x, a, b, at, seen in rows]
+    items = [Sample(picture=thumbnail_uri(x), classes=(a, b), t=at, predicted=seen) for x, a, b, at, seen in rows]
     return Samples(items=items, in_training=in_training)
 
 
@@ -48,8 +48,9 @@ class Monitor:
         present = watched.labels.unique().tolist() if embedding.spec.kind != "cloud" else []
         ring = list(zip(present, present[1:] + present[:1], strict=True)) if len(present) > 1 else []
         pairs = [ring[i] for i in evenly_spaced(len(ring), Samples.COUNT)]
-        paths = class_geodesics(watched, pairs, embedding, _PAIRS, PairingSettings())
-        self.frames = {classes: path.frames(t_grid(_POINTS)) for classes, path in paths.items()}
+        size = fitting_rows(embedding.spec, _PAIRS, _POINTS * Samples.COUNT)
+        paths = class_geodesics(watched, pairs, embedding, size, PairingSettings())
+        self.frames = {classes: path.frames(t_grid(_POINTS)) for classes, path in paths}
 
     def accuracy(self, model: Classifier) -> float:
         return accuracy(model, self.watched)

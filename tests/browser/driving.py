@@ -96,8 +96,21 @@ def type_into(page, label, value):
 
 
 def choose(page, key, option):
-    page.locator(f".st-key-{key} input").click()
-    page.get_by_role("option", name=option, exact=True).click()
+    """Typed, since a long list draws only the options in view, and tried again, since a redraw closes the list."""
+    from playwright.sync_api import TimeoutError
+
+    field = page.locator(f".st-key-{key} input")
+    for tries_left in reversed(range(10)):
+        settle(page)
+        field.click()
+        field.fill(option)
+        try:
+            return page.get_by_role("option", name=option, exact=True).click(timeout=3000)
+        except TimeoutError:
+            if not tries_left:
+                raise
+            field.press("Escape")
+    return None
 
 
 def download(page, label):

@@ -7,11 +7,12 @@ from torch import nn
 from torch.nn import functional as F
 
 from geoviz.models.graph.checking import agrees
+from geoviz.models.graph.compiling import use_winograd
 from geoviz.models.graph.ops import Scale
 from geoviz.models.graph.program import Program
 from geoviz.models.graph.recording import record
 from geoviz.models.graph.rewriting import simplified
-from geoviz.models.graph.winograd import WinogradConv, use_winograd
+from geoviz.models.graph.winograd import WinogradConv
 from geoviz.smoothing.networks import split_network
 from tests.helpers import Function
 
@@ -30,7 +31,7 @@ def assert_same_function(model, shape):
     images, noise = torch.rand(3, *shape), torch.randn(5, *shape)
     with torch.no_grad():
         truth = model((images[:, None] + noise).flatten(0, 1))
-        network = split_network(simplified(record(model, images[:2]).graph), torch.device("cpu"))
+        network = split_network(simplified(record(model, images[:2]).graph), compiled=True)
         kept = images.clone()
         torch.testing.assert_close(network(images, noise), truth, rtol=0, atol=2e-5 * float(truth.abs().max()))
     assert torch.equal(images, kept)
@@ -78,15 +79,33 @@ def test_batch_norm_is_folded_and_the_model_is_untouched():
     torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
 
 
-@pytest.mark.parametrize(
-    ("channels", "size", "side", "padding"), [(20, 5, 12, 0), (64, 3, 8, 1), (64, 5, 7, 2), (96, 3, 10, 0)]
+@given(
+    st.tuples(st.integers(16, 50), st.integers(16, 50)),
+    st.sampled_from([3, 5]),
+    st.integers(0, 6),
+    st.tuples(st.integers(8, 19), st.integers(8, 19)),
+    st.integers(1, 9),
+    st.booleans(),
 )
-def test_winograd_is_convolution(channels, size, side, padding):
-    conv, x = nn.Conv2d(channels, 96, size, padding=padding), torch.randn(5, channels, side, side)
+def test_winograd_is_convolution_forward_and_backward(channels, size, padding, sides, rows, bias):
+    torch.manual_seed(0)
+    conv, x = nn.Conv2d(*channels, size, padding=padding, bias=bias), torch.randn(rows, channels[0], *sides)
     graph = record(conv, x).graph
     use_winograd(graph)
     assert isinstance(graph.nodes[1].op, WinogradConv)
-    torch.testing.assert_close(Program(graph)(x).double(), conv.double()(x.double()), rtol=0, atol=3e-5)
+    found, truth = Program(graph)(x.requires_grad_()).double(), conv.double()(x.double())
+    torch.testing.assert_close(found, truth, rtol=0, atol=5e-5)
+    weights = torch.randn_like(truth)
+    torch.testing.assert_close(*(torch.autograd.grad(y, x, weights) for y in (found, truth)), rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "options", [{"stride": 2}, {"dilation": 2}, {"groups": 2}, {"padding": (0, 1)}, {"kernel_size": (3, 5)}]
+)
+def test_other_convolutions_stay_as_they_are(options):
+    graph = record(nn.Conv2d(32, 32, **{"kernel_size": 3} | options), torch.randn(2, 32, 16, 16)).graph
+    use_winograd(graph)
+    assert not isinstance(graph.nodes[1].op, WinogradConv)
 
 
 def changes_its_data(x):

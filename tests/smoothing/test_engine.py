@@ -1,5 +1,6 @@
 import copy
 import itertools
+import sys
 
 import numpy as np
 import pytest
@@ -8,10 +9,11 @@ from torch import nn
 
 import geoviz
 from geoviz.errors import UserError
+from geoviz.models.graph import winograd
 from geoviz.smoothing.certificate import Certificate
 from geoviz.smoothing.certification import Certification
 from geoviz.smoothing.sampler import Sampler
-from geoviz.smoothing.settings import CertifySettings
+from geoviz.smoothing.settings import CertifySettings, SmoothingSettings
 from geoviz.smoothing.tally import Tally
 from geoviz.steps import finish
 from tests.helpers import Function, half_space
@@ -192,3 +194,24 @@ def test_cuda_agrees_with_the_cpu_and_with_the_model_itself(digits):
     )
     assert np.abs(on_gpu.tally.votes - unrewritten.tally.votes).max() <= 1
     assert np.abs(on_gpu.tally.votes - on_cpu.tally.votes).max() < 400
+
+
+@pytest.mark.parametrize("kernel", ["right", "wrong", "missing"])
+def test_votes_are_the_same_before_and_after_compiling(monkeypatch, sample, kernel):
+    model, images = geoviz.load_model("mnist-lenet-gaussian"), sample.test.limited(6).stored
+    monkeypatch.setattr("geoviz.smoothing.sampler.kernel_is_loaded", lambda: False)
+    monkeypatch.setattr("geoviz.smoothing.sampler._SECONDS_BEFORE_COMPILING", 0)
+    calls, real = [], winograd.convolve
+
+    def watched(*given):
+        calls.append(real(*given))
+        given[-1][:] *= 1 if kernel == "right" else 0.9
+
+    monkeypatch.setattr(winograd, "convolve", watched)
+    if kernel == "missing":
+        monkeypatch.setitem(sys.modules, winograd.__name__, None)
+    sampler = Sampler(model, images, SmoothingSettings(sigma=1), None)
+    first = sampler.count_votes(0, torch.arange(6), 0, 300)
+    assert not calls
+    assert torch.equal(sampler.count_votes(0, torch.arange(6), 0, 300), first) and sampler.rewritten
+    assert {"right": len(calls) > 1, "wrong": len(calls) == 1, "missing": not calls}[kernel]

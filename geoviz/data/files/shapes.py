@@ -47,7 +47,8 @@ def _listed_points(content: bytes) -> NDArray[np.float64]:
     """The first three numbers of each line, or those that a header calls x, y and z. A title or a count may lead."""
     points, columns = list[list[float]](), [0, 1, 2]
     for number, line in enumerate(content.decode("utf-8-sig").lower().splitlines(), 1):
-        line = re.sub(r'^#.*|\s#\s.*|"', "", line).strip(" \t;,")
+        # A spreadsheet's #N/A or #REF! is a broken value, not a comment.
+        line = re.sub(r'^#(?![a-z]+[/!?]).*|\s#\s.*|"', "", line).strip(" \t;,")
         # Where something else separates the values, a comma is a decimal mark.
         cells = re.split(r"[;\s]+", line.replace(",", ".")) if re.search(r"\w[;\s]", line) else line.split(",")
         cells = [cell.strip() for cell in cells]

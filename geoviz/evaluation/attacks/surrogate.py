@@ -10,12 +10,14 @@ from torch.overrides import TorchFunctionMode
 
 from geoviz.evaluation.attacks.losses import Forward, input_gradient, log_odds
 from geoviz.models.graph.checking import agrees
+from geoviz.models.graph.compiling import use_winograd
 from geoviz.models.graph.program import Program
 from geoviz.models.graph.recording import record
 from geoviz.models.graph.rewriting import simplified
 
 _SQUASHING = {"softmax", "log_softmax", "sigmoid", "exp", "special_softmax", "special_log_softmax"}
 _ROUNDING = {"round", "floor", "ceil", "trunc"}
+_WORTH_COMPILING = 10_000_000  # multiplications; not by the clock, so that an attack repeats exactly
 
 
 class _Uncovering(TorchFunctionMode):
@@ -63,7 +65,10 @@ class Surrogate:
         self._forward: Forward = uncovered
         self.rewritten = False  # A rewritten model has no state, so threads may share it.
         if recording.graph:
-            program = Program(simplified(recording.graph))
+            graph = simplified(recording.graph)
+            if recording.multiplications > _WORTH_COMPILING:
+                use_winograd(graph)
+            program = Program(graph)
             if agrees(lambda: program(examples), logits) and _same_gradient(program, examples, labels, gradient):
                 self._forward, self.rewritten = program, True
         # Far from the usual scale, the cross-entropy sees only one rival class, or all alike.

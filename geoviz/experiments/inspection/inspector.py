@@ -13,7 +13,7 @@ from geoviz.evaluation.attacks.attacker import Attacker, pgd_searches
 from geoviz.evaluation.attacks.curves import QUICK, THOROUGH, attack_curve, reference_eps
 from geoviz.evaluation.attacks.threat import Norm, Threat
 from geoviz.evaluation.corruptions import CORRUPTIONS, corrupted
-from geoviz.evaluation.geodesic import class_geodesics, score_pairs
+from geoviz.evaluation.geodesic import score_pairs
 from geoviz.experiments.inspection.choosing_sigma import suitable_sigma
 from geoviz.experiments.inspection.report import Clean, Corruptions, InspectSettings, Peer, Report, Smoothed
 from geoviz.experiments.library import find_model
@@ -25,7 +25,6 @@ from geoviz.smoothing.settings import CertifySettings
 from geoviz.steps import Progress, Steps
 from geoviz.store import Store
 from geoviz.transport.embeddings import Pixels
-from geoviz.transport.pairing import PairingSettings
 
 PEERS = ("mnist-erm", "mnist-pgd", "mnist-gaussian")
 NORMS: tuple[Norm, ...] = ("linf", "l2")
@@ -138,13 +137,8 @@ class Inspector:
         ]
         first_ten = [(a, b) for a in present[:10] for b in present[:10] if a < b]
         pairs = list(dict.fromkeys((min(pair), max(pair)) for pair in confused + first_ten))[:_MOST_PAIRS]
-        scores, space = [], Pixels(self.data.spec)
-        for pair, path in class_geodesics(
-            self.test, pairs, space, max(4, self.affordable // 10), PairingSettings()
-        ).items():
-            scores += score_pairs(self.model, {pair: path}, points=7)
-            yield Progress(stage="", fraction=0)
-        self._add(pairs=sorted(scores, key=lambda score: -score.worst_loss))
+        space, size = Pixels(self.data.spec), max(4, self.affordable // 10)
+        self._add(pairs=(yield from score_pairs(self.model, self.test, pairs, space, size, 7, "mixed")))
 
     def _smoothed(self) -> Steps[None]:
         sigma = self.model.card.sigma or suitable_sigma(self.model, self.data.train.limited(32))

@@ -1,74 +1,65 @@
-"""Convolution on small feature maps by Winograd's minimal filtering, as five matrix products."""
+"""Convolution by Winograd's minimal filtering, which takes a quarter of the multiplications or fewer."""
 
 import math
-from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from geoviz.models.graph.ops import Conv
-from geoviz.models.graph.program import Graph
+from geoviz.models.graph.kernel import GROUP, LANES, TILE, convolve
 
-_TILE = 4  # outputs along each side of a tile
 _POINTS = {3: (0, 1, -1, 2, -0.5), 5: (0, 1, -1, 2, -0.5, 0.5, -2)}  # by kernel size; these round the least
-_WORTH_IT = 0.4  # of the direct method's multiplications, since small products run less efficiently
-_MAX_WEIGHTS = 5_000_000
 
 
-@dataclass(frozen=True, eq=False)
 class WinogradConv:
-    """Memory is laid out (y, x, row, channel), which later elementwise operations and layers like this one keep."""
+    """With stride 1, on the CPU, for float32 maps of at least `LANES` channels on both sides."""
 
-    forward: Tensor  # (points x tiles, side), padding included
-    weights: Tensor  # (points x tiles x points, channels in, channels out)
-    bias: Tensor | None
-    backward: Tensor  # (side of the output, points x tiles)
-    points: int
+    def __init__(self, weight: Tensor, bias: Tensor | None, padding: int) -> None:
+        self.weight, self.padding = weight, padding
+        outputs, _, size, _ = weight.shape
+        points = torch.einsum("ip,jq,kcpq->ijck", *[_evaluation(size, size)] * 2, weight.double()).flatten(0, 1).float()
+        blocks = [points.narrow(2, min(first, outputs - LANES), LANES) for first in range(0, outputs, LANES)]
+        tables = (
+            _evaluation(size, TILE + size - 1).inverse().T.flatten(),
+            torch.stack(blocks, dim=1),  # (points², blocks of outputs, inputs, LANES)
+            torch.zeros(outputs) if bias is None else bias,
+            _evaluation(size, TILE).T.flatten(),
+        )
+        self._tables = [table.float().contiguous().numpy() for table in tables]
 
     def __call__(self, x: Tensor) -> Tensor:
-        rows, channels, side, _ = x.shape
-        span, out_side = len(self.forward), len(self.backward)
-        y = self.forward @ x.permute(2, 3, 0, 1).reshape(side, -1)
-        y = torch.bmm(self.forward.expand(span, -1, -1), y.view(span, side, -1))
-        y = torch.bmm(y.view(len(self.weights), -1, channels), self.weights)
-        if self.bias is not None:
-            # The value at the point 1 reaches every output of its tile with weight 1.
-            y.view(self.points, -1, self.points, *y.shape[1:])[1, :, 1] += self.bias
-        y = self.backward @ torch.bmm(self.backward.expand(span, -1, -1), y.view(span, span, -1)).view(span, -1)
-        return y.view(out_side, out_side, rows, -1).permute(2, 3, 0, 1)
+        return _WithGradient.apply(x, self) if x.requires_grad else self.forward(x)
+
+    def forward(self, x: Tensor) -> Tensor:
+        outputs, inputs, size, _ = self.weight.shape
+        if x.shape[1] != inputs:  # The kernel checks no index.
+            raise RuntimeError(f"Expected {inputs} channels, not {x.shape[1]}.")
+        height, width = (side + 2 * self.padding - size + 1 for side in x.shape[2:])
+        shape = (len(x), outputs, math.ceil(height / TILE) * TILE, math.ceil(width / TILE) * TILE)
+        result = torch.empty(shape, dtype=torch.float32, memory_format=torch.channels_last)
+        # The extra lanes keep the points from all falling into one set of the cache.
+        scratch = x.new_zeros(3, (TILE + size - 1) ** 2, GROUP * max(inputs, outputs) + LANES)
+        maps, results = (each.permute(0, 2, 3, 1).contiguous().numpy() for each in (x.detach(), result))
+        convolve(maps, self.padding, *self._tables, scratch.numpy(), results)
+        if shape[2:] == (height, width):
+            return result
+        return result[:, :, :height, :width].clone(memory_format=torch.channels_last)
+
+    @cached_property
+    def transposed(self) -> "WinogradConv":
+        return WinogradConv(self.weight.transpose(0, 1).flip(2, 3), None, self.weight.shape[2] - 1 - self.padding)
 
 
-def use_winograd(graph: Graph) -> None:
-    for node in graph.nodes[1:]:
-        if isinstance(node.op, Conv):
-            node.op = _converted(node.op, node.inputs[0].shape, node.shape) or node.op
+class _WithGradient(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, conv: WinogradConv) -> Tensor:
+        context.conv = conv
+        return conv.forward(x)
 
-
-def _converted(conv: Conv, shape: tuple[int, ...], out_shape: tuple[int, ...]) -> WinogradConv | None:
-    outputs, inputs, size, _ = conv.weight.shape
-    stride, _, dilation, groups = conv.geometry
-    side, out_side = shape[1], out_shape[1]
-    plain = groups == 1 and all((torch.tensor(each) == 1).all() for each in (stride, dilation))
-    if not (plain and size in _POINTS and (conv.weight.shape[3], shape[2], out_shape[2]) == (size, side, out_side)):
-        return None
-    points, tiles, padding = _TILE + size - 1, math.ceil(out_side / _TILE), (out_side - side + size - 1) // 2
-    span = points * tiles
-    work = span * (side * (side + span) * inputs + span * inputs * outputs + out_side * (span + out_side) * outputs)
-    if work > _WORTH_IT * out_side**2 * conv.weight.numel() or span * points * inputs * outputs > _MAX_WEIGHTS:
-        return None
-    forward = torch.zeros(points, tiles, tiles * _TILE + size - 1)
-    backward = torch.zeros(tiles * _TILE, points, tiles)
-    for tile, first in enumerate(range(0, tiles * _TILE, _TILE)):
-        forward[:, tile, first : first + points] = _evaluation(size, points).inverse().T
-        backward[first : first + _TILE, :, tile] = _evaluation(size, _TILE).T
-    weights = torch.einsum("ip,jq,kcpq->ijck", *[_evaluation(size, size)] * 2, conv.weight.double()).float()
-    return WinogradConv(
-        forward[:, :, padding : padding + side].reshape(span, side).contiguous(),
-        weights[:, None].expand(-1, tiles, -1, -1, -1).reshape(-1, inputs, outputs).contiguous(),
-        conv.bias,
-        backward[:out_side].flatten(1),
-        points,
-    )
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return context.conv.transposed(gradients[0]), None
 
 
 def _evaluation(size: int, terms: int) -> Tensor:

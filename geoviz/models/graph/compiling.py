@@ -1,0 +1,38 @@
+"""Handing a graph's convolutions to the compiled kernel, which takes half a second to load, and longer to make."""
+
+import sys
+from contextlib import suppress
+
+import torch
+
+from geoviz.models.graph.ops import Conv
+from geoviz.models.graph.program import Graph, Node
+
+_FEWEST_CHANNELS, _SMALLEST_SIDE = 16, 4
+_MOST_CHANNEL_PAIRS = 256 * 256  # The transformed weights take four times the memory.
+
+
+def kernel_is_loaded() -> bool:
+    return "geoviz.models.graph.winograd" in sys.modules
+
+
+def use_winograd(graph: Graph) -> None:
+    """Changes the nodes that gain. Where the kernel can't be had, they stay as they are."""
+    for node in graph.nodes[1:]:
+        if isinstance(conv := node.op, Conv) and (padding := _padding_if_it_gains(conv, node)) is not None:
+            with suppress(ImportError, OSError, RuntimeError):
+                from geoviz.models.graph.winograd import WinogradConv
+
+                node.op = WinogradConv(conv.weight, conv.bias, padding)
+
+
+def _padding_if_it_gains(conv: Conv, node: Node) -> int | None:
+    (outputs, inputs, *sides), (stride, _, dilation, groups) = conv.weight.shape, conv.geometry
+    plain = groups == 1 and all((torch.tensor(each) == 1).all() for each in (stride, dilation))
+    if not (plain and sides in ([3, 3], [5, 5]) and conv.weight.is_cpu and conv.weight.dtype == torch.float32):
+        return None
+    added = {
+        after - before + sides[0] - 1 for before, after in zip(node.inputs[0].shape[1:], node.shape[1:], strict=True)
+    }
+    wide = min(inputs, outputs) >= _FEWEST_CHANNELS and inputs * outputs <= _MOST_CHANNEL_PAIRS
+    return added.pop() // 2 if wide and len(added) == 1 and min(node.shape[1:]) >= _SMALLEST_SIDE else None

@@ -52,7 +52,7 @@ def settled_findings(job: Job) -> Findings | None:
     if imported.status.state == "failed":
         st.error(layout.plain(imported.status.message))
     elif imported.status.state != "finished" or not imported.findings:
-        layout.polling(lambda: show_import_progress(job), imported.status.active, seconds=0.4)
+        layout.polling(lambda: show_import_progress(job), imported.status.active, seconds=0.25)
     elif (findings := imported.findings).doubt or findings.question:
         if findings.doubt:
             st.error(layout.plain(findings.doubt))

@@ -20,6 +20,19 @@ LARGER_DATA = os.environ.get("GEOVIZ_DATA")
 ORACLES = json.loads((Path(__file__).parent / "oracles.json").read_text())
 
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # Each core has its own tests.
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
+
+
+@pytest.fixture
+def two_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
 @pytest.fixture(autouse=True)
 def store(tmp_path, monkeypatch):
     """Every test has an empty home and no data but the sample."""

@@ -23,6 +23,7 @@ from geoviz.models.classifier import Classifier, ModelCard
 from geoviz.steps import Progress, Steps
 
 _SURELY_ITS_DATA = 0.85  # accuracy
+_RACES = ((False, False), (False, True), (True, False))  # whether thorough, and whether in any order of the classes
 _PATIENCE_SECONDS = 40  # After this, no further kind of explanation is tried.
 
 
@@ -51,13 +52,9 @@ def recognise(
     attempts, probes = list[_Attempt](), [Probe(data) for data in data_sets]
     for with_torchvision in (False, True):
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        searches = []
-        for probe in probes:
-            if families := list(_families(checkpoint, sets, probe.data, hints, factory, with_torchvision)):
-                searches.append(Search(families, probe, hints.choices, scale))
-        # Grey images can be repeated for a colour network, but that is the less likely story.
-        searches.sort(key=lambda each: each.families[0].channels not in (None, each.probe.data.spec.shape[0]))
-        for thorough, any_order in ((False, False), (False, True), (True, False)):
+        candidates = ((list(_families(checkpoint, sets, p.data, hints, factory, with_torchvision)), p) for p in probes)
+        made = _likeliest_first(Search(each, probe, hints.choices, scale) for each, probe in candidates if each)
+        for (thorough, any_order), searches in zip(_RACES, itertools.tee(made, len(_RACES)), strict=True):
             leaders = []
             for search in searches if time.monotonic() < deadline else ():
                 yield Progress(
@@ -78,6 +75,17 @@ def recognise(
                     return _classifier(attempts[-1]), _findings(checkpoint, sets, attempts[-1], data_sets)
     nearest = max(attempts, key=lambda each: each.best.score.accuracy if each.best.score else 0, default=None)
     return None, _findings(checkpoint, sets, nearest, data_sets)
+
+
+def _likeliest_first(searches: Iterator[Search]) -> Iterator[Search]:
+    """Grey images can be repeated for a colour network, but that is the less likely story."""
+    later = []
+    for search in searches:
+        if search.families[0].channels in (None, search.probe.data.spec.shape[0]):
+            yield search
+        else:
+            later.append(search)
+    yield from later
 
 
 def _weight_sets(checkpoint: Checkpoint, hints: Hints, any_tensors: bool) -> list[Weights]:

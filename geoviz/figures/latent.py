@@ -1,6 +1,7 @@
 """A geodesic seen in its embedding, as filmstrips, and with a third class as a triangle."""
 
 import html
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -85,7 +86,8 @@ def triangle_figure(triangle: Triangle, names: Sequence[str]) -> go.Figure:
 
     x, y = np.linspace(0, 1, 101), np.linspace(0, _CORNERS[2, 1], 88)
     surface = griddata(triangle.weights.numpy() @ _CORNERS, triangle.losses.numpy(), tuple(np.meshgrid(x, y)), "cubic")
-    heat = {"type": "heatmap", "x": x.tolist(), "y": y.tolist(), "z": surface.astype(np.float32), "hoverinfo": "skip"}
+    heights = [[None if math.isnan(z) else z for z in row] for row in surface.round(3).tolist()]
+    heat = {"type": "heatmap", "x": x.tolist(), "y": y.tolist(), "z": heights, "hoverinfo": "skip"}
     heat |= {"colorscale": "Viridis", "colorbar": {"title": {"text": "Loss"}, "thickness": 10, "len": 0.6}}
     *places, worst = (triangle.shown.numpy() @ _CORNERS).tolist()
     size = {"xref": "x", "yref": "y", "xanchor": "center", "yanchor": "middle", "sizex": 0.1, "sizey": 0.1}

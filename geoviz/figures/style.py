@@ -2,10 +2,12 @@
 
 import html
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
+import plotly.io
 from numpy.typing import ArrayLike
 
 Spec = dict[str, Any]
@@ -70,14 +72,19 @@ def marker_line(x: float, label: str, colour: str = GREY) -> Spec:
 
 
 class UncheckedFigure(go.Figure):
-    """Validation takes longer than computing most of these figures; the tests do it instead."""
+    """Plain data for `to_dict`. Plotly's checks and copies take longer than computing it; the tests validate it."""
 
     def __init__(self, data: list[Spec], layout: Spec, frames: list[Spec] | None = None) -> None:
-        super().__init__(data=data, layout=layout, _validate=False)
-        self._plain_frames = frames  # Plotly validates frames whatever it is told.
+        super().__init__(layout={"template": {}}, _validate=False)
+        self._plain: Spec = {"data": data, "layout": layout} | ({"frames": frames} if frames else {})
 
     def to_dict(self) -> Spec:
-        return dict(super().to_dict(), **({"frames": self._plain_frames} if self._plain_frames else {}))
+        return self._plain | {"layout": {"template": _template(plotly.io.templates.default)} | self._plain["layout"]}
+
+
+@cache
+def _template(name: str) -> Spec:
+    return dict(plotly.io.templates[name].to_plotly_json())
 
 
 def figure(traces: list[Spec], height: int = 380, frames: list[Spec] | None = None, **layout: Any) -> go.Figure:

@@ -32,7 +32,9 @@ class TrainConfig(Settings):
     )
     epochs: int = Field(5, ge=1, le=10_000, title="Epochs", description="Passes over the training set.")
     batch_size: int = Field(128, ge=1, le=65_536, title="Batch size", description="Real examples in a step.")
-    optimizer: Literal["adamw", "sgd"] = Field("adamw", title="Optimiser", description="SGD has momentum 0.9.")
+    optimizer: Literal["adamw", "sgd", "soap"] = Field(
+        "adamw", title="Optimiser", description="SGD has momentum 0.9. SOAP learns more from an epoch, at some cost."
+    )
     lr: float = Field(0.004, gt=0, le=1e6, title="Learning rate", description="The largest learning rate.")
     schedule: Literal["one-cycle", "steps"] = Field(
         "one-cycle", title="Schedule", description="Warm up and anneal, or divide by 10 after each third."

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from geoviz.training.config import TrainConfig
+from geoviz.training.soap import Soap
 
 _WARM_UP = 0.15
 
@@ -14,6 +15,8 @@ _WARM_UP = 0.15
 def build_optimizer(model: nn.Module, config: TrainConfig) -> torch.optim.Optimizer:
     if config.optimizer == "sgd":
         return torch.optim.SGD(model.parameters(), config.lr, momentum=0.9, weight_decay=config.weight_decay)
+    if config.optimizer == "soap":
+        return Soap(model.parameters(), config.lr, config.weight_decay)
     return torch.optim.AdamW(model.parameters(), config.lr, weight_decay=config.weight_decay, fused=True)
 
 
@@ -37,5 +40,6 @@ def restore_optimizer(optimizer: torch.optim.Optimizer, tensors: dict[str, Tenso
     for key, value in tensors.items():
         index, name = key.split(".")
         # The fused step walks raw memory, so a moment needs its parameter's layout, which the file doesn't keep.
-        state[int(index)][name] = torch.empty_like(parameters[int(index)]).copy_(value) if value.dim() else value
+        weight = parameters[int(index)]
+        state[int(index)][name] = torch.empty_like(weight).copy_(value) if value.shape == weight.shape else value
     optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(state)})

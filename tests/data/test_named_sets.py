@@ -117,6 +117,8 @@ def test_points_as_people_save_them(head, separator, decimal):
     [
         ("a.xyz", "1 2 3\n4 5\n", "line 2"),
         ("a.xyz", "n/a 2 3\n4 5 6\n7 8 9", "line 1"),
+        ("a.xyz", "#N/A 2 3\n4 5 6\n7 8 9", "line 1"),
+        ("a.xyz", "# scan\n4 5 6\n#REF! 8 9\n1 2 3", "line 3"),
         ("a.xyz", "1 2 3\n1 2 3", "no extent"),
         ("a.xyz", "1 2 3\nnan 2 3", "not a number"),
         ("a.off", OFF[:30], "not a whole OFF"),

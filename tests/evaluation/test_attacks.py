@@ -53,6 +53,7 @@ def test_the_model_is_left_as_it_was():
     torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
 
 
+@pytest.mark.usefixtures("two_threads")
 def test_adversarial_training_shows_and_scaled_logits_don_t(sample):
     test = sample.test.limited(100)
     plain, hardened = geoviz.load_model("mnist-erm"), geoviz.load_model("mnist-pgd")

@@ -1,6 +1,7 @@
 import json
 import tomllib
 
+import numpy as np
 import pytest
 
 import geoviz
@@ -87,3 +88,14 @@ def test_user_text_is_not_markdown():
 def test_the_server_is_private_by_default():
     config = tomllib.loads((UI_ROOT / "app" / ".streamlit" / "config.toml").read_text())
     assert config["server"]["address"] == "127.0.0.1" and config["browser"]["gatherUsageStats"] is False
+
+
+def test_large_images_are_shown_with_fewer_pairs_and_a_long_map_waits_to_be_asked_for(open_page, figures, tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 256, (24, 224, 224, 3), np.uint8)
+    labels = np.arange(24) % 3
+    np.savez(tmp_path / "large.npz", x_train=pixels[:6], y_train=labels[:6], x_test=pixels, y_test=labels)
+    run = geoviz.train(data=tmp_path / "large.npz", arch="convnet", epochs=1, validation=0).id
+    app = open_page("geodesics", models=run)
+    assert not app.error and plain("takes 5 images") in app.info[0].value and len(figures(app)) == 1
+    assert len(figures(button(app, "Measure them").click().run())) == 2
+    assert len(figures(open_page("latent", model=run))) == 2

@@ -33,6 +33,7 @@ def opaque(model):
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.usefixtures("two_threads")
 def test_votes_are_the_model_s_own_at_any_batch_size(digits, protocol):
     model, images, labels = digits
     settings = CertifySettings(sigma=1.0, n=700, **protocol)
@@ -131,6 +132,7 @@ def test_the_caller_s_reduced_precision_is_ignored_and_restored(digits):
     assert not np.array_equal(geoviz.certify(*digits, 1.0, n=500, precision="bfloat16").tally.votes, truth)
 
 
+@pytest.mark.usefixtures("two_threads")
 def test_the_model_is_certified_in_eval_mode_and_left_as_it_was():
     model = nn.Sequential(nn.Linear(3, 8), nn.BatchNorm1d(8), nn.Dropout(), nn.Linear(8, 2))
     untouched, points, threads = copy.deepcopy(model).eval(), torch.randn(5, 3), torch.get_num_threads()
@@ -197,6 +199,7 @@ def test_cuda_agrees_with_the_cpu_and_with_the_model_itself(digits):
 
 
 @pytest.mark.parametrize("kernel", ["right", "wrong", "missing"])
+@pytest.mark.usefixtures("two_threads")
 def test_votes_are_the_same_before_and_after_compiling(monkeypatch, sample, kernel):
     model, images = geoviz.load_model("mnist-lenet-gaussian"), sample.test.limited(6).stored
     monkeypatch.setattr("geoviz.smoothing.sampler.kernel_is_loaded", lambda: False)

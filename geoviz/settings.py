@@ -2,9 +2,9 @@
 
 import shlex
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from geoviz.errors import UserError, unknown
 
@@ -27,6 +27,12 @@ class Settings(Record):
             super().__init__(**values)
         except ValidationError as error:
             raise UserError(" ".join(_sentence(problem, type(self)) for problem in _first_of_each(error))) from None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _choice_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
+        choices = get_args(cls.model_fields[str(info.field_name)].annotation) if isinstance(value, str) else ()
+        return value.lower() if choices and value.lower() in choices else value
 
 
 def _first_of_each(error: ValidationError) -> list[Any]:

@@ -202,6 +202,13 @@ def test_a_sweep_file_as_windows_saves_it():
     assert parse_sweep(saved.encode()) == parse_sweep(SWEEP.encode())
 
 
+def test_a_choice_may_have_capitals_and_an_empty_file_starts_nothing():
+    (trial,) = parse_sweep(b"seeds = 0\nsplit = 'Validation'\n[train]\nmethod = 'PGD'\nnorm = 'Linf'").trials()
+    assert (trial.measures.split, trial.config.norm) == ("validation", "linf")
+    with pytest.raises(geoviz.UserError, match="empty"):
+        parse_sweep(b"# to do\n")
+
+
 def test_a_radius_out_of_reach_is_explained():
     sweep = parse_sweep(b"[train]\nmethod = 'gaussian'\n[certify]\nn = 1000\nradii = '0,1,2'")
     assert sweep.certify[0].radii == (0, 1, 2) and "above 1.23 at σ = 0.5" in sweep.out_of_reach()

@@ -39,6 +39,8 @@ def parse_sweep(content: bytes, scale: str | None = None, title: str = "Sweep", 
         repeated = "twice" in str(error)
         hint = "A repeated table has double brackets" if repeated else "Text needs straight quotes, decimals a point"
         raise UserError(f"It is not valid TOML: {error}. {hint}.") from None
+    if not tables:
+        raise UserError("It is empty. Give it at least a [train] table.")
     layers = [_protocol(str(tables.pop("protocol"))), tables] if "protocol" in tables else [tables]
     scales = [each for layer in layers if isinstance(each := layer.pop("scale", {}), dict)]
     scaled = [each[scale] for each in scales if isinstance(each.get(scale), dict)]

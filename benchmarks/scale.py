@@ -1,8 +1,9 @@
 """Every feature through Python, the command line and the page, on small and large generated inputs.
 
-Usage: python -m benchmarks.scale [data] [folders] [checkpoint] [store]
+Usage: python -m benchmarks.scale [many] [large] [folders] [checkpoint] [store]
 """
 
+import logging
 import os
 import subprocess
 import sys
@@ -23,8 +24,9 @@ from geoviz.figures.table import Cell, Table
 from geoviz.paths import UI_ROOT
 
 Rows = Iterator[list[Cell]]
-DATA = [(2, 100, 28), (200, 10_000, 32), (200, 100_000, 32), (2, 100, 224), (2, 1000, 224)]  # classes, images, side
-PAGES = {"train": "run", "geodesics": "models", "latent": "model", "certify": "models"}  # and each one's model field
+MANY = [(2, 100, 28), (200, 10_000, 32), (200, 100_000, 32)]  # classes, images, side
+LARGE = [(2, 100, 224), (2, 1000, 224)]
+PAGES = ("train", "geodesics", "latent", "certify", "inspection", "distributional")
 # A child's peak memory starts from its parent's, so a small process stands between.
 _PEAK = "import resource, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL);"
 _PEAK += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
@@ -57,9 +59,10 @@ def row(size: str, feature: str, call: Callable[[], object] | None, line: str, v
 def on_data(folder: Path, classes: int, images: int, side: int) -> Rows:
     name, size = f"{images}-{side}.npz", f"{classes} classes, {images:,} at {side} px"
     scale_inputs.write_data(folder / name, classes, images, side)
-    settings: dict[str, Any] = {"data": name, "arch": "convnet", "method": "gaussian+geodesic", "epochs": 1}
+    arch = "lenet5" if side <= 32 else "convnet"
+    settings: dict[str, Any] = {"data": name, "arch": arch, "method": "gaussian+geodesic", "epochs": 1}
     runs, flags = [], " ".join(f"--{key} {value}" for key, value in settings.items())
-    visit = partial(page, "train", data=name, arch="convnet")
+    visit = partial(page, "train", data=name, arch=arch)
     yield row(size, "Train an epoch", lambda: runs.append(geoviz.train(**settings)), f"train {flags}", visit)
     model, test = geoviz.load_model(run := runs[0].id), geoviz.load_dataset(name).divided().test
     ends, few = [test.of_class(label, 64) for label in (0, 1)], test.limited(20)
@@ -74,9 +77,9 @@ def on_data(folder: Path, classes: int, images: int, side: int) -> Rows:
     yield row(size, "Inspect", None, f"inspect {run}", partial(page, "inspection", model=run))
 
 
-def data(folder: Path) -> Rows:
-    geoviz.train(epochs=1, train_limit=100)  # The first optimiser and the first coupling import much.
-    for each in DATA:
+def data(folder: Path, cases: list[tuple[int, int, int]]) -> Rows:
+    geoviz.train(method="geodesic", epochs=1, train_limit=100)  # The first optimiser and coupling import much.
+    for each in cases:
         yield from on_data(folder, *each)
 
 
@@ -100,12 +103,14 @@ def store(folder: Path) -> Rows:
         scale_inputs.fill_store(home := folder / f"home-{runs}", runs)
         with patch.dict(os.environ, GEOVIZ_HOME=str(home)):
             yield row(f"{runs:,} runs", "List", None, "runs", partial(page, "experiments", view="Runs"))
-            for name in (*PAGES, "inspection", "distributional"):
+            for name in PAGES:
                 yield row(f"{runs:,} runs", f"{name}.py", None, "", partial(page, name))
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (data, folders, checkpoint, store)}
+    logging.disable(logging.WARNING)
+    parts: dict[str, Callable[[Path], Rows]] = {"many": partial(data, cases=MANY), "large": partial(data, cases=LARGE)}
+    parts |= {part.__name__: part for part in (folders, checkpoint, store)}
     columns = ["Input", "Feature", "Python, s", "Command, s", "Its peak, MB", "Page, s", "Redraw, s"]
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder:

@@ -129,7 +129,9 @@ def _choose_geodesic(data: Dataset, fields: list[str]) -> tuple[GeodesicSettings
     settings = GeodesicSettings(**field_inputs(GeodesicSettings, ["embedding", "latent_size", *fields], columns=4))
     notices = []
     if (pairs := fitting_rows(data.spec, min(settings.pairs, _MOST_PAIRS), settings.points)) < settings.pairs:
-        notices.append(f"At this size a page takes {pairs} images of each class. The command below can take more.")
+        notices.append(
+            f"At this size a page takes {pairs} images of each class. For more, raise --pairs in the command below."
+        )
         settings = settings.model_copy(update={"pairs": pairs})
     if not is_ready(visitor.store(), data, settings):
         missing = f"No VAE of size {settings.latent_size} has been trained on {data.title}"

@@ -18,7 +18,13 @@ from geoviz.figures.table import Cell, Table
 
 @click.command()
 @options.model
-@click.option("--suite", "suites", type=click.Choice(list(SUITES)), multiple=True, help="By default all that fit.")
+@click.option(
+    "--suite",
+    "suites",
+    type=click.Choice(list(SUITES), case_sensitive=False),
+    multiple=True,
+    help="By default all that fit.",
+)
 @click.option("--severity", type=click.FloatRange(0, 2), default=1.0, show_default=True, help="Scales every amount.")
 @click.option(
     "--cifar10c",

@@ -28,7 +28,7 @@ from geoviz.transport.pairing import PairingSettings
 
 Labels = Literal["mixed", "nearest"]
 MAX_PAIRS = 5000
-_FRAME_VALUES = 16_000_000
+_FRAME_VALUES = 17_000_000
 
 
 def label_weight(t: Tensor, labels: Labels) -> Tensor:

@@ -19,11 +19,13 @@ _TIMES: dict[tuple[str, InputSpec], list[float]] = defaultdict(list)
 _TIMED: dict[tuple[str, InputSpec], float] = defaultdict(float)
 _FRESH_SECONDS = 5
 _VOTE = 0.2  # of a training pass
+_SOAP = 1.2
 _OVERHEAD = 1.15  # the optimiser, batching and the checks between epochs
 
 
 def estimated_seconds(config: TrainConfig, spec: InputSpec, examples: int) -> float:
     cost = math.prod(PARTS[name].cost(options) for name, options in config.method_options().items())
+    cost *= _SOAP if config.optimizer == "soap" else 1
     count = min(examples * (1 - config.validation), config.train_limit or examples)
     if (suite := SUITES.get(config.perturb)) and suite.points and spec.kind == "cloud":
         spec = InputSpec.of_shape((min(suite.points, spec.shape[0]), spec.shape[1]))

@@ -43,7 +43,7 @@ class PairMap:
     def _name(self) -> str:
         data, size = self.data, self.embedding.encode(self.data.test.stored[:1]).shape[1]
         space = (self.embedding.name, size, data.family or data.train.fingerprint)
-        return f"pair-map-{content_key(self.file.digest(), data.test.fingerprint, space, self.labels, _ROWS)}.json"
+        return f"pair-map-{content_key(self.file.digest(), data.test.fingerprint, space, self.labels, self.rows)}.json"
 
     def stored(self) -> list[PairScore] | None:
         path = self.store.find("results", self._name)

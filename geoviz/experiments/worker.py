@@ -18,8 +18,7 @@ from geoviz.steps import Steps
 from geoviz.store import Job, Status, Store
 from geoviz.store.job import is_locked
 
-# torchvision brings what the first optimiser needs too.
-_IMPORTED_LATE = ("scipy.optimize", "torchvision", "onnx", "geoviz.models.graph.winograd")
+_IMPORTED_LATE = ("scipy.optimize", "torchvision", "onnx")  # torchvision brings what the first optimiser needs too
 _AT_ONCE = {"runs": 1, "sweeps": 1, "imports": 2}
 _IDLE_SECONDS = 900
 _TURN_SECONDS = 0.05
@@ -107,8 +106,9 @@ def main(store: Store) -> None:
                 for module in (*KINDS.values(), *_IMPORTED_LATE):
                     if store.queue():
                         break
-                    with suppress(ImportError, OSError, RuntimeError):  # The job that needs it will say so.
-                        import_module(module)
+                    import_module(module)
+                else:
+                    import_module("geoviz.models.graph.compiling").load_kernel()
                 serve(store)
             # A job that arrived as the lock was being freed started no other worker.
             if not store.queue():

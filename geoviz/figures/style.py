@@ -72,7 +72,10 @@ def marker_line(x: float, label: str, colour: str = GREY) -> Spec:
 
 
 class UncheckedFigure(go.Figure):
-    """Plain data for `to_dict`. Plotly's checks and copies take longer than computing it; the tests validate it."""
+    """Plain data for `to_dict`. Plotly's checks and copies take longer than computing it; the tests validate it.
+
+    Only `to_dict` and what builds on it see the data. `go.Figure(figure.to_dict())` can be read and changed.
+    """
 
     def __init__(self, data: list[Spec], layout: Spec, frames: list[Spec] | None = None) -> None:
         super().__init__(layout={"template": {}}, _validate=False)
@@ -83,8 +86,8 @@ class UncheckedFigure(go.Figure):
 
 
 @cache
-def _template(name: str) -> Spec:
-    return dict(plotly.io.templates[name].to_plotly_json())
+def _template(name: str | None) -> Spec:
+    return dict(plotly.io.templates[name or "none"].to_plotly_json())
 
 
 def figure(traces: list[Spec], height: int = 380, frames: list[Spec] | None = None, **layout: Any) -> go.Figure:

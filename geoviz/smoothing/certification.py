@@ -89,6 +89,7 @@ class Certification:
         self.tally.chosen[rows], self.tally.choosing_draws[rows] = counts.argmax(axis=1), np.where(unclear, n0, first)
 
     def _count(self, group: int, rows: Counts, start: int, stop: int) -> Counts:
+        self.sampler.compile_if_due()
         started = time.perf_counter()
         counts = self.sampler.count_votes(group, torch.from_numpy(rows), start, stop).numpy()
         seconds = time.perf_counter() - started

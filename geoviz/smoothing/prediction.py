@@ -29,6 +29,7 @@ def prediction_steps(model: nn.Module, images: Tensor, settings: PredictSettings
     predictions = torch.full((len(images),), -1)
     for group, members in enumerate(sampler.groups):
         yield Progress(stage="Predicting", fraction=group / len(sampler.groups))
+        sampler.compile_if_due()
         rows = torch.from_numpy(members)
         counts, classes = sampler.count_votes(group, rows, 0, settings.n).topk(2, dim=1)
         clear = torch.from_numpy(rank_test(*counts.T.numpy()) <= settings.alpha) & (classes[:, 0] < sampler.classes)

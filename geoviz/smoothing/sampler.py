@@ -44,6 +44,11 @@ class Sampler:
         self.batch_size = batch_size or max(1, min(fitting, 65_536), min(4 * fitting, 32))
         self._one_at_a_time = threading.Lock()
 
+    def compile_if_due(self) -> None:
+        due = self._seconds > _SECONDS_BEFORE_COMPILING and self.device.type == "cpu"
+        if due and self.rewritten and not self.compiled:
+            self._choose_network(compiled=True)
+
     def _choose_network(self, compiled: bool) -> None:
         with self._running():
             images = self._inputs(evenly_spaced(len(self.images), 4))
@@ -60,8 +65,6 @@ class Sampler:
 
     def count_votes(self, group: int, rows: Tensor, start: int, stop: int) -> Tensor:
         """Votes of the group's draws start to stop - 1, a row an image. The last column is the votes for nobody."""
-        if self.rewritten and not self.compiled and self._seconds > _SECONDS_BEFORE_COMPILING:
-            self._choose_network(compiled=True)
         started = time.perf_counter()
         counts = self._count_on_all_cores(group, rows, start, stop)
         self._seconds += time.perf_counter() - started

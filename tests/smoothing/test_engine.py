@@ -9,7 +9,7 @@ from torch import nn
 
 import geoviz
 from geoviz.errors import UserError
-from geoviz.models.graph import winograd
+from geoviz.models.graph import compiling, winograd
 from geoviz.smoothing.certificate import Certificate
 from geoviz.smoothing.certification import Certification
 from geoviz.smoothing.sampler import Sampler
@@ -213,8 +213,10 @@ def test_votes_are_the_same_before_and_after_compiling(monkeypatch, sample, kern
     monkeypatch.setattr(winograd, "convolve", watched)
     if kernel == "missing":
         monkeypatch.setitem(sys.modules, winograd.__name__, None)
+        monkeypatch.setattr(compiling, "load_kernel", compiling.load_kernel.__wrapped__)
     sampler = Sampler(model, images, SmoothingSettings(sigma=1), None)
     first = sampler.count_votes(0, torch.arange(6), 0, 300)
     assert not calls
+    sampler.compile_if_due()
     assert torch.equal(sampler.count_votes(0, torch.arange(6), 0, 300), first) and sampler.rewritten
     assert {"right": len(calls) > 1, "wrong": len(calls) == 1, "missing": not calls}[kernel]

@@ -66,11 +66,14 @@ class Surrogate:
         self.rewritten = False  # A rewritten model has no state, so threads may share it.
         if recording.graph:
             graph = simplified(recording.graph)
+            programs = [Program(graph)]
             if recording.multiplications > _WORTH_COMPILING:
                 use_winograd(graph)
-            program = Program(graph)
-            if agrees(lambda: program(examples), logits) and _same_gradient(program, examples, labels, gradient):
-                self._forward, self.rewritten = program, True
+                programs.insert(0, Program(graph))
+            for program in programs:
+                if agrees(partial(program, examples), logits) and _same_gradient(program, examples, labels, gradient):
+                    self._forward, self.rewritten = program, True
+                    break
         # Far from the usual scale, the cross-entropy sees only one rival class, or all alike.
         spread = float((logits.amax(dim=1) - logits.amin(dim=1)).nan_to_num(0, 0).median())
         self._factor = 20 / spread if spread > 0 and not 1 < spread < 200 else None

@@ -1,29 +1,42 @@
 """Handing a graph's convolutions to the compiled kernel, which takes half a second to load, and longer to make."""
 
-import sys
 from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING
 
 import torch
 
 from geoviz.models.graph.ops import Conv
 from geoviz.models.graph.program import Graph, Node
 
+if TYPE_CHECKING:
+    from geoviz.models.graph.winograd import WinogradConv
+
 _FEWEST_CHANNELS, _SMALLEST_SIDE = 16, 4
 _MOST_CHANNEL_PAIRS = 256 * 256  # The transformed weights take four times the memory.
 
 
+@cache
+def load_kernel() -> "type[WinogradConv] | None":
+    """None where it can't be had, for whatever reason: torch's own convolutions give the same answers."""
+    with suppress(Exception):
+        from geoviz.models.graph.winograd import WinogradConv
+
+        return WinogradConv
+    return None
+
+
 def kernel_is_loaded() -> bool:
-    return "geoviz.models.graph.winograd" in sys.modules
+    return load_kernel.cache_info().currsize > 0
 
 
 def use_winograd(graph: Graph) -> None:
-    """Changes the nodes that gain. Where the kernel can't be had, they stay as they are."""
+    """Changes the nodes that gain."""
     for node in graph.nodes[1:]:
-        if isinstance(conv := node.op, Conv) and (padding := _padding_if_it_gains(conv, node)) is not None:
-            with suppress(ImportError, OSError, RuntimeError):
-                from geoviz.models.graph.winograd import WinogradConv
-
-                node.op = WinogradConv(conv.weight, conv.bias, padding)
+        if not isinstance(conv := node.op, Conv) or (padding := _padding_if_it_gains(conv, node)) is None:
+            continue
+        if compiled := load_kernel():
+            node.op = compiled(conv.weight, conv.bias, padding)
 
 
 def _padding_if_it_gains(conv: Conv, node: Node) -> int | None:

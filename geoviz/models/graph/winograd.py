@@ -17,7 +17,9 @@ class WinogradConv:
 
     def __init__(self, weight: Tensor, bias: Tensor | None, padding: int) -> None:
         self.weight, self.padding = weight, padding
-        outputs, _, size, _ = weight.shape
+        outputs, inputs, size, _ = weight.shape
+        if min(inputs, outputs) < LANES:
+            raise ValueError(f"The kernel would read out of bounds with fewer than {LANES} channels.")
         points = torch.einsum("ip,jq,kcpq->ijck", *[_evaluation(size, size)] * 2, weight.double()).flatten(0, 1).float()
         blocks = [points.narrow(2, min(first, outputs - LANES), LANES) for first in range(0, outputs, LANES)]
         tables = (

@@ -46,6 +46,7 @@ class CatRs(noisy.NoisyBase):
         sampler = Sampler(model, context.train.stored, SmoothingSettings(sigma=_TEACHER_SIGMA), None)
         votes = torch.zeros(len(context.train), sampler.classes)
         for group, rows in enumerate(map(torch.from_numpy, sampler.groups)):
+            sampler.compile_if_due()
             votes[rows] = sampler.count_votes(group, rows, 0, draws)[:, :-1] / draws
             yield Progress(stage="Labelling with the teacher", fraction=group / len(sampler.groups))
         if len(votes) > _WORTH_KEEPING:

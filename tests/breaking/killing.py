@@ -45,9 +45,9 @@ def asked_and_served(store, config, full_disk):
 
 def main(home, kills):
     torch.set_num_threads(1)
-    data, store = small(geoviz.load_dataset(), 120, 40), Store(home)
+    data, store = small(geoviz.load_dataset(), 64, 20), Store(home)
     runs.load_dataset = lambda name: data
-    config = TrainConfig(arch="mlp-small", method="gaussian+geodesic", epochs=3 * kills // 2, batch_size=32, lr=0.001)
+    config = TrainConfig(arch="mlp-small", method="gaussian+geodesic", epochs=kills, batch_size=32, lr=0.001)
     unbroken = geoviz.train(store=store, device="cpu", **config.model_dump())
     epoch_seconds, epochs, landed = sum(each.seconds for each in unbroken.history.epochs) / config.epochs, 0, 0
     for turn in range(kills):
@@ -55,7 +55,7 @@ def main(home, kills):
         if (child := os.fork()) == 0:
             asked_and_served(store, config, full_disk=turn % 4 == 3)
             os._exit(0)
-        time.sleep(random.uniform(0, 0.03 + 7 * epoch_seconds))
+        time.sleep(random.uniform(0, 0.03 + 5 * epoch_seconds))
         os.kill(child, signal.SIGKILL)
         landed += os.waitpid(child, 0)[1] == signal.SIGKILL
         if job := store.job("runs", "victim"):

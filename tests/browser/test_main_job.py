@@ -9,6 +9,8 @@ def test_train_see_and_certify(page, store):
     wait_for_plot(page, "tour-attack")
 
     go_to(page, "Train")
+    type_into(page, "Epochs", 3)
+    page.wait_for_url("**epochs=3*")
     page.get_by_role("button", name="Start training").click()
     (job,) = wait_for(lambda: store.jobs("runs"))
     page.wait_for_url(f"**run={job.id}*")

@@ -26,7 +26,13 @@ def pixels(canvas):
     return canvas.evaluate("canvas => canvas.toDataURL()")
 
 
-def test_the_tour_and_the_theory_lab(page):
+def test_a_teacher_s_lesson(page):
+    """One server for all three parts, since starting one takes longer than any of them."""
+    for part in (the_tour_and_the_theory_lab, the_playground, latent_distributional_and_experiments):
+        part(page)
+
+
+def the_tour_and_the_theory_lab(page):
     wait_for_plot(page, "tour-attack", "data[0].y[3] < 0.1")
     with no_round_trip(page):
         scrub(page, "tour-attack")
@@ -53,7 +59,7 @@ def test_the_tour_and_the_theory_lab(page):
     assert [trace["y"] for trace in traces(page, "errors")] == [trace["y"] for trace in shown]
 
 
-def test_the_playground(page):
+def the_playground(page):
     go_to(page, "Playground")
     plane, words, epoch = page.locator("canvas.plane").first, page.locator(".panels p").first, page.locator(".epoch")
     expect(words).to_contain_text("vote for class 0")
@@ -89,7 +95,7 @@ def test_the_playground(page):
     expect(page.locator(".panels p")).to_have_text(said)
 
 
-def test_latent_distributional_and_experiments(page):
+def latent_distributional_and_experiments(page):
     go_to(page, "Latent space")
     wait_for_plot(page, "triangle")
     choose(page, "third", "9")

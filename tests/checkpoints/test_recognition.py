@@ -18,6 +18,12 @@ advertorch_lenet5_clean.pt advertorch_lenet5_adv.pt khushbujpatel_lenet5.pt nana
 hanssen_examples_net.pt winml_mnist.onnx"""
 
 
+@pytest.fixture
+def impatient(monkeypatch):
+    """For a file that must be refused, which otherwise takes every explanation's time."""
+    return lambda: monkeypatch.setattr("geoviz.checkpoints.recognition._RACES", ((False, False),))
+
+
 def assert_same_logits(model, truth, sample):
     images = sample.test.inputs(slice(20))
     torch.testing.assert_close(model(images), truth(images), atol=1e-3, rtol=0)
@@ -65,10 +71,11 @@ def test_a_permuted_class_order_is_undone(lenet, sample, tmp_path):
     assert_same_logits(geoviz.load_model(tmp_path / "m"), lenet, sample)
 
 
-def test_of_several_weights_the_better_or_the_named_are_used(lenet, sample, tmp_path):
+def test_of_several_weights_the_better_or_the_named_are_used(lenet, sample, tmp_path, impatient):
     good = lenet.state_dict()
     torch.save({"model": {key: torch.randn_like(value) for key, value in good.items()}, "ema": good}, tmp_path / "m")
     assert_same_logits(geoviz.load_model(tmp_path / "m"), lenet, sample)
+    impatient()
     with pytest.raises(UserError, match="can't be worked out"):
         geoviz.load_model(tmp_path / "m", weights="model")
 

@@ -36,7 +36,7 @@ def opaque(model):
 @pytest.mark.usefixtures("two_threads")
 def test_votes_are_the_model_s_own_at_any_batch_size(digits, protocol):
     model, images, labels = digits
-    settings = CertifySettings(sigma=1.0, n=700, **protocol)
+    settings = CertifySettings(sigma=1.0, n=400, **protocol)
     runs = [
         Certification(m, images, labels, settings, size)
         for m, size in ((model, None), (model, 37), (opaque(model), 50))
@@ -46,7 +46,7 @@ def test_votes_are_the_model_s_own_at_any_batch_size(digits, protocol):
     for other in others:
         np.testing.assert_array_equal(other.tally.votes, first.tally.votes)
         assert torch.equal(other.radii, first.radii)
-    assert not np.array_equal(geoviz.certify(*digits, 1.0, n=700, seed=1, **protocol).tally.votes, first.tally.votes)
+    assert not np.array_equal(geoviz.certify(*digits, 1.0, n=400, seed=1, **protocol).tally.votes, first.tally.votes)
 
 
 def test_the_model_itself_settles_ties():

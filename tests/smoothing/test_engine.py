@@ -33,8 +33,9 @@ def opaque(model):
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-@pytest.mark.usefixtures("two_threads")
-def test_votes_are_the_model_s_own_at_any_batch_size(digits, protocol):
+def test_votes_are_the_model_s_own_at_any_batch_size(digits, protocol, request):
+    if not protocol:
+        request.getfixturevalue("two_threads")
     model, images, labels = digits
     settings = CertifySettings(sigma=1.0, n=400, **protocol)
     runs = [

@@ -110,9 +110,9 @@ def choose_path(
     with top:
         classes = _choose_classes(data)
     with expert:
-        settings, notice = _choose_geodesic(data, fields)
-    if notice:
-        notices.info(layout.plain(notice))
+        settings, remarks = _choose_geodesic(data, fields)
+    for remark in remarks:
+        notices.info(layout.plain(remark))
     return data, classes, settings
 
 
@@ -124,18 +124,17 @@ def _choose_classes(data: Dataset) -> tuple[int, int]:
     return names.index(near), names.index(far)
 
 
-def _choose_geodesic(data: Dataset, fields: list[str]) -> tuple[GeodesicSettings, str]:
-    """The settings, and a notice if they differ from what was asked for."""
+def _choose_geodesic(data: Dataset, fields: list[str]) -> tuple[GeodesicSettings, list[str]]:
+    """The settings, and a notice for each way in which they differ from what was asked for."""
     settings = GeodesicSettings(**field_inputs(GeodesicSettings, ["embedding", "latent_size", *fields], columns=4))
     notices = []
     if (pairs := fitting_rows(data.spec, min(settings.pairs, _MOST_PAIRS), settings.points)) < settings.pairs:
-        notices.append(
-            f"At this size a page takes {pairs} images of each class. For more, raise --pairs in the command below."
-        )
         settings = settings.model_copy(update={"pairs": pairs})
+        if data.test.labels.bincount().max() > pairs:
+            notices.append(f"At this size a page takes {pairs} images of each class. For more, raise --pairs below.")
     if not is_ready(visitor.store(), data, settings):
         missing = f"No VAE of size {settings.latent_size} has been trained on {data.title}"
         missing = "The ResNet or its VAE is not on this machine" if "resnet" in settings.embedding else missing
-        notices.append(f"{missing}, so this is in pixels. Training a geodesic model with that embedding gets it.")
+        notices.append(f"{missing}, so this is in pixels. To get it, train a model with geodesic and that embedding.")
         settings = settings.model_copy(update={"embedding": "pixels"})
-    return settings, " ".join(notices)
+    return settings, notices

@@ -64,7 +64,7 @@ def on_data(folder: Path, classes: int, images: int, side: int) -> Rows:
     runs, flags = [], " ".join(f"--{key} {value}" for key, value in settings.items())
     visit = partial(page, "train", data=name, arch=arch)
     yield row(size, "Train an epoch", lambda: runs.append(geoviz.train(**settings)), f"train {flags}", visit)
-    model, test = geoviz.load_model(run := runs[0].id), geoviz.load_dataset(name).divided().test
+    model, test = geoviz.load_model(run := runs[0].id), geoviz.load_dataset(name).test
     ends, few = [test.of_class(label, 64) for label in (0, 1)], test.limited(20)
     measure = partial(geoviz.performance_geodesic, model, *ends, (0, 1))
     yield row(size, "A geodesic", measure, f"geodesic {run}", partial(page, "geodesics", models=run))

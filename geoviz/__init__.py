@@ -10,7 +10,7 @@ os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 # Imported on first use, because torch takes seconds to load.
 _HOMES = {
     "UserError": "errors",
-    "load_dataset": "data.loading",
+    "load_dataset": "data.loading:load_divided",
     "load_model": "experiments.imports",
     "train": "experiments.runs",
     "attack": "evaluation.attacks.evaluation",
@@ -29,7 +29,8 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'geoviz' has no attribute '{name}'")
-    return getattr(import_module(f"geoviz.{_HOMES[name]}"), name)
+    module, _, own_name = _HOMES[name].partition(":")
+    return getattr(import_module(f"geoviz.{module}"), own_name or name)
 
 
 def __dir__() -> list[str]:

@@ -33,7 +33,8 @@ with view, layout.explaining_errors():
     ends = [data.class_names[label] for label in classes]
     layout.chart(geodesic_figure(curves, model_colours(store), quantity, path, ends), "geodesic")
     st.caption(
-        f"{len(path)} pairs of test images from {layout.plain(data.title)}, moved in {SPACES[settings.embedding]}. "
+        f"{len(path)} pair{'s' * (len(path) > 1)} of test images from {layout.plain(data.title)}, "
+        f"moved in {SPACES[settings.embedding]}. "
         "Bands are two standard errors, and a dot marks the worst t. Accuracy is against the nearer end."
     )
     layout.table(

@@ -60,7 +60,8 @@ with view, layout.explaining_errors():
     with scatter:
         layout.chart(latent_figure(comparison.flattened(), [names[label] for label in classes]), "latent")
         st.caption(
-            f"{len(comparison.path)} test images of each class from {layout.plain(data.title)}, in a flat view of "
+            f"{len(comparison.path)} test image{'s' * (len(comparison.path) > 1)} of each class "
+            f"from {layout.plain(data.title)}, in a flat view of "
             f"{SPACES[settings.embedding]}. "
             f"A pair's mean squared distance is {comparison.path.mean_squared_length:.1f}, "
             f"against {comparison.random_path.mean_squared_length:.1f} with random partners."

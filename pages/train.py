@@ -86,6 +86,8 @@ def show_run(name: str, colour: str) -> bool:
         st.caption(
             f"Mixed-label loss between {history.watched} images in {SPACES[history.embedding]}, over class pairs."
         )
+    elif history.epochs:
+        st.caption(f"No geodesic is drawn: that takes {history.watched} examples of two classes, and no point clouds.")
     if history.epochs:
         with st.expander("Epochs"):
             layout.table(epoch_table(history), f"{name}-epochs", lambda: offer_model(run))

@@ -120,10 +120,14 @@ class Dataset:
         return replace(self, train=self.train.to(device), test=self.test.to(device))
 
     def divided(self) -> "Dataset":
-        """For training: undivided data keeps a fifth aside to test on."""
+        """For training: undivided data keeps a fifth of each class aside to test on."""
         if not self.undivided:
             return self
-        train, test = self.test.hold_out(0.2, seed=1)
+        order = torch.randperm(len(self.test), generator=torch.Generator().manual_seed(1))
+        order = order[self.test.labels.cpu()[order].argsort(stable=True)]
+        held = torch.zeros(len(order), dtype=torch.bool)
+        held[order[2::5]] = True
+        train, test = (self.test.subset(rows.nonzero().flatten()) for rows in (~held, held))
         if len(test) == 0:
             raise UserError(f"{self.title} has too few examples to keep some aside for testing. Add more.")
         return replace(self, train=train, test=test, undivided=False)

@@ -67,6 +67,15 @@ def load_dataset(source: str | Path = SAMPLE) -> Dataset:
     return Dataset(name, entry.title, names or entry.class_names, train, test, entry.family, entry.flips)
 
 
+def load_divided(source: str | Path = SAMPLE, *, whole: bool = False) -> Dataset:
+    """A named set, a file in the data folder, or a path. Data that comes as one part is divided as training does it.
+
+    With `whole`, that part is both `train` and `test`, for a model that has seen none of it.
+    """
+    data = load_dataset(source)
+    return data if whole else data.divided()
+
+
 def _sample() -> Contents:
     with np.load(ASSETS / "mnist-sample.npz") as arrays:
         train, test = (

@@ -32,6 +32,9 @@ class LatentComparison:
     def of(
         cls, data: Dataset, classes: tuple[int, int], embedding: Embedding, settings: GeodesicSettings
     ) -> "LatentComparison":
+        # As many of each class, so that both pairings join the same images.
+        fewest = min(int((data.test.labels == label).sum()) for label in classes)
+        settings = settings.model_copy(update={"pairs": max(1, min(settings.pairs, fewest))})
         shuffled = settings.model_copy(update={"coupling": "random"})
         ways = ((embedding, settings), (embedding, shuffled), (Pixels(data.spec), shuffled))
         return cls(*(path_between(data, classes, *way) for way in ways))
@@ -59,6 +62,8 @@ class LatentComparison:
             "Latent line, random partner": line,
             "Geodesic, transport partner": geodesic,
         }
+        if isinstance(self.path.embedding, Pixels):
+            del strips["Latent line, random partner"]  # It is the mixup.
         answers = (frame_logits(model, frames[None])[0].softmax(dim=1).max(dim=1) for frames in strips.values())
         return [
             Filmstrip(*strip, predicted.tolist(), confidence.tolist())

@@ -28,7 +28,7 @@ from geoviz.training.records import Epoch, History, Samples
 from geoviz.transport.embeddings import Pixels
 
 _LOSS_POINTS = 200
-_REMEDY = "Lower the learning rate (lr) or the regulariser's weight (reg-weight)."
+_REMEDY = "Lower the learning rate (lr) or, if the method has one, its penalty's weight (reg-weight, robust-weight)."
 
 
 def new_model(config: TrainConfig, data: Dataset, split_from: str | None) -> Classifier:

@@ -29,7 +29,7 @@ def test_a_report_on_a_bare_file_with_test_images_alone(lenet, sample, tmp_path,
     names = ["<script>alert(0)</script>", *"123456789"]
     np.savez("d.npz", x_test=sample.test.stored[:600], y_test=sample.test.labels[:600], class_names=names)
     report = answer("inspect net.pth --data d.npz --limit 30 --report out.html")
-    test = geoviz.load_dataset("d.npz").test.limited(30)
+    test = geoviz.load_dataset("d.npz", whole=True).test.limited(30)
     assert report["clean_accuracy"] == int((lenet(test.inputs()).argmax(1) == test.labels).sum()) / 30
     assert report["normalization"] == {"mean": [0], "std": [1]} and report["architecture"].startswith("CNN")
     assert report["finished"] and report["verdict"][0].startswith("Fragile")

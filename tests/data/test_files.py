@@ -11,6 +11,7 @@ from PIL import Image
 import geoviz
 from geoviz.data import cifar
 from geoviz.data.download import raw_folder
+from geoviz.data.loading import load_dataset
 from geoviz.errors import UserError
 from geoviz.experiments.library import fitted
 
@@ -20,7 +21,7 @@ ROWS = [["label", *(f"pixel{i}" for i in range(64))], *([y, *x.flatten()] for x,
 
 
 def assert_holds(path, pixels, labels=LABELS):
-    data = geoviz.load_dataset(path)
+    data = load_dataset(path)
     torch.testing.assert_close(data.test.inputs(), torch.tensor(pixels).view(len(pixels), 8, 8, -1).movedim(3, 1) / 255)
     assert data.test.labels.tolist() == list(labels)
     return data
@@ -48,7 +49,7 @@ def test_npz_layouts(tmp_path, x, labels):
 def test_npz_refusals_name_the_cause(tmp_path, arrays, cause):
     np.savez(tmp_path / "d.npz", **arrays)
     with pytest.raises(UserError, match=f"d.npz.*{cause}"):
-        geoviz.load_dataset(tmp_path / "d.npz")
+        load_dataset(tmp_path / "d.npz")
 
 
 def joined(rows, separator=",", end="\n"):
@@ -88,7 +89,7 @@ def test_csv_as_people_save_it(tmp_path, text):
 def test_csv_refusals_name_the_cause(tmp_path, rows, cause):
     (tmp_path / "d.csv").write_text(joined(rows))
     with pytest.raises(UserError, match=cause):
-        geoviz.load_dataset(tmp_path / "d.csv")
+        load_dataset(tmp_path / "d.csv")
 
 
 def write_folder(folder, names=("2", "10", "cat")):
@@ -117,7 +118,7 @@ def test_a_zip_with_litter_mixed_modes_sizes_and_rotation(tmp_path):
 def test_train_and_test_folders_with_numbered_classes(tmp_path):
     for part in ("Train", "test"):
         write_folder(tmp_path / "d" / part, ("2", "10", "1"))
-    data = geoviz.load_dataset(tmp_path / "d")
+    data = load_dataset(tmp_path / "d")
     assert data.class_names == ("1", "2", "10") and (len(data.train), data.undivided) == (6, False)
 
 
@@ -125,21 +126,21 @@ def test_a_broken_image_is_named(tmp_path):
     Image.fromarray(PIXELS[0]).save(buffer := io.BytesIO(), "PNG")
     (write_folder(tmp_path / "d") / "cat" / "cut.png").write_bytes(buffer.getvalue()[:90])
     with pytest.raises(UserError, match=r"cat/cut\.png"):
-        geoviz.load_dataset(tmp_path / "d")
+        load_dataset(tmp_path / "d")
 
 
 def test_a_model_is_never_tested_on_the_part_that_it_trained_on(tmp_path, sample):
     np.savez(tmp_path / "d.npz", x=sample.test.stored[:300], y=sample.test.labels[:300])
     run = geoviz.train(data=tmp_path / "d.npz", arch="mlp", epochs=1)
     model = geoviz.load_model(run.id)
-    data = fitted(model, geoviz.load_dataset(model.card.data))
+    data = fitted(model, load_dataset(model.card.data))
     assert (len(data.train), len(data.test), run.history.test_size) == (240, 60, 60)
 
 
 def test_labels_follow_the_model_s_class_names(tmp_path, sample):
     rows = (sample.test.labels == 3) | (sample.test.labels == 8)
     np.savez(tmp_path / "d.npz", x=sample.test.stored[rows], y=sample.test.labels[rows])
-    data = fitted(geoviz.load_model("mnist-erm"), geoviz.load_dataset(tmp_path / "d.npz"))
+    data = fitted(geoviz.load_model("mnist-erm"), load_dataset(tmp_path / "d.npz"))
     assert torch.equal(data.test.labels, sample.test.labels[rows])
 
 
@@ -150,6 +151,17 @@ def test_cifar_s_batches(protocol, key):
     for index, name in enumerate(cifar.FILES):
         batch = {key("data"): pixels[index], key("labels"): [index, 9]}
         (raw_folder("cifar10") / name).write_bytes(pickle.dumps(batch, protocol))
-    data = geoviz.load_dataset("cifar10")
+    data = load_dataset("cifar10")
     assert (len(data.train), data.test.labels.tolist()) == (10, [5, 9])
     assert data.test.stored[1, 2, 0, 5] == pixels[5, 1, 2048 + 5]
+
+
+def test_one_part_gives_a_test_split_with_every_class_and_no_training_example(tmp_path):
+    labels = np.arange(2000) % 200
+    np.savez(path := tmp_path / "d.npz", x=np.arange(2000.0)[:, None].repeat(2, 1), y=labels)
+    data = geoviz.load_dataset(path)
+    assert data.test.labels.bincount().tolist() == [2] * 200
+    assert sorted([*data.train.stored[:, 0].tolist(), *data.test.stored[:, 0].tolist()]) == list(range(2000))
+    model = geoviz.load_model(geoviz.train(data=path, arch="mlp-small", epochs=1).id)
+    assert fitted(model, load_dataset(path)).test.fingerprint == data.test.fingerprint
+    assert len(geoviz.load_dataset(path, whole=True).test) == 2000

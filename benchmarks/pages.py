@@ -8,7 +8,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,14 @@ from streamlit.testing.v1 import AppTest
 from benchmarks.timing import seconds, show
 from geoviz.data import planar
 from geoviz.experiments.playground import OPENING_METHODS, Game, PlaygroundSettings, Recording
+from geoviz.experiments.runs import create_run
+from geoviz.experiments.worker import submit
 from geoviz.figures.table import Cell, Table
 from geoviz.paths import UI_ROOT
 from geoviz.store import Store
+from geoviz.training.config import TrainConfig
 from tests.browser.driving import browser_page, choose, go_to, plot, server, settle, wait_for_plot
-from tests.helpers import stop_worker
+from tests.helpers import stop_worker, wait_for
 
 # Timed inside the page, from the user's last event to the first frame that differs.
 WATCH = """selector => {
@@ -57,6 +60,10 @@ def enter(page: Any, key: str, value: object) -> None:
     field.press("Enter")
 
 
+def median_response(page: Any, selector: str, key: str, values: Iterable[object]) -> float:
+    return statistics.median(response(page, selector, partial(enter, page, key, value)) for value in values)
+
+
 def measurements(page: Any, folder: Path) -> Iterator[list[Cell]]:
     started = time.perf_counter()
     with server(folder) as address:
@@ -79,10 +86,9 @@ def measurements(page: Any, folder: Path) -> Iterator[list[Cell]]:
             go_to(page, title)
             page.locator(selector).wait_for()
             yield [f"{title}: first visit", time.perf_counter() - started]
-            time.sleep(5)
-            times = [response(page, selector, lambda k=key, v=value: enter(page, k, v)) for value in values]  # type: ignore[misc]
-            if times:
-                yield [f"{title}: a new value, median of 5", statistics.median(times)]
+            time.sleep(2)
+            if values:
+                yield [f"{title}: a new value", median_response(page, selector, key, values)]
         yield from teaching(page, address)
         page.goto(f"{address}/certify?models=mnist-gaussian&n=100000")
         (button := page.get_by_role("button", name="Certify")).wait_for()
@@ -94,6 +100,13 @@ def measurements(page: Any, folder: Path) -> Iterator[list[Cell]]:
         page.get_by_role("button", name="Stop").click()
         for checkpoint in sys.argv[1:]:
             yield from inspection(page, address, Path(checkpoint))
+        submit(store := Store.default(), job := create_run(store, TrainConfig(arch="lenet", epochs=1000)))
+        wait_for(lambda: job.read("history"))
+        for (title, selector, key, _), values in ((controls[0], [None] * 5), (controls[4], "679")):  # not yet cached
+            go_to(page, title)
+            page.locator(selector).wait_for()
+            yield [f"{title}: a new value while a job trains", median_response(page, selector, key, values)]
+        store.cancel(job)
 
 
 def teaching(page: Any, address: str) -> Iterator[list[Cell]]:
@@ -105,8 +118,7 @@ def teaching(page: Any, address: str) -> Iterator[list[Cell]]:
         page.goto(f"{address}/theory?topic={topic}")
         wait_for_plot(page, chart)
         time.sleep(1)
-        times = [response(page, plot(chart), partial(enter, page, key, None)) for _ in range(5)]
-        yield [f"Gaussian theory, {topic}: a new value, median of 5", statistics.median(times)]
+        yield [f"Gaussian theory, {topic}: a new value", median_response(page, plot(chart), key, [None] * 5)]
     for methods in (OPENING_METHODS, ("smoothadv", "smoothmix+geodesic")):
         points = planar.generated("spirals", 0.15, 0)
         games = [Game(points, PlaygroundSettings().config(method)) for method in methods]

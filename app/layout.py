@@ -1,7 +1,7 @@
 """The parts that every page is made of."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -97,13 +97,19 @@ def on_its_own(draw: Callable[[], object]) -> None:
         part()
 
 
-def polling(draw: Callable[[], bool], active: bool, seconds: float = 1.0) -> None:
-    """Draw again and again while `draw` says that work goes on, and then redraw the whole page."""
+def polling(draw: Callable[[], bool], active: bool, seconds: float = 1.0, about: Iterable[str] = ()) -> None:
+    """Draw again and again while `draw` says that work goes on, and then redraw the whole page.
+
+    `about` has the keys of the controls that the page itself may just have turned to that work.
+    """
+    chosen = {key: st.session_state[key] for key in about}
 
     @st.fragment(run_every=seconds if active else None)
     def refreshed() -> None:
         with explaining_errors():
             if draw() != active:
+                # A busy browser's timer can still send a control's old value, and the page would go back to it.
+                st.session_state.update({key: value for key, value in chosen.items() if st.session_state[key] != value})
                 st.rerun()
 
     refreshed()

@@ -23,7 +23,7 @@ def show_sweeps(store: Store) -> None:
     jobs = {job.id: job for job in store.jobs(SWEEPS) + store.gallery_jobs(SWEEPS)}
     opening = next((index for index, name in enumerate(jobs) if name == OPENING_SWEEP), 0)
     job = jobs[st.selectbox("Sweep", list(jobs), opening, key="sweep", width=420, **IN_URL)]
-    layout.polling(lambda: _show(store, job), job.status().active, seconds=1.5)
+    layout.polling(lambda: _show(store, job), job.status().active, seconds=1.5, about=["view", "sweep"])
     if not store.in_gallery(job) and not job.status().active:
         with st.popover("Delete", icon=":material/delete:"):
             st.button("Delete this sweep's table; its runs stay", on_click=_delete, args=(store, job))

@@ -25,6 +25,7 @@ from geoviz.settings import command_line
 from geoviz.store import Job
 
 ANY_DATA = "work it out"
+CHOICES = ("model", "data")
 store = visitor.store()
 
 
@@ -52,7 +53,7 @@ def settled_findings(job: Job) -> Findings | None:
     if imported.status.state == "failed":
         st.error(layout.plain(imported.status.message))
     elif imported.status.state != "finished" or not imported.findings:
-        layout.polling(lambda: show_import_progress(job), imported.status.active, seconds=0.25)
+        layout.polling(lambda: show_import_progress(job), imported.status.active, seconds=0.25, about=CHOICES)
     elif (findings := imported.findings).doubt or findings.question:
         if findings.doubt:
             st.error(layout.plain(findings.doubt))
@@ -116,7 +117,7 @@ def inspect(findings: Findings | None, imported: Job | None) -> None:
         with st.expander(layout.plain(f"Read as {model.network.card.arch}, on {data.title}"), expanded=False):
             show_section(network_section(findings))
             corrections.correction_form(Imported.read(imported), findings)
-    layout.polling(lambda: show_report(job, findings, command), job.status().active, seconds=1.0)
+    layout.polling(lambda: show_report(job, findings, command), job.status().active, about=CHOICES)
     if (report := read_report(job)) and report.smoothed and data.spec.kind == "image":
         show_close_up(model, data, report.smoothed.sigma)
     layout.commands(command)

@@ -117,5 +117,5 @@ with view:
     names = [job.id for job in own + store.gallery_jobs(RUNS)]
     name = st.selectbox("Run", names, names.index(OPENING_RUN), key="run", **IN_URL)
     colour = model_colours(store)[name]
-    layout.polling(lambda: show_run(name, colour), find_run(store, name).status().active)
+    layout.polling(lambda: show_run(name, colour), find_run(store, name).status().active, about=["run"])
 ensure_worker(store)

@@ -64,7 +64,7 @@ def plot(key):
 
 
 def traces(page, key):
-    return page.locator(plot(key)).evaluate("plot => plot.data")
+    return page.wait_for_function(f"document.querySelector('{plot(key)}')?.data").json_value()
 
 
 def wait_for_plot(page, key, condition="true"):

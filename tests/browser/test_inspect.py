@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from streamlit.proto.BackMsg_pb2 import BackMsg
 
 from tests.browser.driving import download, go_to, settle, wait_for_plot
 
@@ -10,7 +11,23 @@ def checkpoint(larger_data):
     return larger_data("checkpoints") / "hanssen_examples_net.pt"
 
 
+def lag_behind(socket):
+    """As a busy browser does: its timers send the model that was chosen before the upload."""
+    server = socket.connect_to_server()
+
+    def pass_on(frame):
+        request = (message := BackMsg.FromString(frame)).rerun_script
+        for widget in request.widget_states.widgets:
+            if request.is_auto_rerun and widget.id.endswith("-model"):
+                widget.string_value = "mnist-erm"
+        server.send(message.SerializeToString())
+
+    socket.on_message(pass_on)
+
+
 def test_upload_a_stranger_s_checkpoint_and_download_its_report(checkpoint, page, tmp_path):
+    page.route_web_socket("**/stream", lag_behind)
+    page.reload()
     go_to(page, "Inspect")
     upload = page.locator(".st-key-checkpoint input[type=file]")
     upload.set_input_files({"name": "![x](y).pt", "mimeType": "text/html", "buffer": b"<!DOCTYPE html>"})

@@ -31,8 +31,8 @@ def test_train_see_and_certify(page, store):
     settle(page)
     cell = page.locator(f"{plot('pair_map')} .scatterlayer .point").first
     cell.scroll_into_view_if_needed()
-    cell.click(force=True)
     markers = traces(page, "pair_map")[1]
+    cell.click(force=True)
     page.get_by_text(f"from {markers['y'][0]} to {markers['x'][0]}").wait_for()
 
     go_to(page, "Latent space")

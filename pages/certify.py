@@ -104,11 +104,12 @@ with wide:
     models = choosers.choose_models(["mnist-gaussian-sigma1", "mnist-gaussian-geodesic-sigma1"])
 with narrow, st.container(horizontal=True, wrap=False):
     sigma_help = (
-        "More noise proves larger radii and costs accuracy. Empty: the noise that each model was trained under."
+        "More noise proves larger radii and costs accuracy. Empty: the noise that each model was trained under, "
+        f"or else {certifications.SIGMA_WITHOUT_NOISE_TRAINING:g}."
     )
-    sigma = st.number_input(
-        "Noise σ", 0.01, 100.0, None, 0.25, "%g", "sigma", sigma_help, placeholder="as trained", **IN_URL
-    )
+    trained = any(model.network.card.sigma for model in models)
+    unset = "as trained" if trained else f"{certifications.SIGMA_WITHOUT_NOISE_TRAINING:g}"
+    sigma = st.number_input("Noise σ", 0.01, 100.0, None, 0.25, "%g", "sigma", sigma_help, placeholder=unset, **IN_URL)
     n = st.number_input("Draws n", 1, 10**8, 10_000, 1000, key="n", help="More draws prove larger radii.", **IN_URL)
     images = st.number_input(
         "Images", 1, 100_000, 200, 100, key="images", help="Evenly spaced over the test set.", **IN_URL

@@ -21,8 +21,8 @@ PRESETS = {
     ),
     "Largest radii": Preset(
         "The recipe of mnist-best, when run on full MNIST. It gives up some accuracy at small radii.",
-        {"arch": "lenet", "method": "reach", "sigma": 1.0, "epochs": 50, "optimizer": "soap", "lr": 0.002}
-        | {"weight_decay": 0.05, "reach": 2.6, "robust_weight": 3.5, "leniency": 0.6},
+        {"arch": "lenet", "method": "reach", "sigma": 1.0, "epochs": 75, "batch_size": 256, "optimizer": "soap"}
+        | {"lr": 0.003, "weight_decay": 0.05},
     ),
     "Adversarial": Preset("PGD training against ℓ2 attacks of size 2.", {"method": "pgd", "epochs": 10}),
     "Plain": Preset("Ordinary training, to compare the others with.", {"method": "erm", "epochs": 10}),

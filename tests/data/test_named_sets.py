@@ -89,6 +89,13 @@ def test_a_mesh_is_sampled_by_area_whatever_its_format():
     mesh = trimesh.load_mesh(io.BytesIO(OFF.encode()), file_type="off", process=False)
     assert np.allclose(read_cloud(mesh.export(file_type="ply"), "a.ply"), cloud)
     assert np.allclose(read_cloud(mesh.export(file_type="obj").encode(), "a.obj"), cloud)
+    for remark in ("modèle".encode(), "modèle".encode("cp1252")):
+        files = {
+            "a.ply": mesh.export(file_type="ply").replace(b"element", b"comment %s\nelement" % remark, 1),
+            "a.obj": b"# %s\n" % remark + mesh.export(file_type="obj").encode(),
+            "a.off": OFF.encode().replace(b"OFF\n", b"OFF\n# %s\n" % remark),
+        }
+        assert all(np.allclose(read_cloud(content, name), cloud) for name, content in files.items())
 
 
 @pytest.mark.parametrize(

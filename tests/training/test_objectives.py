@@ -132,10 +132,12 @@ def test_cat_rs(store):
 
 
 def test_reach(store):
-    case = Case(store, "reach", reach=2, robust_weight=3, leniency=0.6)
-    noise = case.noise(1)
-    pushed = case.x + noise[0] + 2 * SIGMA * case.uphill(case.x, noise)
-    case.check((case.ce(case.x + noise[0]) + 3 * (1 - (-case.ce(pushed)).exp() ** 0.6) / 0.6).mean())
+    case = Case(store, "reach", reach=2, robust_weight=3, selectivity=1.5)
+    noise = case.noise()
+    sure = case.mean_prediction(case.x, noise)[range(12), case.y].detach()
+    plain = sum(case.ce(case.x + each) for each in noise)
+    pushed = sum(case.ce(case.x + each + 2 * SIGMA * case.uphill(case.x, each[None])) for each in noise)
+    case.check((plain + 3 * sure**1.5 * pushed).mean() / M)
 
 
 def test_a_neighbour_stands_in_for_the_last_copy(store):

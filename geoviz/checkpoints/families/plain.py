@@ -14,6 +14,7 @@ from geoviz.data.dataset import Dataset
 from geoviz.models.blueprint import Layer, Layers
 
 _GEOMETRIES = 600  # kept for each input size
+_VGG_STAGES = ((1, 1, 2, 4), (2, 2, 2, 4), (2, 2, 3, 6), (2, 2, 4, 8))  # convolutions of each width
 _TRIED_AT_ONCE = 24
 _ORDERS = {"norm, activation, pool": 0, "activation, norm, pool": 1, "activation, pool, norm": 1.5}
 _ORDERS |= {"norm, pool, activation": 1, "pool, norm, activation": 1.5}
@@ -67,16 +68,10 @@ class _Stack:
     def title(self) -> str:
         if not self.convs:
             return f"MLP ({'-'.join(map(str, [self.chain[0].inputs, *(unit.outputs for unit in self.chain)]))})"
-        vgg = (
-            len(self.convs) in (8, 10, 13, 16)
-            and all(unit.kernel == 3 for unit in self.convs)
-            and not self.weights.mentions("res|branch")
-        )
-        return (
-            f"VGG-{len(self.convs) + 3}"
-            if vgg
-            else f"CNN ({len(self.convs)} conv and {len(self.linears)} linear layers)"
-        )
+        stages = tuple(len(list(same)) for _, same in itertools.groupby(unit.outputs for unit in self.convs))
+        if stages in _VGG_STAGES and all(unit.kernel == 3 for unit in self.convs):
+            return f"VGG-{len(self.convs) + 3}"
+        return f"CNN ({len(self.convs)} conv and {len(self.linears)} linear layers)"
 
     def likeliest(self, count: int, near: Geometry | None = None, within: int = 0) -> list[dict[str, str]]:
         fitting = (each for each in self.fitting if near is None or near.distance(self.layouts[each[1]]) <= within)

@@ -32,7 +32,9 @@ def read_cloud(content: bytes, name: str) -> NDArray[np.float32]:
 def _surface_points(content: bytes, kind: str) -> NDArray[np.float64]:
     import trimesh
 
-    stream = io.BytesIO(content.removeprefix(b"\xef\xbb\xbf"))
+    # Comments and names come in any encoding, and mean nothing here. Only a PLY's body may be binary.
+    text, mark, body = content.partition(b"end_header")
+    stream = io.BytesIO(text.decode("ascii", "ignore").encode() + mark + body)
     # A stream has no folder, so a file that names others can't make them be read.
     parts = trimesh.load_scene(stream, file_type=kind, process=False, skip_materials=True).geometry.values()
     if meshes := [part for part in parts if isinstance(part, trimesh.Trimesh) and len(part.faces)]:

@@ -1,43 +1,45 @@
-from typing import ClassVar
-
 import torch
 from pydantic import Field
 from torch import Tensor
 
-from geoviz.evaluation.attacks.losses import log_odds
 from geoviz.evaluation.attacks.threat import Threat
 from geoviz.training.methods import noisy
 from geoviz.training.methods.method import Batch
 
 
 class ReachOptions(noisy.NoiseOptions):
-    copies: ClassVar[int] = 2
-    reach: float = Field(2.25, ge=0, le=10, title="Reach, in σ", description="The radius that training aims at.")
+    copies: int = noisy.copies_field(2)
+    reach: float = Field(2.1, ge=0, le=10, title="Reach, in σ", description="How far each noisy copy is pushed.")
     robust_weight: float = noisy.weight_field(4.0)
-    leniency: float = Field(
-        0.7, gt=0, le=1, title="Leniency, q", description="Near 0 the term is cross-entropy; at 1 it is the error rate."
+    selectivity: float = Field(
+        2.0,
+        ge=0,
+        le=20,
+        title="Selectivity, γ",
+        description="Higher values push only the inputs that stand noise best.",
     )
 
 
 class Reach(noisy.NoisyBase):
-    """Ours: trains for one certified radius, and gives up on the inputs that can't reach it."""
+    """Ours: trains the inputs that already stand noise on the rare noise that would still fool them."""
 
-    # A noisy copy pushed ρ towards a flat boundary at distance R crosses it with probability Φ((ρ - R) / σ). So a
-    # bounded loss on that copy counts, softly, the inputs whose radius is under ρ.
+    # A radius of 2.75σ allows one wrong vote in 330, so plain draws almost never show what limits it.
 
     Options = ReachOptions
 
     @staticmethod
     def cost(options: ReachOptions) -> float:
-        return 2.9
+        return 2.5 * options.copies
 
     def loss(self, batch: Batch) -> Tensor:
         options, model = self.options, self.context.model
-        noise = self.noise(batch, 1).requires_grad_()
-        log_p = self.log_p(batch.inputs, noise)[0]
-        (uphill,) = torch.autograd.grad(log_odds(log_p, batch.labels).sum(), noise, retain_graph=True)
-        push = options.reach * options.sigma * noisy.ramp(batch) * Threat("l2", 1, model.spec).direction(uphill[0])
-        start = batch.inputs if batch.neighbours is None else batch.neighbours
-        pushed = noisy.cross_entropy(self.log_p(start, noise.detach() + push)[0], batch)
-        bounded = -torch.expm1(-options.leniency * pushed) / options.leniency
-        return (noisy.cross_entropy(log_p, batch) + options.robust_weight * bounded).mean()
+        noise, weights = self.noise(batch).requires_grad_(), list(model.parameters())
+        plain = noisy.cross_entropy(self.log_p(batch.inputs, noise), batch)
+        # One backward pass serves the push and the weights. `linear` is 0, and hands them their gradients later.
+        slope, *slopes = torch.autograd.grad(plain.mean(), [noise, *weights], retain_graph=True, materialize_grads=True)
+        linear = sum(((each - each.detach()) * own).sum() for each, own in zip(weights, slopes, strict=True))
+        uphill = Threat("l2", 1, model.spec).direction(slope.flatten(0, 1)).view_as(noise)
+        push, plain = options.reach * options.sigma * noisy.ramp(batch) * uphill, plain.detach()
+        pushed = noisy.cross_entropy(self.log_p(batch.inputs, noise.detach() + push), batch)
+        sureness = (-plain).exp().mean(dim=0) ** options.selectivity
+        return (plain + options.robust_weight * sureness * pushed).mean() + linear

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from geoviz.models.graph.compiling import use_winograd
+from geoviz.models.graph.compiling import use_wide_dense, use_winograd
 from geoviz.models.graph.ops import TilePool
 from geoviz.models.graph.program import Graph, Program
 from geoviz.models.graph.rewriting import affine_depth
@@ -40,6 +40,7 @@ def split_network(graph: Graph, compiled: bool) -> Network:
     stem, tail = Program(graph.cut(depth)[0]), graph.cut(depth + (side > 1))[1]
     if compiled:
         use_winograd(tail)
+        use_wide_dense(tail)
     rest = Program(tail)
 
     def noise_part(noise: Tensor) -> Tensor:

@@ -7,8 +7,8 @@ from torch import nn
 from torch.nn import functional as F
 
 from geoviz.models.graph.checking import agrees
-from geoviz.models.graph.compiling import use_winograd
-from geoviz.models.graph.ops import Scale
+from geoviz.models.graph.compiling import use_wide_dense, use_winograd
+from geoviz.models.graph.ops import Scale, WideDense
 from geoviz.models.graph.program import Program
 from geoviz.models.graph.recording import record
 from geoviz.models.graph.rewriting import simplified
@@ -106,6 +106,18 @@ def test_other_convolutions_stay_as_they_are(options):
     graph = record(nn.Conv2d(32, 32, **{"kernel_size": 3} | options), torch.randn(2, 32, 16, 16)).graph
     use_winograd(graph)
     assert not isinstance(graph.nodes[1].op, WinogradConv)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+@pytest.mark.parametrize("bias", [True, False])
+@torch.no_grad()
+def test_a_wide_dense_layer_is_the_same_product_and_passes_nan_on(monkeypatch, bias):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+    layer, x = nn.Linear(300, 200, bias=bias), torch.randn(300, 7).T
+    use_wide_dense(graph := record(layer, x).graph)
+    assert isinstance(graph.nodes[1].op, WideDense)
+    x[3, 5] = torch.nan
+    torch.testing.assert_close(Program(graph)(x), layer(x), equal_nan=True)
 
 
 def changes_its_data(x):

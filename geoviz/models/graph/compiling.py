@@ -1,4 +1,4 @@
-"""Handing a graph's convolutions to the compiled kernel, which takes half a second to load, and longer to make."""
+"""Handing a graph's layers to faster kernels. Ours takes half a second to load, and longer to make."""
 
 from contextlib import suppress
 from functools import cache
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from geoviz.models.graph.ops import Conv
+from geoviz.models.graph.ops import Conv, Dense, WideDense
 from geoviz.models.graph.program import Graph, Node
 
 if TYPE_CHECKING:
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _FEWEST_CHANNELS, _SMALLEST_SIDE = 16, 4
 _MOST_CHANNEL_PAIRS = 256 * 256  # The transformed weights take four times the memory.
+_WIDE_DENSE = range(40_000, 10_000_000)  # weights: enough to repay converting the rows, and few enough to copy
 
 
 @cache
@@ -37,6 +38,12 @@ def use_winograd(graph: Graph) -> None:
             continue
         if compiled := load_kernel():
             node.op = compiled(conv.weight, conv.bias, padding)
+
+
+def use_wide_dense(graph: Graph) -> None:
+    for node in graph.nodes[1:] if torch.backends.cpu.get_cpu_capability() == "AVX512" else ():
+        if isinstance(dense := node.op, Dense) and dense.weight.is_cpu and dense.weight.numel() in _WIDE_DENSE:
+            node.op = WideDense(dense)
 
 
 def _padding_if_it_gains(conv: Conv, node: Node) -> int | None:

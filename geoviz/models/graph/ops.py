@@ -28,6 +28,16 @@ class Dense:
         return F.linear(x, self.weight, self.bias)
 
 
+class WideDense:
+    """`Dense` through oneDNN, with no gradient. torch's BLAS leaves AVX-512 unused on AMD's processors."""
+
+    def __init__(self, dense: Dense) -> None:
+        self.weight, self.bias = dense.weight.to_mkldnn(), None if dense.bias is None else dense.bias.to_mkldnn()
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return F.linear(x.to_mkldnn(), self.weight, self.bias).to_dense()
+
+
 @dataclass(frozen=True, eq=False)
 class Scale:
     """A factor and an offset for each channel: batch norm in eval mode, or input normalisation."""

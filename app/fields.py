@@ -17,7 +17,7 @@ def field_input(settings: type[BaseModel], name: str, defaults: dict[str, Any] |
     field = settings.model_fields[name]
     value, common = (defaults or {}).get(name, field.default), _common(name, field)
     if field.annotation is bool:
-        return st.toggle(value=value, **common)
+        return st.toggle(value=value, wrap=True, **common)
     if get_origin(field.annotation) is Literal:
         options = get_args(field.annotation)
         return st.selectbox(options=options, index=options.index(value), **common)

@@ -41,4 +41,5 @@ VIEWS = {"Results": show_sweeps, "The papers' claims": show_claims, "Runs": show
 layout.heading("Experiments", "Sweeps over seeds, the papers' tables beside our own, and all your runs.")
 if started := st.session_state.pop("_started", None):
     st.session_state.update({"view": "Results", "sweep": started})
+    st.query_params["sweep"] = started  # A control that isn't on the page yet doesn't write its value there.
 VIEWS[tabs("View", "view", list(VIEWS))](visitor.store())

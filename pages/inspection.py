@@ -29,6 +29,12 @@ CHOICES = ("model", "data")
 store = visitor.store()
 
 
+def uploaded_names() -> list[str]:
+    """A refused file is listed only while its refusal is shown."""
+    shown = st.session_state.get("model") or st.query_params.get("model")
+    return [job.id for job in store.jobs(IMPORTS) if job.id == shown or job.status().state != "failed"]
+
+
 def show_section(section: Section) -> None:
     layout.section(section.title)
     st.caption(layout.plain(section.text))
@@ -130,12 +136,15 @@ layout.heading(
 if next_model := st.session_state.pop("_next_model", None):
     st.session_state.model = next_model
 left, middle, right = st.columns([2, 1, 1])
-upload = left.file_uploader("A PyTorch, Lightning, safetensors or ONNX file", key="checkpoint")
+with left.container(key="checkpoint"):
+    # A new key empties it, so that it never names a file beside another model's report.
+    taken = st.session_state.get("_taken", 0)
+    upload = st.file_uploader("A PyTorch, Lightning, safetensors or ONNX file", key=f"upload-{taken}")
 with right:
     chosen = st.selectbox("Data", [ANY_DATA, *CATALOG, *visitor.data_files()], key="data", **IN_URL)
     data_name = None if chosen == ANY_DATA else chosen
 with middle:
-    names = list(dict.fromkeys([*(job.id for job in store.jobs(IMPORTS)), *choosers.model_names()]))
+    names = list(dict.fromkeys([*uploaded_names(), *choosers.model_names()]))
     name = st.selectbox("Or a stored model", names, names.index("mnist-erm"), key="model", **IN_URL)
 with st.expander("Your own data, and expert settings"):
     uploads.data_uploader()
@@ -146,8 +155,8 @@ ensure_worker(store)
 
 if data_name and not choosers.offer_download(data_name):
     st.stop()
-if upload and st.session_state.get("_upload") != upload.file_id:
-    st.session_state["_upload"] = upload.file_id
+if upload:
+    st.session_state["_taken"] = taken + 1
     visitor.check_upload(upload.size)
     corrections.start_import(keep_checkpoint(store, upload.name, upload.getvalue()), data_name, Hints())
 import_of = store.job(IMPORTS, name)

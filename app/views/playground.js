@@ -122,7 +122,7 @@ export default function ({ parentElement, data, setTriggerValue }) {
       const name = Object.assign(document.createElement("b"), { textContent: side.title });
       name.style.color = side.colour;
       canvas.previousElementSibling.replaceChildren(name, frame ? ` · ${Math.round(100 * frame.accuracy)}% right` : "");
-      canvas.nextElementSibling.textContent = probe ? side.caption : frame ? "Certificates are for the trained network. A click goes on to it." : "";
+      canvas.nextElementSibling.textContent = probe ? side.caption : frame ? "Certificates are for the trained network. Click a plane to skip to the end and see one." : "";
       canvas.ariaLabel = `The boundary of ${side.title}`;
       canvas.style.touchAction = data.drawing && view.brush >= 0 ? "none" : "auto";
     });

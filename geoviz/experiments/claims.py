@@ -43,7 +43,7 @@ def _measured(claim: Claim, stored: StoredSweep) -> Claim:
         if each.control:
             gap = differences[each.row, each.control, each.measure]
             value = shown(gap.mean, gap.over_seeds or gap.over_examples, gap.is_share, "+")
-            figures.append(f"{each.measure}, {each.row} − {each.control}: {value}")
+            figures.append(f"{each.measure}, {each.row}, against {each.control}: {value}")
         else:
             own = rows[each.row][each.measure]
             figures.append(f"{each.measure}, {each.row}: {shown(own.mean, own.half_width, own.is_share)}")

@@ -66,20 +66,25 @@ def confusion_figure(confusion: list[tuple[int, int, int]], names: Sequence[str]
     heat = {
         "type": "heatmap",
         "z": [[counts.get((a, b), 0) * (a != b) for b in shown] for a in shown],
-        "text": [[str(counts.get((a, b), "")) for b in shown] for a in shown],
-        "texttemplate": "%{text}",
-        "textfont": {"color": GREY},
         "colorscale": [[0, faded(VERMILION, 0.03)], [1, faded(VERMILION, 0.55)]],
         "zmin": 0,
     }
+    # A heatmap's own text can't take the theme's colour.
+    cells = [(x, y, str(counts[a, b])) for y, a in enumerate(shown) for x, b in enumerate(shown) if (a, b) in counts]
+    numbers = {name: [cell[part] for cell in cells] for part, name in enumerate(("x", "y", "text"))}
+    written = numbers | {"type": "scatter", "mode": "text", "hoverinfo": "skip", "showlegend": False}
     ticks = {
         "tickvals": list(range(len(shown))),
         "ticktext": [text(names[label]) for label in shown],
         "showgrid": False,
     }
     style = {"showscale": False, "hoverinfo": "skip", "xgap": 1, "ygap": 1}
+    span = [-0.5, len(shown) - 0.5]
     return figure(
-        [heat | style], height=340, xaxis=axis("Answer", **ticks), yaxis=axis("Class", autorange="reversed", **ticks)
+        [heat | style, written],
+        height=340,
+        xaxis=axis("Answer", range=span, **ticks),
+        yaxis=axis("Class", range=span[::-1], **ticks),
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 
 from geoviz.figures.style import BLUE, GREY, MORE_COLOURS, PALETTE, Spec, axis, band, figure, line, text
-from geoviz.figures.sweep_tables import Row
+from geoviz.figures.sweep_tables import Estimate, Row
 
 _COLOURS = (BLUE, *(colour for colour in PALETTE if colour not in (BLUE, GREY)), *MORE_COLOURS)
 
@@ -39,7 +39,8 @@ def ablation_figure(rows: Sequence[Row], measure: str, along: str | None) -> go.
     traces: list[Spec] = []
     for (name, members), colour in zip(groups.items(), itertools.cycle(_COLOURS), strict=False):
         places = [text(str(row.place[along]) if along else row.title) for row in members]
-        bars = {"array": [row.estimates[measure].half_width for row in members], "thickness": 1.5, "color": colour}
+        below, above = zip(*(_bar(row.estimates[measure]) for row in members), strict=True)
+        bars = {"array": above, "arrayminus": below, "symmetric": False, "thickness": 1.5, "color": colour}
         trace = line([], [], name, colour, mode="lines+markers" if along else "markers") | {row_axis: places}
         means = [row.estimates[measure].mean for row in members]
         traces.append(trace | {value_axis: means, f"error_{value_axis}": bars, "marker": {"size": 9, "color": colour}})
@@ -52,3 +53,9 @@ def ablation_figure(rows: Sequence[Row], measure: str, along: str | None) -> go.
     labels = axis(along or "", type="category", autorange=True if along else "reversed")
     height = 380 if along else 130 + 30 * len(rows)
     return figure(traces, height, None, showlegend=True, **{f"{value_axis}axis": values, f"{row_axis}axis": labels})
+
+
+def _bar(estimate: Estimate) -> tuple[float, float]:
+    """How far the interval reaches down and up. With few seeds it may be wider than a share can be."""
+    width = estimate.half_width or 0
+    return (min(width, estimate.mean), min(width, 1 - estimate.mean)) if estimate.is_share else (width, width)

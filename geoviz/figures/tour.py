@@ -10,7 +10,21 @@ from geoviz.data.pictures import png_uri
 from geoviz.evaluation.geodesic import PerformanceGeodesic
 from geoviz.figures.animation import scrubber
 from geoviz.figures.latent import FlatGeodesic
-from geoviz.figures.style import BARE, BLUE, GREEN, GREY, ORANGE, VERMILION, Spec, axis, dots, figure, line, links
+from geoviz.figures.style import (
+    BARE,
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    VERMILION,
+    Spec,
+    axis,
+    dots,
+    faded,
+    figure,
+    line,
+    links,
+)
 from geoviz.smoothing.certificate import Certificate
 from geoviz.smoothing.settings import round_down
 
@@ -87,8 +101,9 @@ def loss_figure(curves: dict[str, PerformanceGeodesic], samples: Tensor, logits:
         )
         here = dots([(t, float(last.loss[index]))], "t", colours[len(curves) - 1], size=14) | {"showlegend": False}
         frames.append({"name": f"{t:.2f}", "data": [here], "layout": _strip(samples[index, :3], words)})
-    legend = {"orientation": "h", "x": 0.5, "xanchor": "center", "y": _PLOT[1] - 0.05, "yanchor": "bottom"}
-    top = 1.3 * max(float(curve.loss.max()) for curve in curves.values())
+    legend = {"orientation": "h", "x": 0.5, "xanchor": "center", "y": _PLOT[1] + 0.03, "yanchor": "top"}
+    legend |= {"tracegroupgap": 0, "bgcolor": faded(GREY, 0)}
+    top = 1.4 * max(float(curve.loss.max()) for curve in curves.values())
     axes = {"xaxis": axis("", range=[-0.02, 1.02]), "yaxis": axis("Loss", domain=_PLOT, range=[0, top])}
     return _scrubbed(fixed, frames, int(last.loss.argmax()), "from 3 to 8, t = ", legend=legend, **axes)
 

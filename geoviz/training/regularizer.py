@@ -20,7 +20,7 @@ class RegularizerSettings(Settings):
         0.03,
         ge=0,
         le=1000,
-        title="Regulariser weight, λ",
+        title="Regulariser weight",
         description="Above 0.5 it rewards doubt; 5 collapses a model.",
     )
     reg_form: Literal["loss", "excess"] = Field(

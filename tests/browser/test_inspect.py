@@ -35,6 +35,7 @@ def test_upload_a_stranger_s_checkpoint_and_download_its_report(checkpoint, page
 
     upload.set_input_files(checkpoint)
     page.get_by_text("Read as CNN (2 conv and 2 linear layers), on MNIST").wait_for()
+    assert not page.get_by_text(checkpoint.name, exact=True).count()
     page.get_by_role("button", name="Report as HTML").wait_for()
     page.get_by_text("The model sees 7").wait_for()
     settle(page)

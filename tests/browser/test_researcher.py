@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from tests.browser import driving
-from tests.browser.driving import choose, download, go_to, settle, wait_for_plot
+from tests.browser.driving import choose, download, settle, wait_for_plot
 from tests.helpers import wait_for
 
 SWEEP = """title = "Noise <b>or</b> *not*"
@@ -23,9 +23,8 @@ variants = [
 def test_a_sweep_outlives_its_server_and_is_compared_and_exported(tmp_path, store):
     with driving.browser_page() as page:
         with driving.server(tmp_path) as address:
-            page.goto(address)
-            go_to(page, "Experiments")
-            page.get_by_role("radio", name="Start a sweep").click()
+            page.goto(f"{address}/experiments?view=Start+a+sweep")
+            page.get_by_text("trials, about").wait_for()
             choose(page, "recipe", "your own")
             (text := page.get_by_label("A sweep file, in TOML")).fill(SWEEP.replace("epochs", "epohcs"))
             text.blur()

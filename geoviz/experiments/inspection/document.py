@@ -18,7 +18,9 @@ max-width: 1100px; margin: 2rem auto; padding: 0 1rem }
 main { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(440px, 100%), 1fr)); gap: 0 2.5rem }
 section { min-width: 0; overflow-x: auto } section p { color: #555; font-size: 0.9rem } h2 { font-size: 1.2rem }
 table { border-collapse: collapse; font-size: 0.9rem; margin: 0.6rem 0 }
-td, th { padding: 2px 10px; border-bottom: 1px solid #ddd; text-align: left } code { overflow-wrap: anywhere }"""
+td, th { padding: 2px 10px; border-bottom: 1px solid #ddd; text-align: left }
+h1, code, td:first-child { overflow-wrap: anywhere }
+@media (max-width: 500px) { h1 { font-size: 1.4rem } table { font-size: 0.75rem } td, th { padding: 2px 4px } }"""
 
 
 def html_report(report: Report, findings: Findings | None, command: str) -> str:

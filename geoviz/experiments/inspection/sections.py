@@ -37,9 +37,10 @@ def network_section(findings: Findings) -> Section:
     ]
     rows = [[name, r.architecture, r.accuracy, r.loss, r.norm_mismatch, r.images] for name, r in readings if r]
     columns = ["Reading", "Network", "Accuracy", "Loss", "Batch-norm mismatch", "Training images"]
-    text = f"{findings.best.architecture}, read from {findings.file_format} and tried on {findings.data}. " + " ".join(
-        findings.notes
-    )
+    notes = [f"{findings.best.architecture}, read from {findings.file_format} and tried on {findings.data}."]
+    if findings.runner_up and findings.runner_up.loss < findings.best.loss:
+        notes.append("The runner-up has the lower loss, but the choice also weighs how usual a design is.")
+    text = " ".join(notes + findings.notes)
     table = Table(columns, rows, {"Accuracy": ".1%", "Loss": ".4f", "Batch-norm mismatch": ".4f"})
     table = table if findings.best.norm_mismatch else table.without("Batch-norm mismatch")
     return Section("network", "The network, as worked out", text, html=layer_diagram(findings), table=table)

@@ -9,7 +9,7 @@ from geoviz.training.methods.method import Batch
 
 class ReachOptions(noisy.NoiseOptions):
     copies: int = noisy.copies_field(2)
-    reach: float = Field(2.1, ge=0, le=10, title="Reach, in σ", description="How far each noisy copy is pushed.")
+    reach: float = Field(2.1, ge=0, le=10, title="Reach, in σ", description="How far each copy is pushed, in σ.")
     robust_weight: float = noisy.weight_field(4.0)
     selectivity: float = Field(
         2.0,

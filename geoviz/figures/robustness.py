@@ -66,8 +66,9 @@ def confusion_figure(confusion: list[tuple[int, int, int]], names: Sequence[str]
     heat = {
         "type": "heatmap",
         "z": [[counts.get((a, b), 0) * (a != b) for b in shown] for a in shown],
-        "colorscale": [[0, faded(VERMILION, 0.03)], [1, faded(VERMILION, 0.55)]],
+        "colorscale": [[0, faded(VERMILION, 0.03)], [1, faded(VERMILION, 0.4)]],
         "zmin": 0,
+        "zmax": max([1, *(count for a, b, count in confusion if a != b and a in shown and b in shown)]),
     }
     # A heatmap's own text can't take the theme's colour.
     cells = [(x, y, str(counts[a, b])) for y, a in enumerate(shown) for x, b in enumerate(shown) if (a, b) in counts]

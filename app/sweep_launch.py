@@ -58,7 +58,8 @@ def show_launcher(store: Store) -> None:
     st.markdown(layout.plain(f"{sweep.summary} {sweep.differences}".strip()))
     trials, seconds = sweep.trials(), estimated_sweep_seconds(sweep, backend.dataset)
     st.markdown(
-        f"**{len(trials)} trials, about {duration(seconds)} on this machine.** It goes on if you close this tab."
+        f"**{len(trials)} trial{'s' * (len(trials) > 1)}, about {duration(seconds)} on this machine.** "
+        "It goes on if you close this tab."
     )
     at_hand = [choosers.offer_download(data) for data in sorted({trial.config.data for trial in trials})]
     if all(at_hand) and st.button("Start", type="primary", icon=":material/play_arrow:"):

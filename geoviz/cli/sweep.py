@@ -54,7 +54,8 @@ def run_sweep(
         sweep, line = sweep.model_copy(update={"seeds": seeds}), line + "".join(f" --seed {seed}" for seed in seeds)
     as_json, source = flags.pop("as_json"), published_table(sweep.published).source if sweep.published else ""
     trials, seconds = len(sweep.trials()), estimated_sweep_seconds(sweep)
-    cost = f"{sweep.title}. {trials} trials: about {duration(seconds)} on this machine, less what is already done."
+    cost = f"{sweep.title}. {trials} trial{'s' * (trials > 1)}: about {duration(seconds)} on this machine, "
+    cost += "less what is already done."
     if estimate:
         report(as_json, {"title": sweep.title, "trials": trials, "estimated_seconds": seconds}, cost)
         return

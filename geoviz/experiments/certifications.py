@@ -23,6 +23,7 @@ from geoviz.store.store import content_key
 CERTIFICATIONS = "certifications"
 SIGMA_WITHOUT_NOISE_TRAINING = 0.25
 _SAVE_SECONDS = 0.3
+_SAVING_SHARE = 0.02  # of the time, at most: the tally of 10,000 images is slow to write
 
 
 class CertifyRequest(ModelOnData):
@@ -101,16 +102,18 @@ def tallied(model: nn.Module, test: Split, settings: CertifySettings, path: Path
     certification = Certification(model, test.stored, test.labels, settings, tally=tally)
 
     def save() -> float:
+        """Returns when the next save is due."""
+        started = time.monotonic()
         write_json(path, certification.tally.to_json())
-        return time.monotonic()
+        return started + max(_SAVE_SECONDS, (time.monotonic() - started) / _SAVING_SHARE)
 
-    saved, first_round = time.monotonic(), True
+    due, first_round = time.monotonic() + _SAVE_SECONDS, True
     try:
         for progress in certification.steps():
             first_table = first_round and bool(certification.tally.draws.all())
             first_round &= not first_table
-            if first_table or time.monotonic() - saved > _SAVE_SECONDS:
-                saved = save()
+            if first_table or time.monotonic() > due:
+                due = save()
             yield progress
     except GeneratorExit:  # Cancelled between two steps, where the tally is whole.
         save()

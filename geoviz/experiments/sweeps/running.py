@@ -22,7 +22,7 @@ from geoviz.experiments.sweeps.results import Results, TrialResult
 from geoviz.experiments.sweeps.slots import Slot, WorkerLostError, local_slots
 from geoviz.paths import data_folder
 from geoviz.settings import Record
-from geoviz.steps import Progress, Steps, finish
+from geoviz.steps import Progress, Steps, duration, finish
 from geoviz.store import Job, Status, Store
 from geoviz.store.store import content_key
 
@@ -135,9 +135,16 @@ def _dispatch(
 
 def _progress(busy: dict[Slot, Trial], waiting: int, to_do: int, total: int, seconds: float) -> Progress:
     left = waiting + len(busy)
-    doing = [f"{trial.title}. {slot.progress.stage if slot.progress else 'Starting'}" for slot, trial in busy.items()]
+    doing = [f"{trial.title}. {_stage(slot.progress)}" for slot, trial in busy.items()]
     return Progress(
         stage=f"{total - left} of {total} trials done. {doing[0] if doing else 'Waiting for a worker'}",
         fraction=1 - left / total,
         seconds_left=seconds / (to_do - left + len(busy) / 2) * (left - len(busy) / 2) if left < to_do else None,
     )
+
+
+def _stage(step: Progress | None) -> str:
+    """With its own time left, since the sweep's bar stands still during a trial."""
+    if step and step.seconds_left:
+        return f"{step.stage} (up to {duration(step.seconds_left)} more)"
+    return step.stage if step else "Starting"

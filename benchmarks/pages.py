@@ -107,6 +107,7 @@ def measurements(page: Any, folder: Path) -> Iterator[list[Cell]]:
             page.locator(selector).wait_for()
             yield [f"{title}: a new value while a job trains", median_response(page, selector, key, values)]
         store.cancel(job)
+        page.goto("about:blank")  # or it would log the server's end as an error
 
 
 def teaching(page: Any, address: str) -> Iterator[list[Cell]]:
@@ -157,7 +158,6 @@ def main() -> None:
         rows: list[list[Cell]] = []
         try:
             rows.extend(measurements(page, folder))
-            page.goto("about:blank")
             rows.extend(server_side())
         finally:
             stop_worker(folder)

@@ -56,7 +56,7 @@ def browser_page(expected=None, **options):
         page.on("console", lambda line: line.type == "error" and problems.append(f"{line.text} {line.location}"))
         yield page
         browser.close()
-    assert [each for each in problems if not expected or expected not in each] == []
+    assert not [each for each in problems if not expected or expected not in each], problems
 
 
 def plot(key):

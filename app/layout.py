@@ -73,7 +73,9 @@ def table(content: Table, name: str, *more_downloads: Callable[[], None], **opti
 
 
 def download(label: str, content: str | bytes | Callable[[], bytes], file_name: str) -> None:
-    st.download_button(plain(label), content, file_name, key=file_name, on_click="ignore", icon=":material/download:")
+    """Served on the click. A file that is served at once has gone by the next redraw, and the browser logs that."""
+    data = content if callable(content) else lambda: content
+    st.download_button(plain(label), data, file_name, key=file_name, on_click="ignore", icon=":material/download:")
 
 
 def commands(*lines: str) -> None:

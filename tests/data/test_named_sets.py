@@ -96,6 +96,8 @@ def test_a_mesh_is_sampled_by_area_whatever_its_format():
             "a.off": OFF.encode().replace(b"OFF\n", b"OFF\n# %s\n" % remark),
         }
         assert all(np.allclose(read_cloud(content, name), cloud) for name, content in files.items())
+    with pytest.raises(UserError, match="not a whole"):
+        read_cloud("OFF\n3 1 0\n0 0 0\n−1 0 0\n0 1 0\n3 0 1 2\n".encode(), "a.off")
 
 
 @pytest.mark.parametrize(

@@ -33,8 +33,9 @@ def _surface_points(content: bytes, kind: str) -> NDArray[np.float64]:
     import trimesh
 
     # Comments and names come in any encoding, and mean nothing here. Only a PLY's body may be binary.
-    text, mark, body = content.partition(b"end_header")
-    stream = io.BytesIO(text.decode("ascii", "ignore").encode() + mark + body)
+    text, mark, body = content.removeprefix(b"\xef\xbb\xbf").partition(b"end_header")
+    # Marked, not dropped, or a typographic minus would leave a positive number.
+    stream = io.BytesIO(text.decode("ascii", "replace").encode("ascii", "replace") + mark + body)
     # A stream has no folder, so a file that names others can't make them be read.
     parts = trimesh.load_scene(stream, file_type=kind, process=False, skip_materials=True).geometry.values()
     if meshes := [part for part in parts if isinstance(part, trimesh.Trimesh) and len(part.faces)]:

@@ -111,6 +111,9 @@ class Dataset:
     family: str | None = None  # Sets of one family, such as MNIST and its sample, share embeddings.
     flips: bool = False  # Whether a mirrored or shifted image keeps its class.
     undivided: bool = False  # It came as one part, which is both `train` and `test`.
+    # What ordered `class_names`: the file's own list, or our sorting of its labels or of its folders' names.
+    ordered_by: Literal["list", "labels", "folders"] = "list"
+    notes: tuple[str, ...] = ()  # What was skipped or assumed. Every result on this data repeats them.
 
     @property
     def spec(self) -> InputSpec:

@@ -11,7 +11,8 @@ if sys.path[0] != str(ROOT):
 import pandas  # noqa: F401
 import streamlit as st
 
-from app import layout, link_check, warmup
+from app.server import link_check, warmup
+from app.widgets import layout
 
 PAGES = {
     "Learn": [

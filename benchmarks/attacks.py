@@ -23,7 +23,7 @@ from benchmarks.certify_speed import in_layout
 from benchmarks.timing import DEVICE, show
 from geoviz.evaluation.accuracy import share
 from geoviz.evaluation.attacks.curves import reference_eps
-from geoviz.figures.table import Cell, Table
+from geoviz.views.table import Cell, Table
 
 STEPS, PGD_IMAGES, AUTO_IMAGES = 40, 200, 50
 

@@ -6,7 +6,7 @@ from torch import Tensor
 from benchmarks.timing import DEVICE, seconds, show
 from geoviz.distributional.bures import bures_squared, centred
 from geoviz.distributional.head import class_targets
-from geoviz.figures.table import Cell, Table
+from geoviz.views.table import Cell, Table
 
 SIZE, CLASSES, BATCH = 128, 10, 32
 ITERATIONS = 20  # On these singular matrices fewer are far off, and more blow up.

@@ -9,7 +9,7 @@ import torch
 import geoviz
 from benchmarks.certify_speed import NETWORKS
 from benchmarks.timing import show
-from geoviz.figures.table import Cell, Table
+from geoviz.views.table import Cell, Table
 
 CASES = [("lenet5", 10, 10_000), ("lenet5", 10, 200_000), ("lenet5", 10_000, 100), ("lenet", 128, 2000)]
 CASES += [("resnet20", 1, 50_000), ("resnet110", 32, 100), ("ResNet-18, 64 px", 128, 50)]

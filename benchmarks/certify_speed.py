@@ -16,8 +16,8 @@ from torch import Tensor, nn
 import geoviz
 from benchmarks.timing import DEVICE, seconds, show
 from geoviz.data.dataset import InputSpec
-from geoviz.figures.table import Cell, Table
 from geoviz.models.classifier import Classifier, ModelCard
+from geoviz.views.table import Cell, Table
 
 SIGMA, IMAGES, REPEATS = 0.5, 128, 2
 BATCH_SIZES = (32, 100, 400) if DEVICE.type == "cpu" else (400, 1000, 4000, 10_000)

@@ -19,8 +19,8 @@ from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 from benchmarks.timing import show
-from geoviz.figures.table import Cell, Table
 from geoviz.settings import flag
+from geoviz.views.table import Cell, Table
 from tests.browser.driving import server
 from tests.helpers import stop_worker
 

@@ -13,8 +13,8 @@ from torch import nn
 
 import geoviz
 from benchmarks.timing import show
-from geoviz.figures.table import Cell, Table
 from geoviz.smoothing.certificate import Certificate
+from geoviz.views.table import Cell, Table
 
 MODELS = ("mnist-gaussian", "mnist-gaussian-sigma1")
 PAPER_RADII = [0.25 * step for step in range(12)]

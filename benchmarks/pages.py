@@ -17,13 +17,13 @@ from streamlit.testing.v1 import AppTest
 
 from benchmarks.timing import seconds, show
 from geoviz.data import planar
-from geoviz.experiments.playground import OPENING_METHODS, Game, PlaygroundSettings, Recording
-from geoviz.experiments.runs import create_run
-from geoviz.experiments.worker import submit
-from geoviz.figures.table import Cell, Table
+from geoviz.jobs.worker import submit
+from geoviz.lessons.playground import OPENING_METHODS, Game, PlaygroundSettings, Recording
+from geoviz.library.runs import create_run
 from geoviz.paths import UI_ROOT
 from geoviz.store import Store
 from geoviz.training.config import TrainConfig
+from geoviz.views.table import Cell, Table
 from tests.browser.driving import browser_page, choose, go_to, plot, server, settle, wait_for_plot
 from tests.helpers import stop_worker, wait_for
 

@@ -15,7 +15,7 @@ import geoviz
 from benchmarks.checkpoint_zoo import build
 from benchmarks.timing import show
 from geoviz.evaluation.accuracy import accuracy
-from geoviz.figures.table import Cell, Table
+from geoviz.views.table import Cell, Table
 
 
 def main(folder: Path, seed: int) -> None:

@@ -20,8 +20,8 @@ from streamlit.testing.v1 import AppTest
 import geoviz
 from benchmarks import scale_inputs
 from benchmarks.timing import seconds, show
-from geoviz.figures.table import Cell, Table
 from geoviz.paths import UI_ROOT
+from geoviz.views.table import Cell, Table
 
 Rows = Iterator[list[Cell]]
 MANY = [(2, 100, 28), (200, 10_000, 32), (200, 100_000, 32)]  # classes, images, side
@@ -42,7 +42,7 @@ def command(line: str) -> list[Cell]:
 
 def page(name: str, **query: Any) -> list[Cell]:
     """The server's seconds for a first visit and for a redraw."""
-    with patch("geoviz.experiments.worker.ensure_worker"):
+    with patch("geoviz.jobs.worker.ensure_worker"):
         app = AppTest.from_file(UI_ROOT / "app" / "main.py", default_timeout=600).run()
         app.switch_page(f"../pages/{name}.py").query_params.update(query)
         first, again = seconds(app.run), min(seconds(app.run) for _ in range(3))

@@ -17,12 +17,12 @@ from torchvision.transforms.functional import to_tensor
 import geoviz
 from benchmarks.timing import DEVICE, seconds, show
 from geoviz.data.dataset import Split
-from geoviz.figures.table import Cell, Table
 from geoviz.steps import finish
 from geoviz.store import Store
 from geoviz.training.config import TrainConfig
 from geoviz.training.trainer import Trainer
 from geoviz.transport.couplings import sinkhorn, squared_distances
+from geoviz.views.table import Cell, Table
 
 SIGMA, BATCH = 0.5, 128
 

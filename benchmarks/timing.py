@@ -8,7 +8,7 @@ import torch
 
 from geoviz.cli.output import report
 from geoviz.devices import pick_device
-from geoviz.figures.table import Table
+from geoviz.views.table import Table
 
 DEVICE = pick_device()
 

@@ -10,12 +10,12 @@ import time
 
 import geoviz
 from benchmarks.timing import DEVICE, seconds, show
-from geoviz.experiments.presets import PRESETS
-from geoviz.figures.table import Cell, Table
 from geoviz.steps import finish
 from geoviz.store import Store
 from geoviz.training.config import TrainConfig
+from geoviz.training.presets import PRESETS
 from geoviz.training.trainer import Trainer
+from geoviz.views.table import Cell, Table
 
 
 def epoch_costs(arch: str, base: str) -> list[Cell]:

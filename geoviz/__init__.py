@@ -10,17 +10,17 @@ os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 # Imported on first use, because torch takes seconds to load.
 _HOMES = {
     "UserError": "errors",
-    "load_dataset": "data.loading:load_divided",
-    "load_model": "experiments.imports",
-    "train": "experiments.runs",
-    "attack": "evaluation.attacks.evaluation",
+    "load_dataset": "library.matching:load_dataset_for",
+    "load_model": "library.opening",
+    "train": "library.runs",
+    "attack": "measures.attack",
     "performance_geodesic": "evaluation.geodesic",
     "certify": "smoothing.certification",
     "predict": "smoothing.prediction",
     "GeodesicAugmenter": "training.augmenter",
     "GeodesicRegularizer": "training.regularizer",
     "TransportMap": "transport.maps",
-    "sweep": "experiments.sweeps.running",
+    "sweep": "sweeps.running",
     "gaussian_errors": "theory.curves",
 }
 __all__ = list(_HOMES)

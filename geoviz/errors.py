@@ -16,6 +16,10 @@ def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError) or any(s in str(error).lower() for s in ("out of memory", "can't allocate"))
 
 
+def file_problem(error: OSError) -> str:
+    return f"{error.filename or 'A file'} can't be used: {error.strerror or error}."
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     """The error for a name that is not among the known ones, with the nearest as a suggestion."""
     names = list(known)

@@ -34,6 +34,18 @@ def follow(steps: Steps[T], watch: Callable[[Progress], object]) -> T:
             watch(progress)
 
 
+def within(steps: Steps[T], stage: str, start: float, share: float) -> Steps[T]:
+    """As a stage of larger work, which it takes from the fraction `start` to `start + share`."""
+    furthest = 0.0  # Work of several rounds reports each from 0.
+    with closing(steps):
+        while True:
+            try:
+                furthest = max(furthest, next(steps).fraction)
+            except StopIteration as end:
+                return end.value
+            yield Progress(stage=stage, fraction=min(1, start + share * furthest))
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(1, round(seconds))} s"

@@ -2,20 +2,21 @@ from functools import partial
 
 import streamlit as st
 
-from app import backend, choosers, layout, visitor
-from app.colours import model_colours
-from app.fields import IN_URL, field_inputs
-from app.job_controls import job_controls
-from app.overlays import choose_overlays
-from geoviz.data.dataset import Dataset
+from app.certify.overlays import choose_overlays
+from app.server import backend, visitor
+from app.widgets import choosers, layout
+from app.widgets.colours import model_colours
+from app.widgets.fields import IN_URL, field_inputs
+from app.widgets.job_controls import job_controls
 from geoviz.errors import UserError
-from geoviz.experiments import certifications
-from geoviz.experiments.certifications import CertifyRequest, StoredCertification
-from geoviz.experiments.estimate import certification_seconds
-from geoviz.experiments.worker import ensure_worker, submit
-from geoviz.figures.certificates import certificate_figure
-from geoviz.figures.tables import paper_table, radius_table
+from geoviz.jobs.worker import ensure_worker, submit
+from geoviz.library.opening import Subject
+from geoviz.measures.certification_job import CertifyRequest, StoredCertification
+from geoviz.measures.defaults import SIGMA_WITHOUT_NOISE_TRAINING, default_sigma
 from geoviz.smoothing.settings import CertifySettings, round_down
+from geoviz.training.estimate import certification_seconds
+from geoviz.views.certificates import certificate_figure
+from geoviz.views.result_tables import paper_table, radius_table
 
 PROTOCOLS = {
     "live": "A valid table at once, which rises as the draws come in. All its looks share one α.",
@@ -25,15 +26,15 @@ PROTOCOLS = {
 store = visitor.store()
 
 
-def request_for(model: backend.Model, data: Dataset) -> CertifyRequest:
-    noise = sigma or model.network.card.sigma or certifications.SIGMA_WITHOUT_NOISE_TRAINING
+def request_for(subject: Subject) -> CertifyRequest:
+    noise = sigma or default_sigma(subject.model.card)
     settings = CertifySettings(sigma=noise, n=n, live=protocol == "live", **expert_values)
     if protocol == "table only":
         settings = settings.model_copy(update={"radii": settings.table_radii()})
-    job = store.job("runs", model.file.name)
+    job = store.job("runs", subject.name)
     if job and job.status().active:
-        raise UserError(f"{model.file.name} is still training. Certify it once it has finished, or stop it first.")
-    return CertifyRequest.of(model.file, data, images, settings)
+        raise UserError(f"{subject.name} is still training. Certify it once it has finished, or stop it first.")
+    return CertifyRequest.of(subject, images, settings)
 
 
 def offer_start(missing: list[CertifyRequest]) -> None:
@@ -44,7 +45,7 @@ def offer_start(missing: list[CertifyRequest]) -> None:
                 visitor.check_duration(
                     certification_seconds(network.card.arch, network.spec, request.images * (n + request.settings.n0))
                 )
-                submit(store, certifications.certification_job(store, request))
+                submit(store, StoredCertification.create(store, request))
 
     reach = sorted({(r.settings.sigma, round_down(r.settings.largest_radius)) for r in missing})
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -56,24 +57,26 @@ def offer_start(missing: list[CertifyRequest]) -> None:
 
 
 def show_results() -> bool:
-    stored = {request.model: StoredCertification.read(store, request) for request in requests}
-    if missing := [each.request for each in stored.values() if each.job is None]:
+    jobs = {request.model: StoredCertification.find(store, request) for request in requests}
+    stored = {name: each for name, each in jobs.items() if each}
+    if missing := [request for request in requests if request.model not in stored]:
         offer_start(missing)
     for name, each in stored.items():
-        if each.job and each.status:
-            job_controls(store, each.job, each.status, name, at_most=protocol == "table only")
+        job_controls(store, each.job, each.status, name, at_most=protocol == "table only")
     found = {name: each.certificate for name, each in stored.items() if each.certificate}
     found = {name: each for name, each in found.items() if each.finished or protocol != "fixed n"}
     if found:
         layout.chart(certificate_figure(found, model_colours(store), overlays), "certified")
-        unfinished = not all(each.finished for each in found.values())
-        st.caption(
-            f"{requests[0].images:,} test images of {layout.plain(data.title)}. Bands are 95% sampling intervals, and "
-            "an abstention counts as an error. "
+        caption = (
+            f"{requests[0].images:,} test images of {layout.plain(requests[0].data_title)}. Bands are 95% sampling "
+            "intervals, and an abstention counts as an error. "
             f"Each certificate is false with a chance of at most α = {expert_values['alpha']:g}."
-            + " Under a solid line is proved, above a dotted one is out of reach at this σ, and between them is open."
-            * unfinished
         )
+        if not all(each.finished for each in found.values()):
+            caption += (
+                " Under a solid line is proved, above a dotted one is out of reach at this σ, and between them is open."
+            )
+        st.caption(caption)
         table = paper_table(found)
         logs = [
             partial(layout.download, f"TSV of {name}", stored[name].tsv(), f"{name}.tsv")
@@ -88,7 +91,7 @@ def show_results() -> bool:
         )
         with st.expander("Intervals, and what is still open"):
             layout.table(radius_table(found), "certified-by-radius")
-    return any(each.status and each.status.active for each in stored.values())
+    return any(each.status.active for each in stored.values())
 
 
 layout.heading(
@@ -105,10 +108,10 @@ with wide:
 with narrow, st.container(horizontal=True, wrap=False):
     sigma_help = (
         "More noise proves larger radii and costs accuracy. Empty: the noise that each model was trained under, "
-        f"or else {certifications.SIGMA_WITHOUT_NOISE_TRAINING:g}."
+        f"or else {SIGMA_WITHOUT_NOISE_TRAINING:g}."
     )
     trained = any(model.network.card.sigma for model in models)
-    unset = "as trained" if trained else f"{certifications.SIGMA_WITHOUT_NOISE_TRAINING:g}"
+    unset = "as trained" if trained else f"{SIGMA_WITHOUT_NOISE_TRAINING:g}"
     sigma = st.number_input("Noise σ", 0.01, 100.0, None, 0.25, "%g", "sigma", sigma_help, placeholder=unset, **IN_URL)
     n = st.number_input("Draws n", 1, 10**8, 10_000, 1000, key="n", help="More draws prove larger radii.", **IN_URL)
     images = st.number_input(
@@ -119,12 +122,14 @@ with expert:
     data_name = choosers.choose_test_data(models)
     expert_values = field_inputs(CertifySettings, ["alpha", "n0", "seed"])
 with notices:
-    data = choosers.data_for(data_name, models)
+    subjects = choosers.subjects_for(data_name, models)
 with view, layout.explaining_errors():
-    requests = [request_for(model, data) for model in models]
+    requests = [request_for(subject) for subject in subjects]
+    if remark := requests[0].settings.units_note(subjects[0].data.spec):
+        st.warning(layout.plain(remark))
     if noiseless := [model.file.name for model in models if not model.network.card.sigma]:
         st.info(f"Not trained under noise, so likely to certify badly: {layout.plain(', '.join(noiseless))}.")
-    states = [StoredCertification.read(store, request).status for request in requests]
-    layout.polling(show_results, any(status and status.active for status in states), seconds=0.4)
+    started = [StoredCertification.find(store, request) for request in requests]
+    layout.polling(show_results, any(each and each.status.active for each in started), seconds=0.4)
     layout.commands(*(request.command() for request in requests))
 ensure_worker(store)

@@ -1,21 +1,22 @@
 import streamlit as st
 import torch
 
-from app import backend, choosers, components, layout, visitor
-from app.colours import model_colours
-from app.fields import IN_URL, tabs
+from app.server import backend, visitor
+from app.widgets import choosers, components, layout
+from app.widgets.colours import model_colours
+from app.widgets.fields import IN_URL, tabs
 from geoviz.data.pictures import png_uri
 from geoviz.devices import seeded_generator
 from geoviz.distributional.bures import bures_squared
 from geoviz.evaluation.geodesic import frame_logits
 from geoviz.evaluation.perturbations import Perturbation, suites_for
-from geoviz.experiments import distributional as study
-from geoviz.experiments.runs import Run
-from geoviz.figures import distributional as figures
-from geoviz.figures.gallery import Tile, picture_row
-from geoviz.figures.style import BLUE
-from geoviz.figures.table import Cell, Table
+from geoviz.lessons import distributional as study
+from geoviz.library.runs import Run
+from geoviz.palette import BLUE
 from geoviz.settings import command_line
+from geoviz.views import distributional as figures
+from geoviz.views.picture_rows import Tile, picture_row
+from geoviz.views.table import Cell, Table
 
 # Each slider's label, largest value, first value and step.
 SLIDERS = {
@@ -99,9 +100,8 @@ def show_example() -> None:
 
 def severity_view() -> object:
     suite = st.selectbox("Suite", suites_for(data.spec), key="suite", width=200, **IN_URL)
-    compared = [model, *filter(None, [baseline])]
     with st.spinner("Measuring"):
-        curves = {m.file.name: study.severity_curve(store, m.file, m.network, data, suite) for m in compared}
+        curves = {subject.name: study.severity_curve(store, subject, suite) for subject in subjects}
     training = "on clean inputs" if run.config.perturb == "none" else f"under the suite **{run.config.perturb}**"
     examples = min(len(data.test), study.SEVERITY_EXAMPLES)
     st.markdown(
@@ -142,17 +142,21 @@ layout.heading(
 )
 trained = choosers.trained_configs()
 with st.container(horizontal=True):
-    own = [name for name, config in trained.items() if config.get("head") == "wdc"]
+    own = [name for name, config in trained.items() if config.head == "wdc"]
     model = backend.model(st.selectbox("DeepWDC model", own, own.index("mnist-wdc"), key="model", **IN_URL))
     config = trained[model.file.name]
-    rivals = [name for name, other in trained.items() if name not in own and other["data"] == config["data"]]
-    rivals = [name for name in rivals if not trained[name]["arch"].startswith("mlp")]
-    rivals.sort(key=lambda name: [trained[name].get(key) != config[key] for key in ("arch", "perturb", "method")])
+    rivals = [name for name, other in trained.items() if name not in own and other.data == config.data]
+    rivals = [name for name in rivals if not trained[name].arch.startswith("mlp")]
+    rivals.sort(
+        key=lambda name: [getattr(trained[name], key) != getattr(config, key) for key in ("arch", "perturb", "method")]
+    )
     rival = st.selectbox("Softmax baseline", rivals, key="baseline", **IN_URL)
 baseline = backend.model(rival) if rival else None
-data = choosers.data_for(choosers.own_data(model), [model, *filter(None, [baseline])])
+subjects = choosers.subjects_for(choosers.own_data(model), [model, baseline] if baseline else [model])
+data = subjects[0].data
 job = store.job("runs", model.file.name)
 assert job
-run, all_names = Run.read(job), model.network.card.class_names
+run = Run.read(job)
+all_names = data.class_names
 targets: torch.Tensor = study.head_of(model.network).targets.cpu()
 layout.on_its_own(show_example)

@@ -1,13 +1,15 @@
 import streamlit as st
 
-from app import layout, visitor
-from app.fields import tabs
-from app.run_manager import show_runs
-from app.sweep_launch import show_launcher
-from app.sweep_view import show_sweeps
-from geoviz.experiments.claims import Claim, claims
-from geoviz.figures.table import Table
+from app.experiments.run_manager import show_runs
+from app.experiments.sweep_launch import show_launcher
+from app.experiments.sweep_view import show_sweeps
+from app.server import visitor
+from app.widgets import layout
+from app.widgets.fields import tabs
 from geoviz.store import Store
+from geoviz.sweeps.claims import Claim, claims
+from geoviz.views.sweep_tables import claim_figures
+from geoviz.views.table import Table
 
 BADGES = {"reproduced": "green", "not reproduced": "red", "not run at full scale": "gray"}
 
@@ -29,10 +31,10 @@ def show_claims(store: Store) -> None:
                 st.markdown(layout.plain(claim.finding))
                 st.caption(f"Published: {layout.plain(claim.published)}")
             with right:
-                st.markdown("\n".join(f"- {layout.plain(figure)}" for figure in claim.figures))
+                st.markdown("\n".join(f"- {layout.plain(figure)}" for figure in claim_figures(claim)))
                 st.caption(f"{layout.plain(claim.protocol)} `{claim.command}`")
     columns = ["paper", "claim", "published", "verdict", "finding", "protocol", "command"]
-    rows = [[*(getattr(claim, name) for name in columns), "; ".join(claim.figures)] for claim in found]
+    rows = [[*(getattr(claim, name) for name in columns), "; ".join(claim_figures(claim))] for claim in found]
     layout.download("CSV", Table([*columns, "figures"], rows).csv(), "claims.csv")
 
 

@@ -1,15 +1,17 @@
 import streamlit as st
 
-from app import backend, choosers, layout, visitor
-from app.colours import model_colours
-from app.fields import IN_URL, tabs
+from app.server import backend, visitor
+from app.widgets import choosers, layout
+from app.widgets.colours import model_colours
+from app.widgets.fields import IN_URL, tabs
 from geoviz.evaluation.geodesic import PairScore
-from geoviz.experiments.pair_map import MAP_CLASSES, PairMap
-from geoviz.figures.geodesics import QUANTITIES, geodesic_figure, pair_map_figure
-from geoviz.figures.style import SPACES
-from geoviz.figures.table import Cell, Table
-from geoviz.figures.tables import geodesic_points, geodesic_summary
+from geoviz.measures.pair_map import MAP_CLASSES, PairMap
 from geoviz.steps import duration, follow
+from geoviz.views.geodesics import QUANTITIES, geodesic_figure, pair_map_figure
+from geoviz.views.result_tables import geodesic_points, geodesic_summary
+from geoviz.views.style import SPACES
+from geoviz.views.table import Cell, Table
+from geoviz.views.words import counted
 
 FIELDS = ["labels", "coupling", "sinkhorn_eps", "pairs", "points", "seed", "barycentric_map"]
 UNASKED_SECONDS = 2
@@ -24,7 +26,8 @@ wide, narrow = st.columns([2, 1])
 notices, view, expert = st.container(), st.container(), st.expander("Expert settings")
 with wide:
     models = choosers.choose_models(["mnist-erm", "mnist-pgd", "mnist-geodesic"])
-data, classes, settings = choosers.choose_path(models, FIELDS, narrow, notices, expert)
+subjects, classes, settings = choosers.choose_path(models, FIELDS, narrow, notices, expert)
+data = subjects[0].data
 
 with view, layout.explaining_errors():
     quantity = {title: name for name, title in QUANTITIES.items()}[tabs("Show", "show", list(QUANTITIES.values()))]
@@ -33,7 +36,7 @@ with view, layout.explaining_errors():
     ends = [data.class_names[label] for label in classes]
     layout.chart(geodesic_figure(curves, model_colours(store), quantity, path, ends), "geodesic")
     st.caption(
-        f"{len(path)} pair{'s' * (len(path) > 1)} of test images from {layout.plain(data.title)}, "
+        f"{counted(len(path), 'pair')} of test images from {layout.plain(data.title)}, "
         f"moved in {SPACES[settings.embedding]}. "
         "Bands are two standard errors, and a dot marks the worst t. Accuracy is against the nearer end."
     )
@@ -65,17 +68,19 @@ def scores_of(pair_map: PairMap) -> list[PairScore] | None:
 layout.section("The worst class pairs")
 picture, listing = st.columns([3, 2], gap="large")
 with listing:
-    by_name = {model.file.name: model for model in models}
+    by_name = {subject.name: subject for subject in subjects}
     mapped = by_name[st.selectbox("Map of", list(by_name), key="map", **IN_URL)]
 with picture:
     embedding = backend.embedding(data, settings.embedding, settings.latent_size)
-    if scores := scores_of(pair_map := PairMap(store, mapped.file, mapped.network, data, embedding, settings.labels)):
+    pair_map = PairMap(store, mapped, embedding, settings.labels)
+    if scores := scores_of(pair_map):
         heat = pair_map_figure(scores, data.class_names, classes)
         layout.chart(heat, "pair_map", on_select=follow_click, selection_mode="points")
-        st.caption(
-            f"Click a cell to see its curve above. Each is a quick estimate from up to {pair_map.rows} exactly paired "
-            "images." + f" These are the first {MAP_CLASSES} classes." * (len(data.class_names) > MAP_CLASSES)
-        )
+        caption = f"Click a cell to see its curve above. Each is a quick estimate from up to {pair_map.rows} exactly "
+        caption += "paired images."
+        if len(data.present_classes()) > MAP_CLASSES:
+            caption += f" These are the first {MAP_CLASSES} classes."
+        st.caption(caption)
 if scores:
     rows: list[list[Cell]] = [[*(data.class_names[c] for c in s.classes), s.worst_loss, s.worst_t] for s in scores]
     with listing:

@@ -1,10 +1,12 @@
 import streamlit as st
 
-from app import backend, choosers, layout
-from app.fields import IN_URL
-from geoviz.figures.latent import filmstrip_html, latent_figure, triangle_figure, worst_html
-from geoviz.figures.style import SPACES
-from geoviz.figures.table import Table
+from app.server import backend
+from app.widgets import choosers, layout
+from app.widgets.fields import IN_URL
+from geoviz.views.latent import filmstrip_html, latent_figure, triangle_figure, worst_html
+from geoviz.views.style import SPACES
+from geoviz.views.table import Table
+from geoviz.views.words import counted
 
 FIELDS = ["coupling", "sinkhorn_eps", "pairs", "seed", "barycentric_map"]
 
@@ -17,7 +19,8 @@ wide, narrow = st.columns(2)
 notices, view, corners, expert = st.container(), st.container(), st.container(), st.expander("Expert settings")
 with narrow:
     model = choosers.choose_model("mnist-erm")
-data, classes, settings = choosers.choose_path([model], FIELDS, wide, notices, expert)
+subjects, classes, settings = choosers.choose_path([model], FIELDS, wide, notices, expert)
+data = subjects[0].data
 names = data.class_names
 
 
@@ -25,7 +28,7 @@ def show_filmstrips(count: int) -> None:
     number = st.number_input("Image", 1, count, min(2, count), key="image", width=200, **IN_URL)
     for strip in backend.filmstrips(model, data, classes, settings, number - 1):
         st.markdown(f"**{strip.title}**")
-        st.html(filmstrip_html(strip, model.network.card.class_names, classes))
+        st.html(filmstrip_html(strip, names, classes))
     st.caption(
         "Under each frame are the model's answer and its confidence. Orange: it sees a third class. The Sinkhorn "
         "barycenter is the paper's Algorithm 2, debiased: it moves ink over the pixel grid instead of fading it."
@@ -40,7 +43,7 @@ def show_triangle() -> None:
             "Each point of the triangle weighs three classes, and has a barycenter: the distribution nearest to all "
             "three in those proportions. The edges are geodesics. Colour is the model's loss on the mixed label."
         )
-        others = [name for label, name in enumerate(names) if label not in classes]
+        others = [names[label] for label in data.present_classes() if label not in classes]
         third = st.selectbox("Third class", others, min(4, len(others) - 1), key="third", width=200, **IN_URL)
         ends = [*(names[label] for label in classes), third]
         found = backend.triangle(model, data, (*classes, names.index(third)), settings)
@@ -60,7 +63,7 @@ with view, layout.explaining_errors():
     with scatter:
         layout.chart(latent_figure(comparison.flattened(), [names[label] for label in classes]), "latent")
         st.caption(
-            f"{len(comparison.path)} test image{'s' * (len(comparison.path) > 1)} of each class "
+            f"{counted(len(comparison.path), 'test image')} of each class "
             f"from {layout.plain(data.title)}, in a flat view of "
             f"{SPACES[settings.embedding]}. "
             f"A pair's mean squared distance is {comparison.path.mean_squared_length:.1f}, "
@@ -69,7 +72,7 @@ with view, layout.explaining_errors():
     if data.spec.kind == "image":
         with strips:
             layout.on_its_own(lambda: show_filmstrips(len(comparison.path)))
-if len(names) > 2 and classes[0] != classes[1]:
+if len(data.present_classes()) > 2 and classes[0] != classes[1]:
     with corners:
         layout.on_its_own(show_triangle)
 layout.commands(settings.command(model.file.name, data, classes))

@@ -2,15 +2,16 @@ from typing import Any
 
 import streamlit as st
 
-from app import components, layout, playground_points, recordings
-from app.fields import IN_URL, field_input, field_slider
+from app.playground import point_sources, recordings
+from app.widgets import components, layout
+from app.widgets.fields import IN_URL, field_input, field_slider
 from geoviz.data import planar
-from geoviz.experiments.playground import EPOCHS, OPENING_METHODS, Game, PlaygroundSettings, Recording
-from geoviz.experiments.probing import DRAWS, Probe
-from geoviz.figures.plane import CLASS_COLOURS
-from geoviz.figures.style import MORE_COLOURS
-from geoviz.figures.table import Cell, Table
+from geoviz.lessons.plane_picture import CLASS_COLOURS
+from geoviz.lessons.playground import EPOCHS, OPENING_METHODS, Game, PlaygroundSettings, Recording
+from geoviz.lessons.smoothed_point import DRAWS, SmoothedPoint
+from geoviz.palette import MORE_COLOURS
 from geoviz.training.methods import ADD_ONS, BASES, METHODS, method_names
+from geoviz.views.table import Cell, Table
 
 SIDE_COLOURS = (MORE_COLOURS[3], MORE_COLOURS[4])
 
@@ -32,11 +33,11 @@ def follow_pick() -> None:
 
 def follow_drawing() -> None:
     if drawn := st.session_state.planes.get("drawn"):
-        playground_points.keep_drawn(drawn["points"])
+        point_sources.keep_drawn(drawn["points"])
         st.session_state["_outdated"] = True
 
 
-def caption(probe: Probe) -> str:
+def caption(probe: SmoothedPoint) -> str:
     votes = f"{probe.votes:,} of {DRAWS:,} noisy copies vote for class {probe.chosen}"
     if probe.radius is None:
         return f"{votes}: too close to call, so the smoothed classifier abstains."
@@ -66,7 +67,7 @@ def show_planes() -> bool:
         "pairs": list(zip(path.start.tolist(), path.end.tolist(), strict=True)) if path else [],
         "sides": sides,
         "picked": picked,
-        "drawing": shape == playground_points.DRAWN,
+        "drawing": shape == point_sources.DRAWN,
     }
     constants = {"colours": CLASS_COLOURS, "extent": planar.EXTENT, "epochs": EPOCHS, "most": planar.MAX_POINTS}
     components.show(
@@ -83,7 +84,7 @@ layout.heading(
 controls = st.container(horizontal=True)
 notices, view, expert = st.container(), st.container(), st.expander("More settings")
 with controls:
-    shapes = [*planar.SHAPES, playground_points.DRAWN, playground_points.UPLOADED]
+    shapes = [*planar.SHAPES, point_sources.DRAWN, point_sources.UPLOADED]
     shape = st.selectbox("Points", shapes, key="data", width=160, **IN_URL)
     with st.container(width=160):
         values = {"sigma": field_slider(PlaygroundSettings, "sigma", 0.05)}
@@ -97,11 +98,11 @@ with expert, st.container(horizontal=True):
     )
     picked = (x, y)
 with notices:
-    points = playground_points.points_for(shape, settings)
+    points = point_sources.points_for(shape, settings)
     classes = len(planar.learnable_classes(points))
     games = [Game(points, settings.config(method, classes)) for method in methods if classes > 1]
     if not games:
-        verb = "Drag on a plane to draw" if shape == playground_points.DRAWN else "Bring"
+        verb = "Drag on a plane to draw" if shape == point_sources.DRAWN else "Bring"
         st.info(
             f"{verb} at least {planar.FEWEST_IN_A_CLASS} points of each of two classes."
             + " Then choose Pick a point." * (verb != "Bring")

@@ -1,11 +1,11 @@
 import plotly.graph_objects as go
 import streamlit as st
 
-from app import layout
-from app.fields import tabs
-from geoviz.figures.style import UncheckedFigure
+from app.widgets import layout
+from app.widgets.fields import tabs
 from geoviz.paths import TOUR_FILE
 from geoviz.store.files import read_json
+from geoviz.views.style import UncheckedFigure
 
 STEPS = {
     "1 Attack": (

@@ -1,14 +1,15 @@
 import streamlit as st
 
-from app import layout, theory_topics
-from app.fields import tabs
+from app.theory import topics
+from app.widgets import layout
+from app.widgets.fields import tabs
 
 TOPICS = {
-    "Transport": theory_topics.transport,
-    "Errors": theory_topics.errors,
-    "Helps or hurts": theory_topics.benefit,
-    "Worst case": theory_topics.worst,
-    "Regulariser": theory_topics.regularizer,
+    "Transport": topics.transport,
+    "Errors": topics.errors,
+    "Helps or hurts": topics.benefit,
+    "Worst case": topics.worst,
+    "Regulariser": topics.regularizer,
 }
 
 st.title("Gaussian theory", anchor=False)

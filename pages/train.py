@@ -1,23 +1,24 @@
 import streamlit as st
 
-from app import backend, choosers, layout, uploads, visitor
-from app.colours import model_colours
-from app.fields import IN_URL
-from app.job_controls import job_controls
-from app.train_form import train_form
+from app.server import backend, visitor
+from app.train.form import train_form
+from app.widgets import choosers, layout, uploads
+from app.widgets.colours import model_colours
+from app.widgets.fields import IN_URL
+from app.widgets.job_controls import job_controls
 from geoviz.data.catalog import SAMPLE
-from geoviz.experiments.estimate import embedding_seconds, estimated_seconds
-from geoviz.experiments.library import RUNS
-from geoviz.experiments.runs import Run, create_run, find_run
-from geoviz.experiments.worker import ensure_worker, submit
-from geoviz.figures import training as figures
-from geoviz.figures.distributional import terms_figure
-from geoviz.figures.style import SPACES
-from geoviz.figures.tables import epoch_table
+from geoviz.jobs.worker import ensure_worker, submit
+from geoviz.library.model_files import RUNS
+from geoviz.library.runs import Run, find_run
 from geoviz.steps import duration
 from geoviz.training.config import TrainConfig
+from geoviz.training.estimate import embedding_seconds, estimated_seconds
 from geoviz.training.trainer import check_fit
 from geoviz.transport.fitting import is_ready
+from geoviz.views import training as figures
+from geoviz.views.distributional import terms_figure
+from geoviz.views.result_tables import epoch_table
+from geoviz.views.style import SPACES
 
 OPENING_RUN = "mnist-geodesic"
 store = visitor.store()
@@ -34,6 +35,8 @@ def show_form() -> None:
     data = backend.dataset(config.data)
     with own_data:
         uploads.data_preview(data)
+    for note in data.notes:
+        action.info(layout.plain(note))
     check_fit(config, data)
     seconds = estimated_seconds(config, data.spec, len(data.train))
     if unready := not is_ready(store, data, space := config.embedding_settings()):
@@ -43,13 +46,13 @@ def show_form() -> None:
         visitor.check_embedding(space)
         start(config)
     estimate = f"About {duration(seconds)} on this machine"
-    action.container(key="estimate").caption(
-        f"{estimate}{', making its embedding included' * unready}. It goes on if you close this tab."
-    )
+    if unready:
+        estimate += ", making its embedding included"
+    action.container(key="estimate").caption(f"{estimate}. It goes on if you close this tab.")
 
 
 def start(config: TrainConfig) -> None:
-    job = create_run(store, config)
+    job = Run.create(store, config)
     submit(store, job)
     st.session_state.run = job.id
 
@@ -67,6 +70,8 @@ def show_run(name: str, colour: str) -> bool:
             layout.link("certify", "Certify it", models=beside(run, "mnist-gaussian"))
             if run.config.head == "wdc":
                 layout.link("distributional", "See its features", model=run.id)
+    for note in history.notes:
+        st.caption(layout.plain(note))
     left, right = st.columns(2)
     with left:
         layout.chart(figures.loss_figure(history, epochs, colour), "loss")

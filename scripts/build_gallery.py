@@ -10,23 +10,24 @@ from geoviz.data import planar
 from geoviz.data.catalog import SAMPLE
 from geoviz.data.loading import load_dataset
 from geoviz.evaluation.perturbations import suites_for
-from geoviz.experiments.certifications import CertifyRequest, certification_job
-from geoviz.experiments.distributional import severity_curve
-from geoviz.experiments.inspection.report import InspectSettings
-from geoviz.experiments.inspection.stored import InspectRequest, inspection_job
-from geoviz.experiments.jobs import run_job
-from geoviz.experiments.library import ModelFile, find_model
-from geoviz.experiments.pair_map import PairMap
-from geoviz.experiments.playground import OPENING_METHODS, Game, PlaygroundSettings, Recording
-from geoviz.experiments.runs import create_run
-from geoviz.experiments.tour import tour_figures
+from geoviz.jobs.running import run_job
+from geoviz.lessons.distributional import severity_curve
+from geoviz.lessons.playground import OPENING_METHODS, Game, PlaygroundSettings, Recording
+from geoviz.library.model_files import ModelFile, find_model
+from geoviz.library.opening import open_subject
+from geoviz.library.runs import Run
+from geoviz.measures.certification_job import CertifyRequest, StoredCertification
+from geoviz.measures.pair_map import PairMap
 from geoviz.paths import ASSETS, TOUR_FILE
+from geoviz.reports.report import InspectSettings
+from geoviz.reports.report_job import InspectRequest, StoredReport
 from geoviz.smoothing.settings import CertifySettings
 from geoviz.store import Store
 from geoviz.store.files import write_json
 from geoviz.training.config import TrainConfig
 from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
 from scripts.run_studies import BEST_MODELS
+from scripts.tour import tour_figures
 
 # A geodesic epoch sees twice the images, so the models that it is compared with get twice the epochs.
 MODELS: dict[str, dict[str, Any]] = {
@@ -51,7 +52,7 @@ DISTRIBUTIONAL: dict[str, dict[str, Any]] = {
 
 
 def trained(store: Store, name: str, settings: dict[str, Any]) -> ModelFile:
-    show_progress(run_job(store, create_run(store, TrainConfig(**{"data": "mnist"} | settings), name)))
+    show_progress(run_job(store, Run.create(store, TrainConfig(**{"data": "mnist"} | settings), name)))
     return find_model(store, name)
 
 
@@ -60,17 +61,17 @@ def main() -> None:
     vae = show_progress(stored_embedding(store, load_dataset("mnist"), EmbeddingSettings(embedding="vae")))
     files = [trained(store, name, settings) for name, settings in MODELS.items()]
     for file in files + [find_model(store, name) for name in BEST_MODELS.values() if store.job("runs", name)]:
-        if (pair_map := PairMap(store, file, model := file.load(), sample, vae, "mixed")).stored() is None:
-            show_progress(pair_map.measure())
-        if sigma := model.card.sigma:
-            request = CertifyRequest.of(file, sample, 200, CertifySettings(sigma=sigma, n=10_000, live=True))
-            show_progress(run_job(store, certification_job(store, request)))
-    opening = InspectRequest.of(find_model(store, "mnist-erm"), sample, InspectSettings())
-    show_progress(run_job(store, inspection_job(store, opening)))
+        subject = show_progress(open_subject(store, file, sample))
+        show_progress(PairMap(store, subject, vae, "mixed").measure())
+        if sigma := subject.model.card.sigma:
+            request = CertifyRequest.of(subject, 200, CertifySettings(sigma=sigma, n=10_000, live=True))
+            show_progress(run_job(store, StoredCertification.create(store, request)))
+    opening = InspectRequest.of(show_progress(open_subject(store, "mnist-erm", sample)), InspectSettings())
+    show_progress(run_job(store, StoredReport.create(store, opening)))
     for name, settings in DISTRIBUTIONAL.items():
-        file, data = trained(store, name, settings), load_dataset(settings.get("data", SAMPLE))
-        for suite in suites_for(data.spec):
-            severity_curve(store, file, file.load(), data, suite)
+        subject = show_progress(open_subject(store, trained(store, name, settings), settings.get("data", SAMPLE)))
+        for suite in suites_for(subject.data.spec):
+            severity_curve(store, subject, suite)
     for method in OPENING_METHODS:
         opening_settings = PlaygroundSettings()
         points = planar.generated(planar.SHAPES[0], opening_settings.spread, opening_settings.seed)

@@ -8,13 +8,14 @@ import shutil
 import sys
 
 from geoviz.cli.output import show_progress
-from geoviz.experiments.claims import claims, claims_markdown
-from geoviz.experiments.jobs import run_job
-from geoviz.experiments.sweeps.reading import read_sweep, recipe_file, recipe_names
-from geoviz.experiments.sweeps.running import SWEEPS, StoredSweep, SweepRequest, sweep_job
+from geoviz.jobs.running import run_job
 from geoviz.paths import ASSETS, UI_ROOT
 from geoviz.settings import command_line
 from geoviz.store import Job, Store
+from geoviz.sweeps.claims import Claim, claims
+from geoviz.sweeps.reading import read_sweep, recipe_file, recipe_names
+from geoviz.sweeps.running import StoredSweep, SweepRequest
+from geoviz.views.sweep_tables import claim_figures
 
 BEST_MODELS = {"Reach": "mnist-best", "Gaussian": "mnist-lenet-gaussian", "Consistency": "mnist-lenet-consistency"}
 
@@ -25,17 +26,26 @@ def keep(job: Job, kind: str, name: str) -> None:
     )
 
 
+def claims_markdown(found: list[Claim]) -> str:
+    lines = ["| Claim | Published | Verdict | Ours | Protocol and command |", "|---|---|---|---|---|"]
+    for each in found:
+        ours = "<br>".join([each.finding, *claim_figures(each)])
+        cells = (each.claim, each.published, f"**{each.verdict}**", ours, f"{each.protocol}<br>`{each.command}`")
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
 def main() -> None:
     store = Store.default()
     for name in sys.argv[1:] or [name for name in recipe_names() if "[scale.study]" in recipe_file(name).read_text()]:
-        request = SweepRequest(
-            sweep=read_sweep(recipe_file(name), "study"), command=command_line("reproduce", name, scale="study")
+        request = SweepRequest.of(
+            read_sweep(recipe_file(name), "study"), command_line("reproduce", name, scale="study")
         )
-        job = sweep_job(store, request.sweep, request.command)
+        job = StoredSweep.create(store, request)
         if (status := show_progress(run_job(store, job))).state != "finished":
             sys.exit(status.message)
         job.write("config", request)
-        keep(job, SWEEPS, name)
+        keep(job, StoredSweep.kind, name)
         for trial in StoredSweep.read(job).results if name in ("mnist-best", "mnist-baselines") else ():
             keep(Job(store.root / "runs" / trial.run), "runs", BEST_MODELS[str(trial.row["variant"])])
     page, table = UI_ROOT / "docs" / "results.md", claims_markdown(claims(store))

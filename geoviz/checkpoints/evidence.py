@@ -11,42 +11,61 @@ from torch.nn import functional as F
 
 from geoviz.checkpoints.families.family import Family
 from geoviz.data.augment import shift_and_flip
+from geoviz.data.classes import names_for_outputs, possible_orders
 from geoviz.data.dataset import Dataset
+from geoviz.errors import UserError
 from geoviz.models.blueprint import Layers, run_layers
 from geoviz.models.graph.recording import record
 
 # What the network may have seen in training, which its batch norms remember.
-VIEWS = {"plain images": 0.0, "random crops": 0.3} | {f"noise {sigma}": 2.0 for sigma in (0.12, 0.25, 0.5, 1.0)}
+NOISY_VIEWS = {f"noise {sigma}": sigma for sigma in (0.12, 0.25, 0.5, 1.0)}
+VIEWS = {"plain images": 0.0, "random crops": 0.3} | dict.fromkeys(NOISY_VIEWS, 2.0)  # with how unusual each is
 _TEMPERATURES = 2.0 ** torch.arange(-9, 5, 0.25)
 _OFF_SCALE = 0.2  # Training leaves logits near the temperature that suits them, so another one is evidence against.
 _MISFITS = (RuntimeError, ValueError, AssertionError, IndexError, TypeError)  # of layers that don't fit together
+_MOST_IMAGES = 4096
 _LARGEST_LOSS = 8.0  # of one image, so that a few wrong labels decide nothing
 
 
-class Probe:
+class LabelledImages:
     """Labelled training images in a fixed, shuffled order."""
 
-    def __init__(self, data: Dataset, most: int = 4096) -> None:
-        order = torch.randperm(len(data.train), generator=torch.Generator().manual_seed(0))[:most]
-        self.data, self.split, self.classes = data, data.train.subset(order), len(data.class_names)
+    def __init__(self, data: Dataset, class_names: tuple[str, ...] | None = None, chosen: bool = False) -> None:
+        """`class_names` are the user's names for the outputs, and `chosen` says that the user named this data."""
+        order = torch.randperm(len(data.train), generator=torch.Generator().manual_seed(0))[:_MOST_IMAGES]
+        self.data = data
+        self.split = data.train.subset(order)
+        self.classes = len(data.class_names)
+        self.class_names = class_names
+        self.chosen = chosen
+
+    def class_orders(self, outputs: int) -> list[tuple[int, ...]]:
+        """The ways in which the usual rule pairs the data's classes with so many outputs."""
+        try:
+            names = names_for_outputs(self.class_names, outputs) if self.class_names else None
+        except UserError:
+            return []
+        orders = possible_orders(self.data.class_names, self.data.ordered_by, outputs, names)
+        return [order.outputs for order in orders if len(set(order.outputs)) == self.classes]
 
     def images(self, view: str, start: int, stop: int) -> Tensor:
-        images, generator = self.split.inputs(slice(start, stop)), torch.Generator().manual_seed(start)
+        images = self.split.inputs(slice(start, stop))
+        generator = torch.Generator().manual_seed(start)
         if view == "random crops":
             images = shift_and_flip(images, images.shape[-1] // 8, False, generator)
-        elif view.startswith("noise"):
-            images = images + float(view.split()[1]) * torch.randn(images.shape, generator=generator)
+        elif view in NOISY_VIEWS:
+            images = images + NOISY_VIEWS[view] * torch.randn(images.shape, generator=generator)
         return images.contiguous(memory_format=torch.channels_last) if images.dim() == 4 else images
 
 
 @dataclass(eq=False)
-class Trial:
-    """A candidate's logits and batch-norm statistics, on as many of the probe's images as it has earned."""
+class ForwardPasses:
+    """A candidate's logits and batch-norm statistics, on the first images of the sample. Better ones get more."""
 
     family: Family
     layers: Layers
     view: str
-    probe: Probe
+    sample: LabelledImages
     logits: Tensor | None = None
     failed: bool = False
     # By the number of images so far: for each norm, the sums of z and z², z being its standardised input.
@@ -60,14 +79,15 @@ class Trial:
     def multiplications(self) -> float:
         run = partial(run_layers, self.layers, self.family.weights.tensors, self.family.core)
         with suppress(*_MISFITS):
-            return record(run, self.probe.images("plain images", 0, 2)).multiplications
+            return record(run, self.sample.images("plain images", 0, 2)).multiplications
         return 1e7
 
     @torch.no_grad()
     def extend(self, count: int) -> None:
         batch_size = 16 if any(layer.kind == "resize" and layer.args[0] > 64 for layer in self.layers) else 128
-        while not self.failed and self.images < (stop := min(count, len(self.probe.split))):
-            batch, seen = self.probe.images(self.view, self.images, min(stop, self.images + batch_size)), list[Tensor]()
+        while not self.failed and self.images < (stop := min(count, len(self.sample.split))):
+            batch = self.sample.images(self.view, self.images, min(stop, self.images + batch_size))
+            seen: list[Tensor] = []
             try:
                 logits = self._run(batch, seen).flatten(1)
             except _MISFITS:
@@ -87,11 +107,8 @@ class Trial:
             seen.append(torch.stack([z.mean(dim=0), square]) * len(x))
 
         core = self.family.core
-        norms = (
-            [each for each in core.modules() if isinstance(each, nn.BatchNorm2d) and each.track_running_stats]
-            if core
-            else []
-        )
+        modules = core.modules() if core else ()
+        norms = [each for each in modules if isinstance(each, nn.BatchNorm2d) and each.track_running_stats]
         hooks = [
             each.register_forward_pre_hook(lambda m, x: observe(x[0], m.running_mean, m.running_var)) for each in norms
         ]
@@ -121,7 +138,8 @@ class Score:
     losses: Tensor  # of each image, at the temperature that suits these logits
     temperature: float
     mismatch: float | None
-    order: tuple[int, ...] | None  # which output is each class, if they had to be matched
+    order: tuple[int, ...]  # the output for each of the data's classes, and then the other outputs
+    learned_order: bool  # whether only the answers suggest that order. It is evidence, and is never built in.
 
     def clearly_worse_than(self, other: "Score") -> bool:
         """By more than the choice of images could explain."""
@@ -139,24 +157,40 @@ class Score:
         return total if self.mismatch is None else total + math.log(self.mismatch + stale)
 
 
-def class_logits(trial: Trial, order: tuple[int, ...] | None = None) -> Tensor:
-    assert trial.logits is not None
-    logits = F.pad(trial.logits, (1, 0)) if trial.logits.shape[1] == 1 else trial.logits
+def class_logits(passes: ForwardPasses, order: tuple[int, ...] | None = None) -> Tensor:
+    assert passes.logits is not None
+    logits = F.pad(passes.logits, (1, 0)) if passes.logits.shape[1] == 1 else passes.logits
     return logits[:, list(order)] if order else logits
 
 
-def score(trial: Trial, any_order: bool, count: int) -> Score | None:
-    """On the first `count` images, so that rivals are compared on the same ones."""
-    if trial.failed or (logits := class_logits(trial)[:count]).shape[1] < trial.probe.classes:
-        return None
-    labels, order = trial.probe.split.labels[: len(logits)], None
-    if any_order:
+def _class_order(logits: Tensor, sample: LabelledImages, any_order: bool) -> tuple[tuple[int, ...], bool] | None:
+    """The order that fits these answers best, and whether it is other than the usual rule allows."""
+    outputs = logits.shape[1]
+    usual = sample.class_orders(outputs)
+    labels = sample.split.labels[: len(logits)]
+    votes = F.one_hot(labels, sample.classes).T.float() @ F.one_hot(logits.argmax(1), outputs).float()
+    if usual and not any_order:
+        best = max(usual, key=lambda order: float(votes[range(sample.classes), list(order)].sum()))
+    elif any_order or sample.chosen:
         from scipy.optimize import linear_sum_assignment
 
-        votes = F.one_hot(labels, trial.probe.classes).T.float() @ F.one_hot(logits.argmax(1), logits.shape[1]).float()
-        matched = linear_sum_assignment(votes.numpy(), maximize=True)[1].tolist()
-        order = (*matched, *sorted(set(range(logits.shape[1])) - set(matched)))
-        logits = logits[:, list(order)]
+        best = tuple(linear_sum_assignment(votes.numpy(), maximize=True)[1].tolist())
+    else:
+        return None
+    return (*best, *sorted(set(range(outputs)) - set(best))), best not in usual
+
+
+def score(passes: ForwardPasses, any_order: bool, count: int) -> Score | None:
+    """On the first `count` images, so that rivals are compared on the same ones."""
+    if passes.failed:
+        return None
+    logits = class_logits(passes)[:count]
+    matched = _class_order(logits, passes.sample, any_order) if logits.shape[1] >= passes.sample.classes else None
+    if matched is None:
+        return None
+    order, learned_order = matched
+    logits = logits[:, list(order)]
+    labels = passes.sample.split.labels[: len(logits)]
     gaps = logits - logits.gather(1, labels[:, None])
     losses = (
         (_TEMPERATURES[:, None, None] * gaps.topk(min(10, gaps.shape[1])).values)
@@ -166,4 +200,4 @@ def score(trial: Trial, any_order: bool, count: int) -> Score | None:
     # Among nearly equal temperatures, as when nothing is misclassified, take the one nearest to 1.
     best = ((losses.mean(dim=1) + 0.005 + 1 / len(labels)).log() + _OFF_SCALE * _TEMPERATURES.log().abs()).argmin()
     accuracy = float((logits.argmax(dim=1) == labels).float().mean())
-    return Score(accuracy, losses[best], float(_TEMPERATURES[best]), trial.mismatch(count), order)
+    return Score(accuracy, losses[best], float(_TEMPERATURES[best]), passes.mismatch(count), order, learned_order)

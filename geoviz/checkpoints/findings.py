@@ -5,10 +5,17 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
+from geoviz.data.classes import class_names_text
 from geoviz.settings import Record, Settings, command_line
+from geoviz.store.files import Result
+
+SCALE, SIZE = "normalization", "input size"  # two of the choices
 
 
 class Hints(Settings):
+    class_names: tuple[str, ...] | None = Field(
+        None, min_length=2, max_length=100_000, description="The names of the model's outputs, in order."
+    )
     mean: tuple[float, ...] | None = Field(
         None, min_length=1, max_length=4, description="The inputs' mean, by channel."
     )
@@ -27,8 +34,22 @@ class Hints(Settings):
 
     def flags(self) -> list[str]:
         """As the CLI takes them."""
-        words = shlex.split(command_line(**self.model_dump(exclude={"choices"})))[1:]
-        return words + [word for name, label in self.choices.items() for word in ("--set", f"{name}={label}")]
+        names = class_names_text(self.class_names) if self.class_names else None
+        words = shlex.split(command_line(**self.model_dump(exclude={"choices"}) | {"class_names": names}))[1:]
+        for name, label in self.choices.items():
+            words += ["--set", f"{name}={label}"]
+        return words
+
+    def corrected(self, choices: dict[str, str], **changes: Any) -> "Hints":
+        """These hints with further corrections. Where two say the same thing in two ways, the later stands."""
+        values = self.model_dump() | {"choices": self.choices | choices}
+        for choice, fields in ((SCALE, ("mean", "std")), (SIZE, ("input_size",))):
+            if any(changes.get(name) not in (None, values[name]) for name in fields):
+                values["choices"].pop(choice, None)
+            elif choice in choices:
+                values |= dict.fromkeys(fields)
+                changes = {name: value for name, value in changes.items() if name not in fields}
+        return Hints(**values | changes)
 
 
 class Reading(Record):
@@ -42,7 +63,7 @@ class Reading(Record):
     images: int
 
 
-class Findings(Record):
+class Findings(Result):
     file_format: str
     tensors: list[tuple[str, tuple[int, ...]]]
     weights: list[str]  # the file's state dicts, the one used first
@@ -56,6 +77,11 @@ class Findings(Record):
     question: str = ""  # set if the runner-up fits as well and differs in robustness
     doubt: str = ""  # set if no candidate is convincing
 
+    def scale(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        """The mean and the std of the best reading."""
+        mean, std = next((args for kind, args, *_ in self.layers if kind == "normalize"), ((0.0,), (1.0,)))
+        return tuple(mean), tuple(std)
+
     def tie_text(self) -> str:
         ways = " and ".join(f"the {name} may be '{a}' or '{b}'" for name, (a, b) in self.differences().items())
         return f"Two readings fit about equally well: {ways or 'they differ in their weights or layers'}."
@@ -64,5 +90,6 @@ class Findings(Record):
         """The choices in which the runner-up differs: the best's option and its own."""
         if not (self.best and self.runner_up):
             return {}
-        own, other = self.best.picks, self.runner_up.picks
+        own = self.best.picks
+        other = self.runner_up.picks
         return {name: (own[name], other[name]) for name in own if other.get(name, own[name]) != own[name]}

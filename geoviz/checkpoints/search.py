@@ -7,31 +7,34 @@ from dataclasses import dataclass
 
 import torch
 
-from geoviz.checkpoints.evidence import VIEWS, Probe, Score, Trial, score
+from geoviz.checkpoints.evidence import VIEWS, ForwardPasses, LabelledImages, Score, class_logits, score
 from geoviz.checkpoints.families.family import SIZE, Family, Options, Picks
+from geoviz.checkpoints.findings import SCALE, Hints
 from geoviz.checkpoints.preprocessing import Scale, input_layers, scale_label, scales
 from geoviz.errors import UserError
 from geoviz.models.blueprint import Layers, walk
 
-SCALE, VIEW = "normalization", "trained on"
+VIEW = "trained on"
 _PRIOR_WEIGHT = 0.04  # A cost of 1 must be repaid by a loss that is 4% lower.
 _ABOUT_AS_USUAL = 1.2
 # Each stage takes this part of the images, and keeps so many places within this margin of the leader.
 _STAGES = [(128, 16, 1.2), (24, 6, 0.6), (4, 3, 0.35), (1, 3, math.inf)]
 _WORK = 3e10  # multiplications that one finalist may take
 _ROUNDS = 6
+_OVERHEAD = 1.5e6  # multiplications that handling one image is worth
+_PASS_OVERHEAD = 5e7  # and those that starting and scoring one candidate is worth
 
 
 @dataclass(eq=False)
 class Candidate:
     picks: dict[str, str]
     prior: float
-    trial: Trial
+    passes: ForwardPasses
     score: Score | None = None
 
     @property
     def family(self) -> Family:
-        return self.trial.family
+        return self.passes.family
 
     @property
     def cost(self) -> float:
@@ -48,25 +51,26 @@ class Candidate:
 
 
 class Search:
-    """`fixed` are choices that the user has made, and `scale` their mean and std."""
-
-    def __init__(self, families: list[Family], probe: Probe, fixed: Picks, scale: Scale | None) -> None:
-        self.families, self.probe, self.fixed, self.any_order = families, probe, dict(fixed), False
+    def __init__(self, families: list[Family], sample: LabelledImages, hints: Hints) -> None:
+        self.families = families
+        self.sample = sample
+        self.fixed = dict(hints.choices)
+        self.any_order = False  # whether the classes may be in any order
+        self.work = 0.0  # multiplications so far
         self.scales: dict[str, Scale] = {}
         self.choices: dict[Family, dict[str, Options]] = {}
-        self.inputs: dict[
-            tuple[Family, str], list[dict[str, str]]
-        ] = {}  # the normalisations and views worth trying, best first
-        self.trials: dict[tuple[Family, Layers, str], Trial] = {}
+        # The normalisations and views worth trying, best first.
+        self.inputs: dict[tuple[Family, str], list[dict[str, str]]] = {}
+        self.all_passes: dict[tuple[Family, Layers, str], ForwardPasses] = {}
         self.finalists: list[Candidate] = []
         for family in families:
-            options = {scale: 0.0} if scale else scales(family.weights, probe.data, self._channels(family))
+            options = _with_given(scales(family.weights, sample.data, self._channels(family)), hints)
             self.scales |= {scale_label(each): each for each in options}
             self.choices[family] = family.choices | {
                 SCALE: {scale_label(s): cost for s, cost in options.items()},
                 VIEW: VIEWS,
             }
-        for name, label in fixed.items():
+        for name, label in hints.choices.items():
             known = [option for choices in self.choices.values() for option in choices.get(name, ())]
             self.fixed[name] = label = next((each for each in known if each.casefold() == label.casefold()), label)
             if label not in known and families:
@@ -74,16 +78,16 @@ class Search:
                 raise UserError(f"This network can't have '{name}={label}'. Choose from: {among}.")
 
     def _channels(self, family: Family) -> int:
-        return family.channels or self.probe.data.spec.shape[0]
+        return family.channels or self.sample.data.spec.shape[0]
 
     def candidate(self, family: Family, changes: Picks) -> Candidate:
         choices = self.choices[family]
         picks = {name: min(options, key=options.__getitem__) for name, options in choices.items()}
         picks |= {name: label for name, label in {**changes, **self.fixed}.items() if label in choices.get(name, ())}
-        lead = input_layers(picks[SIZE], self.scales[picks[SCALE]], self.probe.data.spec.shape, self._channels(family))
+        lead = input_layers(picks[SIZE], self.scales[picks[SCALE]], self.sample.data.spec.shape, self._channels(family))
         key = (family, lead + family.build(picks), picks[VIEW])
         prior = family.cost + sum(options[picks[name]] - min(options.values()) for name, options in choices.items())
-        return Candidate(picks, prior, self.trials.setdefault(key, Trial(*key, self.probe)))
+        return Candidate(picks, prior, self.all_passes.setdefault(key, ForwardPasses(*key, self.sample)))
 
     def first_race(self, thorough: bool = False) -> Candidate | None:
         entrants = []
@@ -92,7 +96,11 @@ class Search:
                 continue
             inputs = self._inputs(family, family.starts[0])
             entrants += [self.candidate(family, self._inputs(family, start)[0] | start) for start in family.starts]
-            others = itertools.product(inputs[1:], family.starts[: 12 if thorough else 2 if family.cost == 0 else 0])
+            if thorough:
+                most_starts = 12
+            else:
+                most_starts = 2 if family.cost == 0 else 0
+            others = itertools.product(inputs[1:], family.starts[:most_starts])
             entrants += [self.candidate(family, scale | start) for scale, start in others]
             if thorough and "layout" in family.choices:
                 layouts = itertools.islice(itertools.product(family.choices["layout"], family.choices[SIZE]), 500)
@@ -102,13 +110,14 @@ class Search:
     def refine(self, best: Candidate) -> Candidate:
         for _ in range(_ROUNDS):
             winner = self._race([best, *self._neighbours(best)], stages=4) or best
-            if winner.trial is best.trial:
+            if winner.passes is best.passes:
                 return winner
             best = winner
         return best
 
     def _neighbours(self, best: Candidate) -> Iterable[Candidate]:
-        family, picks = best.family, best.picks
+        family = best.family
+        picks = best.picks
         singles = [{name: label} for name, options in family.choices.items() if name != "layout" for label in options]
         moves = singles + family.joint_moves(picks) + self._inputs(family, picks)
         yield from (self.candidate(family, picks | move) for move in moves)
@@ -120,8 +129,8 @@ class Search:
         if (key := (family, picks.get("order", "norm")[:4])) not in self.inputs:
             options = self.choices[family][SCALE]
             ranked = [{SCALE: label} for label in sorted(options, key=options.__getitem__)]
-            layers = self.candidate(family, picks).trial.layers
-            if self.probe.data.spec.kind == "image" and any(layer.kind == "batch norm" for layer in walk(layers)):
+            layers = self.candidate(family, picks).passes.layers
+            if self.sample.data.spec.kind == "image" and any(layer.kind == "batch norm" for layer in walk(layers)):
                 tries = [scale | {VIEW: view} for scale in ranked for view in VIEWS]
                 ranked = sorted(
                     tries, key=lambda each: self._first_mismatch(self.candidate(family, {**picks, **each}))
@@ -131,31 +140,34 @@ class Search:
         return self.inputs[key]
 
     def _first_mismatch(self, candidate: Candidate) -> float:
-        whole = candidate.trial
+        whole = candidate.passes
         end = next(
             i for i, layer in enumerate(whole.layers) if any(each.kind == "batch norm" for each in walk((layer,)))
         )
-        trial = Trial(whole.family, whole.layers[: end + 1], whole.view, self.probe)
-        trial.extend(16 if candidate.picks[SIZE].endswith("224") else 96)
+        passes = ForwardPasses(whole.family, whole.layers[: end + 1], whole.view, self.sample)
+        passes.extend(16 if candidate.picks[SIZE].endswith("224") else 96)
         return (
-            math.inf if trial.failed else math.log((trial.mismatch(96) or 0) + 0.005) + _PRIOR_WEIGHT * candidate.prior
+            math.inf
+            if passes.failed
+            else math.log((passes.mismatch(96) or 0) + 0.005) + _PRIOR_WEIGHT * candidate.prior
         )
 
     def _race(self, entrants: list[Candidate], stages: int) -> Candidate | None:
-        field = list({each.trial: each for each in sorted(entrants, key=lambda each: -each.prior)}.values())[::-1]
+        field = list({each.passes: each for each in sorted(entrants, key=lambda each: -each.prior)}.values())[::-1]
         for stage, (part, places, margin) in enumerate(_STAGES[:stages]):
             if not field or (stage == len(_STAGES) - 1 and not any(tied(field[0], rival) for rival in field[1:])):
                 break
             # Fewer images for a dearer network, whatever the machine.
-            most = _WORK / (field[0].trial.multiplications + 1.5e6)
-            count = max(
-                12 << stage,
-                min(2 ** round(math.log2(most / part)), 128 << 2 * stage),
-                12 * self.probe.classes * self.any_order,
-            )
+            work_an_image = field[0].passes.multiplications + _OVERHEAD
+            affordable = 2 ** round(math.log2(_WORK / work_an_image / part))
+            count = max(12 << stage, min(affordable, 128 << 2 * stage))
+            if self.any_order or self._order_is_open(field):  # Matching the classes takes some images of each.
+                count = max(count, 12 * self.sample.classes)
             for each in field:
-                each.trial.extend(count)
-                each.score = score(each.trial, self.any_order, count)
+                images_before = each.passes.images
+                each.passes.extend(count)
+                each.score = score(each.passes, self.any_order, count)
+                self.work += (each.passes.images - images_before) * work_an_image + _PASS_OVERHEAD
             field = _with_the_usual_first(sorted((each for each in field if each.score), key=lambda each: each.cost))
             # The runner-up stays, since the user is shown it. So does the best other normalisation, which matters most.
             other_scale = next((each for each in field if each.picks[SCALE] != field[0].picks[SCALE]), None)
@@ -165,6 +177,22 @@ class Search:
             ]
         self.finalists = field
         return field[0] if field else None
+
+    def _order_is_open(self, field: list[Candidate]) -> bool:
+        """Whether the usual rule can't pair the classes with the outputs of the first candidate that runs."""
+        for each in field:
+            each.passes.extend(12)
+            if not each.passes.failed:
+                return self.sample.chosen and not self.sample.class_orders(class_logits(each.passes).shape[1])
+        return False
+
+
+def _with_given(options: dict[Scale, float], hints: Hints) -> dict[Scale, float]:
+    """A mean that is given alone leaves the std open, and the other way round."""
+    costs: dict[Scale, float] = {}
+    for (mean, std), cost in sorted(options.items(), key=lambda each: each[1]):
+        costs.setdefault((hints.mean or mean, hints.std or std), cost)
+    return costs if hints.mean or hints.std else options
 
 
 def _with_the_usual_first(field: list[Candidate]) -> list[Candidate]:
@@ -186,8 +214,8 @@ def tied(best: Candidate, rival: Candidate) -> bool:
 
 
 def same_function(a: Candidate, b: Candidate) -> bool:
-    count = min(a.trial.images, b.trial.images)
-    if a.trial.logits is None or b.trial.logits is None or a.trial.layers == b.trial.layers:
+    count = min(a.passes.images, b.passes.images)
+    if a.passes.logits is None or b.passes.logits is None or a.passes.layers == b.passes.layers:
         return True
-    first, second = a.trial.logits[:count], b.trial.logits[:count]
+    first, second = a.passes.logits[:count], b.passes.logits[:count]
     return first.shape == second.shape and torch.allclose(first, second, atol=1e-4)

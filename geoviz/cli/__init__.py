@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from geoviz.errors import OUT_OF_MEMORY, UserError, is_out_of_memory, unknown
+from geoviz.errors import OUT_OF_MEMORY, UserError, file_problem, is_out_of_memory, unknown
 
 COMMANDS = {
     "train": "Train a model and store the run.",
@@ -28,6 +28,12 @@ class Mistake(click.ClickException):
     exit_code = 2
 
 
+def _show_as_note(message: object, *where: object, **more: object) -> None:
+    from geoviz.cli.output import note
+
+    note(f"Note: {message}")
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -46,14 +52,17 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_, **__: click.echo(f"Note: {message}", err=True)
+                warnings.showwarning = _show_as_note
                 return super().invoke(ctx)
+        except KeyboardInterrupt:
+            click.echo("\nStopped.", err=True)
+            raise SystemExit(130) from None
         except UserError as error:
             raise Mistake(str(error)) from None
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise Mistake(f"{error.filename or 'A file'} can't be used: {error.strerror or error}.") from None
+            raise Mistake(file_problem(error)) from None
         except (MemoryError, RuntimeError) as error:
             if is_out_of_memory(error):
                 raise Mistake(OUT_OF_MEMORY) from None

@@ -3,26 +3,29 @@ from typing import Any
 import click
 
 from geoviz.cli import options
-from geoviz.cli.inputs import Subject
+from geoviz.cli.inputs import heading, named_subject, names_in_json
 from geoviz.cli.output import note, report, show_progress
-from geoviz.evaluation.attacks.evaluation import attack_steps
 from geoviz.evaluation.attacks.settings import AttackSettings
-from geoviz.figures.tables import attack_table
+from geoviz.measures.attack import Attack
+from geoviz.measures.defaults import EPS_HELP
+from geoviz.measures.measure import measured
+from geoviz.store import Store
+from geoviz.views.result_tables import attack_table
 
 
 @click.command()
 @options.model
-@options.options_for(AttackSettings.model_fields)
+@options.options_for(AttackSettings.model_fields, eps=EPS_HELP)
 @options.data
 @options.limit(1000)
 @options.device
 @options.as_json
-def command(model: str, data: str | None, limit: int, device: str, as_json: bool, **flags: Any) -> None:
-    settings, subject = AttackSettings(**options.given(flags)), Subject.named(model, data, device)
-    if settings.norm == "linf" and settings.radius >= 1 and subject.data.spec.bounds:
-        note(
-            f"Note: pixels run from 0 to 1, so this ball holds every image. Did you mean --eps {settings.radius:g}/255?"
-        )
-    test = subject.data.test.limited(limit)
-    result = show_progress(attack_steps(subject.model, test.stored, test.labels, settings))
-    report(as_json, subject.names() | result.summary(), subject.heading(len(test)), attack_table(result))
+def command(model: str, data: str | None, class_names: str | None, device: str, as_json: bool, **flags: Any) -> None:
+    attack = Attack(**options.given(flags))
+    subject = named_subject(model, data, device, class_names)
+    attack = attack.with_defaults(subject)
+    if remark := attack.units_note(subject.data.spec):
+        note(f"Note: {remark}")
+    measurement = show_progress(measured(Store.default(), subject, attack))
+    summary = measurement.details["summary"]
+    report(as_json, names_in_json(subject) | summary, heading(subject, len(measurement)), attack_table(summary))

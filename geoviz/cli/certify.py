@@ -5,15 +5,17 @@ from typing import Any
 import click
 
 from geoviz.cli import options
-from geoviz.cli.inputs import SIGMA_HELP, Subject
-from geoviz.cli.output import note, output_file, report, show_progress
+from geoviz.cli.inputs import heading, named_subject, sigma_for
+from geoviz.cli.output import note, report, show_progress
+from geoviz.cli.output_files import output_file, write_output
 from geoviz.errors import UserError
-from geoviz.experiments.certifications import CertifyRequest, StoredCertification, certification_job
-from geoviz.experiments.jobs import run_job
-from geoviz.figures.tables import radius_table
+from geoviz.jobs.running import run_job
+from geoviz.measures.certification_job import CertifyRequest, StoredCertification
+from geoviz.measures.defaults import SIGMA_HELP
 from geoviz.smoothing.certificate import Certificate
 from geoviz.smoothing.settings import CertifySettings, round_down
-from geoviz.store.files import write_atomically
+from geoviz.store import Store
+from geoviz.views.result_tables import radius_table
 
 
 @click.command()
@@ -25,40 +27,52 @@ from geoviz.store.files import write_atomically
 @options.device
 @options.as_json
 def command(
-    model: str, data: str | None, limit: int, tsv: Path | None, device: str, as_json: bool, **flags: Any
+    model: str,
+    data: str | None,
+    class_names: str | None,
+    limit: int,
+    tsv: Path | None,
+    device: str,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     if tsv and flags["radii"]:
         raise UserError("--tsv needs every image's full radius, which --radii cuts short. Leave out one of them.")
-    subject, values = Subject.named(model, data, device), options.given(flags)
-    settings = CertifySettings(**(values if "sigma" in values else values | {"sigma": subject.sigma}))
-    if explanation := settings.out_of_reach():
-        note(f"Note: {explanation}")
-    request = CertifyRequest.of(subject.file, subject.data, limit, settings)
+    store = Store.default()
+    subject = named_subject(model, data, device, class_names, output=tsv)
+    settings = CertifySettings(**options.given(flags) | {"sigma": sigma_for(subject, flags["sigma"])})
+    for remark in filter(None, [settings.units_note(subject.data.spec), settings.out_of_reach()]):
+        note(f"Note: {remark}")
+    request = CertifyRequest.of(subject, limit, settings)
+    job = StoredCertification.create(store, request)
     with suppress(KeyboardInterrupt):
-        show_progress(run_job(subject.store, certification_job(subject.store, request), device))
-    stored = StoredCertification.read(subject.store, request)
-    finished = stored.certificate is not None and stored.certificate.finished
+        show_progress(run_job(store, job, work=lambda: StoredCertification.read(job).certify(subject)))
+    stored = StoredCertification.find(store, request)
+    assert stored
+    certificate = stored.certificate
+    finished = certificate is not None and certificate.finished
     if tsv and finished:
-        write_atomically(tsv, stored.tsv().encode())
-    if stored.certificate and (finished or settings.live or settings.radii):
-        heading = (
-            f"{subject.heading(request.images)}; sigma {settings.sigma:g}, n {settings.n:,}, alpha {settings.alpha:g}"
-        )
-        table = radius_table({model: stored.certificate}).without(
-            "Model", *["Still open", "Not certifiable"] * finished
-        )
-        report(as_json, stored.summary(), heading, table, _closing(stored.certificate))
+        write_output(tsv, stored.tsv().encode())
+    if certificate and (finished or settings.live or settings.radii):
+        protocol = f"sigma {settings.sigma:g}, n {settings.n:,}, alpha {settings.alpha:g}"
+        table = radius_table({model: certificate}).without("Model", "Draws")
+        if finished:
+            table = table.without("Still open", "Not certifiable")
+        title = f"{heading(subject, request.images)}; {protocol}"
+        report(as_json, stored.summary(), title, table, _closing(certificate))
     if not finished:
         note("\nStopped. The same command goes on from here.")
         raise SystemExit(130)
 
 
 def _closing(certificate: Certificate) -> str:
-    average, abstains = certificate.average_radius, certificate.abstention_rate
-    return (
-        ("" if abstains is None else f"Abstains on {abstains:.1%}. ")
-        + ("" if average is None else f"Average certified radius {round_down(average):g}. ")
-        + f"This n can prove at most {round_down(certificate.settings.largest_radius):g}. "
-        + f"{int(certificate.samples_used.sum()):,} samples.\n"
-        + "The certificates hold for the smoothed classifier, in l2 and pixel units."
-    )
+    sentences = []
+    if not certificate.finished:
+        sentences.append(f"Stopped after up to {certificate.tally.draws.max():,} draws an image.")
+    elif certificate.abstention_rate is not None:
+        sentences.append(f"Abstains on {certificate.abstention_rate:.1%}.")
+    if certificate.average_radius is not None:
+        sentences.append(f"Average certified radius {round_down(certificate.average_radius):g}.")
+    sentences.append(f"This n can prove at most {round_down(certificate.settings.largest_radius):g}.")
+    sentences.append(f"{int(certificate.samples_used.sum()):,} samples.")
+    return " ".join(sentences) + "\nThe certificates hold for the smoothed classifier, in l2 and pixel units."

@@ -3,13 +3,14 @@ from typing import Any
 import click
 
 from geoviz.cli import options
-from geoviz.cli.inputs import Subject
+from geoviz.cli.inputs import heading, named_subject, names_in_json
 from geoviz.cli.output import report, show_progress
-from geoviz.evaluation.geodesic import measure_path
-from geoviz.experiments.geodesics import GeodesicSettings, path_between
-from geoviz.figures.tables import geodesic_points, geodesic_summary
-from geoviz.models.borrowing import device_of
-from geoviz.transport.fitting import is_ready, stored_embedding
+from geoviz.errors import UserError
+from geoviz.measures.geodesic import GeodesicLoss, GeodesicSettings
+from geoviz.measures.measure import measured
+from geoviz.store import Store
+from geoviz.transport.fitting import is_ready
+from geoviz.views.result_tables import geodesic_points, geodesic_summary
 
 _EMBEDDING_HELP = "Where images are paired and moved; by default vae if one is stored for the data, else pixels."
 
@@ -22,17 +23,27 @@ _EMBEDDING_HELP = "Where images are paired and moved; by default vae if one is s
 @options.device
 @options.as_json
 def command(
-    model: str, classes: tuple[str, str] | None, data: str | None, device: str, as_json: bool, **flags: Any
+    model: str,
+    classes: tuple[str, str] | None,
+    data: str | None,
+    class_names: str | None,
+    device: str,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
-    settings, subject = GeodesicSettings(**options.given(flags)), Subject.named(model, data, device)
-    dataset = subject.data.to(device_of(subject.model))
-    near, far = map(dataset.class_index, classes) if classes else (0, 1)
-    if not (flags["embedding"] or is_ready(subject.store, dataset, settings)):
+    store = Store.default()
+    settings = GeodesicSettings(**options.given(flags))
+    subject = named_subject(model, data, device, class_names)
+    names = subject.data.class_names
+    ends = classes or [names[label] for label in subject.data.present_classes()[:2]]
+    if len(ends) < 2:
+        raise UserError(f"A geodesic joins two classes, and {subject.data.title} has test images of one. Add another.")
+    if not (flags["embedding"] or is_ready(store, subject.data, settings)):
         settings = settings.model_copy(update={"embedding": "pixels"})
-    embedding = show_progress(stored_embedding(subject.store, dataset, settings))
-    path = path_between(dataset, (near, far), embedding, settings)
-    curve = measure_path(subject.model, path, (near, far), settings.points, settings.labels, settings.seed)
-    heading = f"{subject.heading(curve.pairs)}, from {dataset.class_names[near]} to {dataset.class_names[far]}"
-    summary = subject.names() | curve.summary() | {"command": settings.command(model, dataset, (near, far))}
-    tables = (make({model: curve}) for make in (geodesic_points, geodesic_summary))
-    report(as_json, summary, f"{heading} in {embedding.name}", next(tables), " ", next(tables))
+    measure = GeodesicLoss(**settings.model_dump(), classes=ends)
+    curve = measure.curve(show_progress(measured(store, subject, measure)))
+    near, far = curve.classes
+    title = f"{heading(subject, curve.pairs)}, from {names[near]} to {names[far]} in {curve.embedding}"
+    line = settings.command(subject.name, subject.data, curve.classes)
+    summary = names_in_json(subject) | curve.summary() | {"command": line}
+    report(as_json, summary, title, geodesic_points({model: curve}), " ", geodesic_summary({model: curve}))

@@ -1,23 +1,22 @@
 """The model and the data that a command names."""
 
-from dataclasses import dataclass
+from pathlib import Path
 
-from geoviz.checkpoints.findings import Hints
+from torch import nn
+
+from geoviz.checkpoints.findings import Findings, Hints
 from geoviz.cli.output import note, show_progress
+from geoviz.cli.output_files import refuse_to_replace
+from geoviz.data.catalog import CATALOG
 from geoviz.data.dataset import Dataset
-from geoviz.data.download import download
+from geoviz.data.download import download, raw_folder
 from geoviz.data.loading import canonical, load_dataset, needs_download
-from geoviz.devices import pick_device
-from geoviz.errors import UserError
-from geoviz.experiments.certifications import SIGMA_WITHOUT_NOISE_TRAINING
-from geoviz.experiments.imports import imported
-from geoviz.experiments.library import ModelFile, find_model, fitted
-from geoviz.models.classifier import Classifier
+from geoviz.library.model_files import find_model
+from geoviz.library.opening import Subject, open_subject, read_class_names
+from geoviz.measures.defaults import default_sigma
+from geoviz.paths import data_folder
+from geoviz.settings import command_line
 from geoviz.store import Store
-
-SIGMA_HELP = (
-    f"Smoothing noise, in pixel units; by default the model's training noise, or {SIGMA_WITHOUT_NOISE_TRAINING}."
-)
 
 
 def named_data(name: str) -> Dataset:
@@ -27,36 +26,66 @@ def named_data(name: str) -> Dataset:
     return load_dataset(name)
 
 
-@dataclass(frozen=True)
-class Subject:
-    store: Store
-    file: ModelFile
-    model: Classifier
-    data: Dataset
+def data_files(name: str) -> list[Path]:
+    """The files or folders that a data set may be read from."""
+    name = canonical(name)
+    if name not in CATALOG:
+        return [data_folder() / name]
+    return [data_folder() / f"{name}.npz", raw_folder(name)] if CATALOG[name].reader else []
 
-    @classmethod
-    def named(cls, model: str, data: str | None, device: str) -> "Subject":
-        store, chosen = Store.default(), pick_device(device)
-        file, dataset = find_model(store, model), named_data(data) if data else None
-        if not file.is_ours(Hints()):
-            result = show_progress(imported(store, file, dataset, Hints()))
-            assert result.findings
-            if result.findings.doubt:
-                raise UserError(f"{file.path.name}: {result.findings.doubt}")
-            file = find_model(store, result.job.id)
-            note(f"Read as {file.name}; `geoviz inspect` shows how, and takes corrections. {result.findings.question}")
-        loaded = file.load()
-        return cls(store, file, loaded.to(chosen), fitted(loaded, dataset or load_dataset(file.own_data(loaded))))
 
-    @property
-    def sigma(self) -> float:
-        if not self.model.card.sigma:
-            note(f"Note: this model was not trained under noise, so sigma is {SIGMA_WITHOUT_NOISE_TRAINING}.")
-        return self.model.card.sigma or SIGMA_WITHOUT_NOISE_TRAINING
+def named_subject(
+    model: str,
+    data: str | None,
+    device: str,
+    class_names: str | None,
+    *,
+    hints: Hints | None = None,
+    network: nn.Module | None = None,
+    output: Path | None = None,
+) -> Subject:
+    """Prints what was assumed on the way. `output` is a file that the command will write."""
+    store = Store.default()
+    file = find_model(store, model)
+    refuse_to_replace(output, file.paths())
+    refuse_to_replace(output, data_files(data) if data else [])
+    hints = hints or Hints()
+    if class_names:
+        refuse_to_replace(output, [Path(class_names)])
+        hints = hints.corrected({}, class_names=read_class_names(class_names))
+    dataset = named_data(data) if data else None
+    subject = show_progress(open_subject(store, file, dataset, hints=hints, network=network, device=device))
+    refuse_to_replace(output, data_files(subject.data.name))
+    if subject.name != file.name:
+        note(f"Stored as {subject.name}. `geoviz inspect` shows how it was read, and takes corrections.")
+    if subject.findings and subject.findings.question:
+        _note_both_readings(subject.findings)
+    for text in subject.data.notes:
+        note(f"Note: {text}")
+    return subject
 
-    def heading(self, images: int) -> str:
-        noun = "images" if self.data.spec.kind == "image" else "examples"
-        return f"{self.file.name} on {images:,} test {noun} of {self.data.title}"
 
-    def names(self) -> dict[str, str]:
-        return {"model": self.file.name, "data": self.data.name}
+def _note_both_readings(findings: Findings) -> None:
+    def flags(side: int) -> str:
+        choices = {name: both[side] for name, both in findings.differences().items()}
+        return command_line(*Hints(choices=choices).flags()).removeprefix("geoviz ")
+
+    note(f"{findings.question}\nThis assumes {flags(0)}. For the other, inspect it with {flags(1)}")
+
+
+def sigma_for(subject: Subject, given: float | None) -> float:
+    if given is not None:
+        return given
+    card = subject.model.card
+    if not card.sigma:
+        note(f"Note: this model was not trained under noise, so sigma is {default_sigma(card)}.")
+    return default_sigma(card)
+
+
+def heading(subject: Subject, count: int) -> str:
+    noun = "images" if subject.data.spec.kind == "image" else "examples"
+    return f"{subject.name} on {count:,} test {noun} of {subject.data.title}"
+
+
+def names_in_json(subject: Subject) -> dict[str, object]:
+    return {"model": subject.name, "data": subject.data.name, "notes": list(subject.data.notes)}

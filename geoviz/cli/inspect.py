@@ -6,28 +6,26 @@ from typing import Any
 import click
 from torch import nn
 
-from geoviz.checkpoints.findings import Findings, Hints
+from geoviz.checkpoints.findings import SCALE, SIZE, Findings, Hints
 from geoviz.cli import options
-from geoviz.cli.inputs import named_data
-from geoviz.cli.output import note, output_file, report, show_progress
-from geoviz.data.dataset import Dataset
-from geoviz.data.loading import load_dataset
-from geoviz.devices import pick_device
+from geoviz.cli.inputs import named_subject
+from geoviz.cli.output import report, show_progress
+from geoviz.cli.output_files import output_file, refuse_to_replace, write_output
 from geoviz.errors import UserError
-from geoviz.experiments.imports import Imported, imported, recognised
-from geoviz.experiments.inspection import verdict
-from geoviz.experiments.inspection.document import html_report
-from geoviz.experiments.inspection.inspector import Inspector
-from geoviz.experiments.inspection.report import InspectSettings, Report
-from geoviz.experiments.inspection.sections import network_section
-from geoviz.experiments.inspection.stored import InspectRequest, inspection_job, read_report
-from geoviz.experiments.jobs import run_job
-from geoviz.experiments.library import IMPORTS, ModelFile, find_model, fitted
+from geoviz.jobs.running import run_job
+from geoviz.library.opening import NotRecognisedError, Subject
+from geoviz.reports.inspection import inspect
+from geoviz.reports.report import InspectSettings, Report
+from geoviz.reports.report_job import InspectRequest, StoredReport
 from geoviz.settings import command_line
 from geoviz.store import Store
-from geoviz.store.files import write_atomically
+from geoviz.views import verdict
+from geoviz.views.report_html import html_report
+from geoviz.views.report_sections import network_section
+from geoviz.views.table import Table
 
-_HINT_FIELDS = {name: field for name, field in Hints.model_fields.items() if name != "choices"}
+_HINT_FIELDS = {name: field for name, field in Hints.model_fields.items() if name not in ("choices", "class_names")}
+_MOST_TENSORS_SHOWN = 60
 
 
 @click.command()
@@ -44,6 +42,7 @@ _HINT_FIELDS = {name: field for name, field in Hints.model_fields.items() if nam
 def command(
     model: str,
     data: str | None,
+    class_names: str | None,
     choices: tuple[str, ...],
     factory: str | None,
     out: Path | None,
@@ -51,66 +50,70 @@ def command(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    given, store, chosen = options.given(flags), Store.default(), pick_device(device)
+    given = options.given(flags)
     settings = InspectSettings(**{name: value for name, value in given.items() if name not in _HINT_FIELDS})
     corrections = {name.strip(): label.strip() for name, _, label in (each.partition("=") for each in choices)}
     hints = Hints(choices=corrections, **{name: value for name, value in given.items() if name in _HINT_FIELDS})
-    file, dataset = find_model(store, model), named_data(data) if data else None
-    result: Report | None
-    if factory:
-        built, found = show_progress(recognised(file.path, dataset, hints, _built(factory)))
-        findings: Findings | None = _accepted(file, found)
-        assert built
-        dataset = dataset or load_dataset(built.card.data)
-        result = show_progress(Inspector(file.path.name, built.to(chosen), dataset, settings, store).steps())
-    else:
-        file, findings = _stored_model(store, file, dataset, hints)
-        dataset = fitted(loaded := file.load(), dataset or load_dataset(file.own_data(loaded)))
-        show_progress(run_job(store, job := inspection_job(store, InspectRequest.of(file, dataset, settings)), device))
-        if not ((result := read_report(job)) and result.finished):
-            raise UserError("The report was stopped. The same command goes on with it.")
+    network = _built(factory) if factory else None
+    if network is not None:
+        refuse_to_replace(out, _source_files(factory, network))
+    try:
+        subject = named_subject(model, data, device, class_names, hints=hints, network=network, output=out)
+    except NotRecognisedError as refusal:
+        raise UserError(_with_tensors(refusal)) from None
+    result = _report_on(subject, settings)
     line = command_line(
-        "inspect", model, *hints.flags(), data=dataset.name, model=factory, **settings.model_dump(exclude_defaults=True)
+        "inspect",
+        model,
+        *hints.flags(),
+        data=subject.data.name,
+        class_names=class_names,
+        model=factory,
+        **settings.model_dump(exclude_defaults=True),
     )
+    findings = subject.findings
     if out:
-        write_atomically(out, html_report(result, findings, line).encode())
-    network = network_section(findings) if findings else None
-    inputs = (
-        findings
-        and findings.best
-        and "; ".join(f"{k}: {findings.best.picks[k]}" for k in ("normalization", "input size"))
-    )
-    lead = [network.text, inputs or "", network.table or "", " "] if network else []
+        write_output(out, html_report(result, findings, line).encode())
     lines = [verdict.headline(result), *verdict.verdict(result), verdict.certificate_advice(result)]
-    report(as_json, verdict.summary(result, findings) | {"command": line}, *lead, *lines)
+    report(as_json, verdict.summary(result, findings) | {"command": line}, *_how_it_was_read(findings), *lines)
 
 
-def _stored_model(
-    store: Store, file: ModelFile, data: Dataset | None, hints: Hints
-) -> tuple[ModelFile, Findings | None]:
-    if file.is_ours(hints):
-        job = store.job(IMPORTS, file.name)
-        findings = Imported.read(job).findings if job else None
-        return file, findings if findings and findings.best else None
-    result = show_progress(imported(store, file, data, hints))
-    assert result.findings
-    findings = _accepted(file, result.findings)
-    return find_model(store, result.job.id), findings
+def _report_on(subject: Subject, settings: InspectSettings) -> Report:
+    store = Store.default()
+    if subject.digest is None:
+        return show_progress(inspect(store, subject, settings))
+    request = InspectRequest.of(subject, settings)
+    job = StoredReport.create(store, request)
+    show_progress(run_job(store, job, work=lambda: StoredReport.read(job).inspect(store, subject), wait=True))
+    stored = StoredReport.find(store, request)
+    if not (stored and stored.report and stored.report.finished):
+        raise UserError("The report was stopped. The same command goes on with it.")
+    return stored.report
 
 
-def _accepted(file: ModelFile, findings: Findings) -> Findings:
-    if findings.doubt:
-        shown = [f"  {name}  {list(shape)}" for name, shape in findings.tensors[:60]]
-        more = [f"  and {len(findings.tensors) - 60} more"] * (len(findings.tensors) > 60)
-        flags = (
-            "The options are --data, --mean, --std, --input-size, --set, --trust and --model package.module:factory."
-        )
-        raise UserError("\n".join([f"{file.path.name}: {findings.doubt}", flags, *shown, *more]))
-    if findings.question:
-        ways = (Hints(choices={name: both[side] for name, both in findings.differences().items()}) for side in (0, 1))
-        first, second = (command_line(*way.flags()).removeprefix("geoviz ") for way in ways)
-        note(f"{findings.question}\nThis report assumes {first}. For the other, add {second}")
-    return findings
+def _how_it_was_read(findings: Findings | None) -> list[str | Table]:
+    if not (findings and findings.best):
+        return []
+    section = network_section(findings)
+    inputs = "; ".join(f"{choice}: {findings.best.picks[choice]}" for choice in (SCALE, SIZE))
+    return [section.text, inputs, section.table or "", " "]
+
+
+def _with_tensors(refusal: NotRecognisedError) -> str:
+    tensors = refusal.findings.tensors
+    lines = [
+        str(refusal),
+        "The options are --data, --mean, --std, --input-size, --set, --trust and --model package.module:factory.",
+        *(f"  {name}  {list(shape)}" for name, shape in tensors[:_MOST_TENSORS_SHOWN]),
+    ]
+    if len(tensors) > _MOST_TENSORS_SHOWN:
+        lines.append(f"  and {len(tensors) - _MOST_TENSORS_SHOWN} more")
+    return "\n".join(lines)
+
+
+def _source_files(factory: str | None, network: nn.Module) -> list[Path]:
+    modules = (sys.modules.get(name) for name in (str(factory).partition(":")[0], type(network).__module__))
+    return [Path(file) for module in modules if (file := getattr(module, "__file__", None))]
 
 
 def _built(factory: str) -> nn.Module:

@@ -48,7 +48,7 @@ def launch(port: int | None, no_browser: bool, classroom: bool, host: str | None
     click.echo(f"geoviz is at {address}")
     if not no_browser:
         threading.Thread(target=_open_when_ready, args=(own, port, address), daemon=True).start()
-    sys.argv = ["streamlit", "run", str(UI_ROOT / "app" / "server.py"), *flags]
+    sys.argv = ["streamlit", "run", str(UI_ROOT / "app" / "serve.py"), *flags]
     runpy.run_module("streamlit", run_name="__main__")
 
 

@@ -46,8 +46,13 @@ _METAVARS: dict[Any, str] = {float: "NUMBER"}
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of a table.")
 device = click.option("--device", default="auto", help="auto (CUDA, then MPS, then the CPU), cpu, cuda[:N] or mps.")
-model = click.argument("model")
 data = click.option("--data", help="A data set's name, or an .npz, CSV, folder or zip; by default the model's own.")
+
+
+def model(command: Any) -> Any:
+    text = "The model's outputs in order, by the data's names: a list such as cat,dog or a file with a name a line."
+    command = click.option("--class-names", metavar="NAMES", help=text)(command)
+    return click.argument("model")(command)
 
 
 def limit(default: int) -> Decorator:

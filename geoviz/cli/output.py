@@ -2,7 +2,7 @@
 
 import json
 import time
-from pathlib import Path
+from contextlib import closing
 from typing import Any, TypeVar
 
 import click
@@ -11,26 +11,30 @@ import rich.progress
 import rich.table
 from rich.console import Console
 
-from geoviz.errors import UserError
-from geoviz.figures.table import Table
 from geoviz.steps import Steps, duration
+from geoviz.views.table import Table
 
 T = TypeVar("T")
 _LOG_SECONDS = 10
 
 
 def note(text: str) -> None:
-    click.echo(text, err=True)
+    """Each text once in a command, since several of its parts may have the same thing to say."""
+    context = click.get_current_context(silent=True)
+    said = context.meta.setdefault("geoviz.notes", set()) if context else set()
+    if text not in said:
+        said.add(text)
+        click.echo(text, err=True)
 
 
 def show_progress(steps: Steps[T]) -> T:
     """A bar on a terminal; in a log, a line now and then."""
-    console, logged = Console(stderr=True), 0.0
+    console = Console(stderr=True)
+    logged = 0.0
     columns = (rich.progress.TextColumn("{task.description}", markup=False), rich.progress.BarColumn())
     hidden = not console.is_terminal
-    with rich.progress.Progress(
-        *columns, console=console, transient=True, redirect_stdout=False, disable=hidden
-    ) as bar:
+    bar = rich.progress.Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden)
+    with bar, closing(steps):
         task = bar.add_task("", total=1)
         while True:
             try:
@@ -38,9 +42,10 @@ def show_progress(steps: Steps[T]) -> T:
             except StopIteration as end:
                 return end.value
             left = f", {duration(step.seconds_left)} left" if step.seconds_left else ""
-            bar.update(task, description=(line := f"{step.stage}: {step.fraction:.0%}{left}"), completed=step.fraction)
+            line = f"{step.stage}: {step.fraction:.0%}{left}"
+            bar.update(task, description=line, completed=step.fraction)
             if hidden and time.monotonic() - logged > _LOG_SECONDS:
-                note(line)
+                click.echo(line, err=True)
                 logged = time.monotonic()
 
 
@@ -62,14 +67,3 @@ def _rich_table(table: Table) -> rich.table.Table:
     for row in table.text_rows():
         shown.add_row(*row)
     return shown
-
-
-def output_file(ctx: click.Context, option: click.Parameter, value: str | None) -> Path | None:
-    """Refuses a path that can't be written now, not after the work."""
-    if value is None:
-        return None
-    path = Path(value).expanduser()
-    if path.is_dir() or not path.parent.is_dir():
-        problem = "is a folder" if path.is_dir() else "is in a folder that doesn't exist"
-        raise UserError(f"{option.opts[0]} {path} {problem}. Name a file in an existing folder.")
-    return path

@@ -4,16 +4,19 @@ from typing import Any
 import click
 
 from geoviz.cli import options
-from geoviz.cli.inputs import Subject
+from geoviz.cli.inputs import heading, named_subject, names_in_json
 from geoviz.cli.output import report, show_progress
 from geoviz.data.cifar10c import SEVERITIES, benchmark_mean
 from geoviz.devices import pick_device
 from geoviz.errors import UserError
-from geoviz.evaluation.accuracy import share, wilson_interval
-from geoviz.evaluation.perturbations import SUITES, suite_for, suites_for
-from geoviz.evaluation.perturbed import cifar10c_accuracies, perturbed_hits
-from geoviz.experiments.imports import load_model
-from geoviz.figures.table import Cell, Table
+from geoviz.evaluation.accuracy import wilson_interval
+from geoviz.evaluation.perturbations import SUITES, suites_for
+from geoviz.evaluation.perturbed import cifar10c_accuracies
+from geoviz.library.opening import load_model
+from geoviz.measures.measure import measured
+from geoviz.measures.perturbation import Perturbed
+from geoviz.store import Store
+from geoviz.views.table import Cell, Table
 
 
 @click.command()
@@ -37,29 +40,45 @@ from geoviz.figures.table import Cell, Table
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Seed of every random draw.")
 @options.device
 @options.as_json
-def command(model: str, data: str | None, device: str, cifar10c: Path | None, as_json: bool, **flags: Any) -> None:
+def command(
+    model: str,
+    data: str | None,
+    class_names: str | None,
+    suites: tuple[str, ...],
+    device: str,
+    cifar10c: Path | None,
+    as_json: bool,
+    **flags: Any,
+) -> None:
     if cifar10c:
-        network = load_model(model, data).to(pick_device(device))
-        found = show_progress(cifar10c_accuracies(network, cifar10c, flags["limit"]))
-        columns, mean = [f"Severity {level + 1}" for level in range(SEVERITIES)], benchmark_mean(found)
-        table = Table(
-            ["Corruption", *columns], [[n, *each] for n, each in found.items()], dict.fromkeys(columns, ".1%")
-        )
-        summary = {"model": model, "data": "CIFAR-10-C", "accuracy": found, "mean_accuracy": mean}
-        report(as_json, summary, f"{model} on CIFAR-10-C", table, f"Mean, without the extras: {mean:.1%}")
+        network = load_model(model, data, class_names=class_names).to(pick_device(device))
+        _report_cifar10c(model, show_progress(cifar10c_accuracies(network, cifar10c, flags["limit"])), as_json)
         return
-    subject = Subject.named(model, data, device)
-    test, spec, rates = subject.data.test.limited(flags["limit"]), subject.data.spec, {}
-    for name in flags["suites"] or suites_for(spec):
-        if suite := suite_for(name, spec):
-            rates[name] = share(perturbed_hits(subject.model, test, suite.at(flags["severity"]), flags["seed"]))
-    if not rates:
+    subject = named_subject(model, data, device, class_names)
+    measure = Perturbed(suites=suites or suites_for(subject.data.spec), **flags)
+    if not measure.suites:
         raise UserError(f"The perturbations are for images and 3-D clouds, and {subject.data.title} has neither.")
-    rows: list[list[Cell]] = [[name, rate, *wilson_interval(rate, len(test))] for name, rate in rates.items()]
+    measurement = show_progress(measured(Store.default(), subject, measure))
+    count = len(measurement)
+    rates = {name: statistic.value for name, statistic in measure.statistics(measurement).items()}
+    rows: list[list[Cell]] = [[name, rate, *wilson_interval(rate, count)] for name, rate in rates.items()]
     columns = ["Accuracy", "95% from", "95% to"]
     report(
         as_json,
-        subject.names() | {"severity": flags["severity"], "examples": len(test), "accuracy": rates},
-        f"{subject.heading(len(test))}, under geoviz's own perturbations",
+        names_in_json(subject) | {"severity": measure.severity, "examples": count, "accuracy": rates},
+        f"{heading(subject, count)}, under geoviz's own perturbations",
         Table(["Suite", *columns], rows, dict.fromkeys(columns, ".1%")),
+    )
+
+
+def _report_cifar10c(model: str, accuracies: dict[str, list[float]], as_json: bool) -> None:
+    columns = [f"Severity {level + 1}" for level in range(SEVERITIES)]
+    rows: list[list[Cell]] = [[name, *rates] for name, rates in accuracies.items()]
+    mean = benchmark_mean(accuracies)
+    report(
+        as_json,
+        {"model": model, "data": "CIFAR-10-C", "accuracy": accuracies, "mean_accuracy": mean},
+        f"{model} on CIFAR-10-C",
+        Table(["Corruption", *columns], rows, dict.fromkeys(columns, ".1%")),
+        f"Mean, without the extras: {mean:.1%}",
     )

@@ -4,9 +4,9 @@ import click
 
 from geoviz.cli.output import report
 from geoviz.cli.sweep import run_sweep, sweep_options
-from geoviz.experiments.sweeps.reading import Scale, read_sweep, recipe_file, recipe_names
-from geoviz.figures.table import Table
 from geoviz.settings import command_line
+from geoviz.sweeps.reading import Scale, read_sweep, recipe_file, recipe_names
+from geoviz.views.table import Table
 
 
 @click.command()

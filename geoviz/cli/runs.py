@@ -3,15 +3,14 @@ from pathlib import Path
 import click
 
 from geoviz.cli import options
-from geoviz.cli.output import note, output_file, report, show_progress
+from geoviz.cli.output import note, report, show_progress
+from geoviz.cli.output_files import output_file, write_output
 from geoviz.errors import UserError
-from geoviz.experiments import housekeeping
-from geoviz.experiments.jobs import run_job
-from geoviz.experiments.library import RUNS
-from geoviz.experiments.runs import Run, find_run, runs_table
-from geoviz.figures.tables import epoch_table
+from geoviz.jobs.running import run_job
+from geoviz.library import housekeeping
+from geoviz.library.runs import Run, all_runs, find_run
 from geoviz.store import Job, Store
-from geoviz.store.files import write_atomically
+from geoviz.views.result_tables import epoch_table, runs_table
 
 
 @click.group(invoke_without_command=True)
@@ -26,13 +25,11 @@ def command(ctx: click.Context, as_json: bool) -> None:
 @options.as_json
 def list_runs(as_json: bool) -> None:
     """List your runs, newest first, and then the gallery's."""
-    store, runs = Store.default(), []
-    for job in store.jobs(RUNS) + store.gallery_jobs(RUNS):
-        try:
-            runs.append(Run.read(job))
-        except UserError as error:
-            note(f"Note: {error}")
-    report(as_json, {"runs": [run.summary() for run in runs]}, runs_table(runs))
+    runs, unreadable = all_runs(Store.default())
+    for problem in unreadable.values():
+        note(f"Note: {problem}")
+    damaged = [{"run": name, "state": "damaged", "message": problem} for name, problem in unreadable.items()]
+    report(as_json, {"runs": damaged + [run.summary() for run in runs]}, runs_table(runs, unreadable))
 
 
 @command.command()
@@ -83,7 +80,7 @@ def rename(run: str, name: str, as_json: bool) -> None:
 @options.as_json
 def export(runs: tuple[str, ...], out: Path, as_json: bool) -> None:
     """Write runs to a zip, which unpacks into any home folder."""
-    write_atomically(out, housekeeping.exported([find_run(Store.default(), run) for run in dict.fromkeys(runs)]))
+    write_output(out, housekeeping.exported([find_run(Store.default(), run) for run in dict.fromkeys(runs)]))
     report(as_json, {"runs": runs, "file": str(out)}, f"Wrote {out}.")
 
 
@@ -106,11 +103,21 @@ def run_in_foreground(store: Store, job: Job, device: str, as_json: bool, out: P
         note(f"\nStopped. Go on with `geoviz runs resume {job.id}`.")
         raise SystemExit(130) from None
     run = Run.read(job)
-    if out and run.clean_accuracy is not None:
-        write_atomically(out, run.model_path.read_bytes())
     _show(run, as_json)
-    if run.status.state != "finished":
+    written = _write_model(run, out) if out else True
+    if run.status.state != "finished" or not written:
         raise SystemExit(1)
+
+
+def _write_model(run: Run, out: Path) -> bool:
+    """A run that went wrong never replaces a file, and one with no good epoch writes none."""
+    went_well = run.status.state == "finished" and not run.status.message
+    has_good_weights = run.status.done and bool(run.history.epochs)
+    if went_well or (has_good_weights and not out.is_file()):
+        write_output(out, run.model_path.read_bytes())
+        return True
+    note(f"{out} was {'left as it was' if out.is_file() else 'not written'}, since the run didn't end well.")
+    return False
 
 
 def _show(run: Run, as_json: bool) -> None:
@@ -120,5 +127,7 @@ def _show(run: Run, as_json: bool) -> None:
             f" Accuracy {run.clean_accuracy:.2%} on {run.history.test_size:,} test examples of {run.config.data}."
         )
     report(as_json, run.summary(), epoch_table(run.history), closing, run.config.command())
+    for text in run.history.notes:
+        note(f"Note: {text}")
     if run.status.message:
         note(run.status.message)

@@ -1,26 +1,27 @@
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from geoviz.cli import options
-from geoviz.cli.inputs import named_data
-from geoviz.cli.output import note, output_file, report, show_progress
-from geoviz.experiments.jobs import run_job
-from geoviz.experiments.sweeps import running
-from geoviz.experiments.sweeps.cost import estimated_sweep_seconds
-from geoviz.experiments.sweeps.plan import Sweep
-from geoviz.experiments.sweeps.published import published_table
-from geoviz.experiments.sweeps.reading import read_sweep
-from geoviz.experiments.sweeps.summary import differences_of, rows_of, summary
-from geoviz.figures.sweep_tables import difference_table, long_table, wide_table
-from geoviz.figures.table import Table
+from geoviz.cli.inputs import data_files, named_data
+from geoviz.cli.output import note, report, show_progress
+from geoviz.cli.output_files import output_file, refuse_to_replace, write_output
+from geoviz.data.dataset import Dataset
+from geoviz.jobs.running import run_job
 from geoviz.settings import command_line
 from geoviz.steps import duration
 from geoviz.store import Store
-from geoviz.store.files import write_atomically
+from geoviz.sweeps.cost import estimated_sweep_seconds
+from geoviz.sweeps.plan import Sweep
+from geoviz.sweeps.published import published_table
+from geoviz.sweeps.reading import read_sweep
+from geoviz.sweeps.running import StoredSweep, SweepRequest
+from geoviz.sweeps.summary import differences_of, rows_of, summary
+from geoviz.views.sweep_tables import difference_table, long_table, wide_table
+from geoviz.views.table import Table
+from geoviz.views.words import counted
 
 
 def sweep_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -44,44 +45,70 @@ def sweep_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--scale", help="Apply the file's [scale.NAME] table.")
 @sweep_options
 def command(file: Path, scale: str | None, **flags: Any) -> None:
+    refuse_to_replace(flags["csv"], [file])
     run_sweep(read_sweep(file, scale), command_line("sweep", str(file), scale=scale), **flags)
 
 
 def run_sweep(
-    sweep: Sweep, line: str, seeds: tuple[int, ...], estimate: bool, csv: Path | None, device: str, **flags: Any
+    sweep: Sweep,
+    line: str,
+    seeds: tuple[int, ...],
+    estimate: bool,
+    csv: Path | None,
+    device: str,
+    as_json: bool,
+    workers: int | None,
+    scheduler: str | None,
 ) -> None:
     if seeds:
-        sweep, line = sweep.model_copy(update={"seeds": seeds}), line + "".join(f" --seed {seed}" for seed in seeds)
-    as_json, source = flags.pop("as_json"), published_table(sweep.published).source if sweep.published else ""
-    trials, seconds = len(sweep.trials()), estimated_sweep_seconds(sweep)
-    cost = f"{sweep.title}. {trials} trial{'s' * (trials > 1)}: about {duration(seconds)} on this machine, "
+        sweep = sweep.model_copy(update={"seeds": seeds})
+        line += "".join(f" --seed {seed}" for seed in seeds)
+    trials = sweep.trials()
+    refuse_to_replace(csv, [path for name in {trial.config.data for trial in trials} for path in data_files(name)])
+    seconds = estimated_sweep_seconds(sweep)
+    cost = f"{sweep.title}. {counted(len(trials), 'trial')}: about {duration(seconds)} on this machine, "
     cost += "less what is already done."
     if estimate:
-        report(as_json, {"title": sweep.title, "trials": trials, "estimated_seconds": seconds}, cost)
+        report(as_json, {"title": sweep.title, "trials": len(trials), "estimated_seconds": seconds}, cost)
         return
     note(cost)
     store = Store.default()
-    job = running.sweep_job(store, sweep, line, named_data)
+    job = StoredSweep.create(store, SweepRequest.of(sweep, line, _data_with_notes))
     try:
-        show_progress(run_job(store, job, device, work=partial(running.work, **flags)))
+        show_progress(run_job(store, job, work=lambda: StoredSweep.read(job).work(store, device, workers, scheduler)))
     except KeyboardInterrupt:
         note("\nStopped. The same command goes on from here.")
         raise SystemExit(130) from None
-    stored = running.StoredSweep.read(job)
-    rows, differences = rows_of(stored), differences_of(stored)
+    stored = StoredSweep.read(job)
     if csv:
-        write_atomically(csv, long_table(rows).csv().encode())
-    heading = f"{sweep.title}\nOn the {sweep.split} split. Accuracies in %, with 95% intervals over seeds."
-    paired: list[str | Table] = ["\nPaired differences", difference_table(differences)] * bool(differences)
-    closing = [
-        sweep.out_of_reach(),
-        source and f"\nPublished: {source}",
-        sweep.differences and f"Differences: {sweep.differences}",
-    ]
-    report(as_json, summary(stored), heading, wide_table(rows), *paired, *closing)
+        write_output(csv, long_table(rows_of(stored)).csv().encode())
+    report(as_json, summary(stored), *_for_people(stored))
     for result in stored.results:
         if result.error or result.note:
             note(f"{result.run or 'A trial'}, seed {result.seed}: {result.error or result.note}")
     if stored.status.state != "finished":
         note(f"{stored.status.message or 'Cancelled.'} The same command tries what is left.")
         raise SystemExit(1)
+
+
+def _data_with_notes(name: str) -> Dataset:
+    data = named_data(name)
+    for text in data.notes:
+        note(f"Note: {text}")
+    return data
+
+
+def _for_people(stored: StoredSweep) -> list[str | Table]:
+    sweep = stored.sweep
+    parts: list[str | Table] = [
+        f"{sweep.title}\nOn the {sweep.split} split. Accuracies in %, with 95% intervals over seeds.",
+        wide_table(rows_of(stored)),
+    ]
+    if differences := differences_of(stored):
+        parts += ["\nPaired differences", difference_table(differences)]
+    parts.append(sweep.out_of_reach())
+    if sweep.published:
+        parts.append(f"\nPublished: {published_table(sweep.published).source}")
+    if sweep.differences:
+        parts.append(f"Differences: {sweep.differences}")
+    return parts

@@ -6,8 +6,6 @@ import click
 from geoviz.cli import options
 from geoviz.cli.output import report
 from geoviz.errors import UserError
-from geoviz.figures import theory_tables as tables
-from geoviz.figures.table import Table
 from geoviz.settings import Record, Settings, flag
 from geoviz.theory.benefit import augmentation_benefit
 from geoviz.theory.curves import gaussian_errors
@@ -15,6 +13,8 @@ from geoviz.theory.regularization import RegularizerPathSettings, regularizer_pa
 from geoviz.theory.settings import ModelSettings, TheorySettings
 from geoviz.theory.transport import TransportSettings, gaussian_transport
 from geoviz.theory.worst_case import WorstCaseSettings, worst_case
+from geoviz.views import theory_tables as tables
+from geoviz.views.table import Table
 
 _device = click.option("--device", hidden=True, expose_value=False)  # Every command takes it; these need no GPU.
 

@@ -5,13 +5,14 @@ from typing import Any
 import click
 
 from geoviz.cli import options
-from geoviz.cli.inputs import named_data
-from geoviz.cli.output import note, output_file, report
+from geoviz.cli.inputs import data_files, named_data
+from geoviz.cli.output import note, report
+from geoviz.cli.output_files import output_file, refuse_to_replace
 from geoviz.cli.runs import run_in_foreground
 from geoviz.devices import pick_device
 from geoviz.errors import UserError
-from geoviz.experiments.runs import Run, create_run
-from geoviz.experiments.worker import submit
+from geoviz.jobs.worker import submit
+from geoviz.library.runs import Run
 from geoviz.models.architectures import USUAL
 from geoviz.settings import flag
 from geoviz.store import Store
@@ -38,7 +39,9 @@ def _with_owners(name: str) -> Any:
 @options.device
 @options.as_json
 def command(out: Path | None, background: bool, device: str, as_json: bool, **flags: Any) -> None:
-    store, config = Store.default(), TrainConfig(**options.given(flags))
+    store = Store.default()
+    config = TrainConfig(**options.given(flags))
+    refuse_to_replace(out, [*data_files(config.data), Path(config.embedding_settings().resnet_weights)])
     if background and (out or device != "auto"):
         raise UserError("--background can't be combined with --out or --device. Leave them out, or train here.")
     for name in sorted(options.given(flags).keys() - config.model_dump().keys()):
@@ -46,10 +49,12 @@ def command(out: Path | None, background: bool, device: str, as_json: bool, **fl
     # Mistakes that show at once leave no run behind.
     pick_device(device)
     data = named_data(config.data)
+    for text in data.notes:
+        note(f"Note: {text}")
     if not flags["arch"] and data.spec.kind != "image":
         config = TrainConfig(**options.given(flags), arch=USUAL[data.spec.kind])
     check_fit(config, data)
-    job = create_run(store, config)
+    job = Run.create(store, config)
     if background:
         submit(store, job)
         report(as_json, Run.read(job).summary(), f"Queued {job.id}. Follow it with `geoviz runs show {job.id}`.")

@@ -3,11 +3,14 @@
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from geoviz.data.classes import OrderedBy, listed, outputs_by_name
 from geoviz.errors import UserError
 from geoviz.settings import Record
 
@@ -61,6 +64,10 @@ class Split:
 
     stored: Tensor
     labels: Tensor
+    names: NDArray[Any] | None = None  # of each example's file, or its position before a subset was taken
+
+    def example_names(self) -> NDArray[Any]:
+        return np.arange(len(self)) if self.names is None else self.names
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -69,15 +76,20 @@ class Split:
         return as_float(self.stored[rows])
 
     def subset(self, rows: Tensor) -> "Split":
+        names = self.example_names()[rows.cpu().numpy()]
         rows = rows.to(self.labels.device)
-        return Split(self.stored[rows], self.labels[rows])
+        return Split(self.stored[rows], self.labels[rows], names)
 
     def limited(self, limit: int | None) -> "Split":
-        return self.subset(evenly_spaced(len(self), limit))
+        rows = evenly_spaced(len(self), limit)
+        return self if len(rows) == len(self) else self.subset(rows)
 
     def of_class(self, label: int, limit: int | None = None) -> Tensor:
+        return self.inputs(self.rows_of_class(label, limit))
+
+    def rows_of_class(self, label: int, limit: int | None = None) -> Tensor:
         rows = (self.labels == label).nonzero().flatten()
-        return self.inputs(rows[evenly_spaced(len(rows), limit)])
+        return rows[evenly_spaced(len(rows), limit)]
 
     def hold_out(self, share: float, seed: int = 0) -> "tuple[Split, Split]":
         """The rest and a random share. The choice ignores the run's seed, so that runs can be compared."""
@@ -86,7 +98,7 @@ class Split:
         return self.subset(order[held:].sort().values), self.subset(order[:held].sort().values)
 
     def to(self, device: torch.device) -> "Split":
-        return Split(self.stored.to(device), self.labels.to(device))
+        return Split(self.stored.to(device), self.labels.to(device), self.names)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -111,8 +123,7 @@ class Dataset:
     family: str | None = None  # Sets of one family, such as MNIST and its sample, share embeddings.
     flips: bool = False  # Whether a mirrored or shifted image keeps its class.
     undivided: bool = False  # It came as one part, which is both `train` and `test`.
-    # What ordered `class_names`: the file's own list, or our sorting of its labels or of its folders' names.
-    ordered_by: Literal["list", "labels", "folders"] = "list"
+    ordered_by: OrderedBy = "list"
     notes: tuple[str, ...] = ()  # What was skipped or assumed. Every result on this data repeats them.
 
     @property
@@ -135,20 +146,20 @@ class Dataset:
             raise UserError(f"{self.title} has too few examples to keep some aside for testing. Add more.")
         return replace(self, train=train, test=test, undivided=False)
 
-    def in_classes(self, names: tuple[str, ...]) -> "Dataset":
-        """Renumbered by a model's class names, if it has all of ours."""
-        known = {name.casefold(): index for index, name in enumerate(names)}
-        if names == self.class_names or any(name.casefold() not in known for name in self.class_names):
-            return self
-        new = torch.tensor([known[name.casefold()] for name in self.class_names], device=self.test.labels.device)
-        train, test = (Split(split.stored, new[split.labels]) for split in (self.train, self.test))
-        return replace(self, class_names=names, train=train, test=test)
+    def noting(self, *notes: str) -> "Dataset":
+        return replace(self, notes=(*self.notes, *notes))
+
+    def present_classes(self) -> list[int]:
+        """Those that have test examples."""
+        present: list[int] = self.test.labels.unique().tolist()
+        return present
 
     def class_index(self, name: str | int) -> int:
         """A class by its name, in any letter case, or by its number."""
-        names, text = [known.casefold() for known in self.class_names], str(name).casefold()
-        if text in names:
-            return self.class_names.index(name) if name in self.class_names else names.index(text)
-        if text.isdecimal() and int(text) < len(names):
+        text = str(name)
+        (found,) = outputs_by_name([text], self.class_names)
+        if found is not None:
+            return found
+        if text.isdecimal() and int(text) < len(self.class_names):
             return int(text)
-        raise UserError(f"{self.title} has no class '{name}'. Its classes are {', '.join(self.class_names[:20])}.")
+        raise UserError(f"{self.title} has no class '{name}'. Its classes are {listed(self.class_names)}.")

@@ -64,7 +64,6 @@ WITHOUT_WEIGHTS: dict[str, Callable[..., Tensor]] = {
     "flatten": lambda x: x.flatten(1),
     "reshape": lambda x, *shape: x.reshape(-1, *shape),
     "two classes": lambda x: F.pad(x, (1, 0)),
-    "class order": lambda x, *order: x[:, list(order)],
 }
 
 

@@ -1,10 +1,13 @@
 """The classifier: raw inputs in, logits out, with everything needed to rebuild it."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
+from geoviz.data import example_hashes
+from geoviz.data.classes import names_for_outputs
 from geoviz.data.dataset import InputSpec
 from geoviz.devices import seeded_globally
 from geoviz.distributional.head import WdcHead, WdcSettings
@@ -12,6 +15,7 @@ from geoviz.errors import UserError
 from geoviz.models.architectures import ARCHITECTURES, build_backbone, build_feature_map
 from geoviz.models.blueprint import Layer, Rebuilt, walk
 from geoviz.models.cores import CoreSpec, OnnxNetwork, build_core
+from geoviz.models.migration import migrated
 from geoviz.settings import Record
 
 _LARGEST_SIDE = 2048
@@ -21,6 +25,7 @@ class ModelCard(Record):
     arch: str
     spec: InputSpec
     class_names: tuple[str, ...]
+    class_names_from: Literal["training", "user"] | None = "training"  # None: they are only the outputs' numbers
     data: str  # what it was trained on, or recognised with
     mean: tuple[float, ...] = (0.0,)
     std: tuple[float, ...] = (1.0,)
@@ -55,7 +60,11 @@ class Classifier(nn.Module):
 
     def __init__(self, card: ModelCard, rebuilt: Rebuilt | None = None, core: CoreSpec | None = None) -> None:
         super().__init__()
-        self.card, self.spec, self.core_spec = card, card.spec, core
+        self.card = card
+        self.spec = card.spec
+        self.core_spec = core
+        self.is_imported = rebuilt is not None
+        self.training_hashes = b""  # of its training examples, if they were the user's own
         # A rebuilt network's layers hold its normalisation and its head.
         scaled = not rebuilt and (card.mean, card.std) != ((0,), (1,))
         self.normalize = Normalize(card.mean, card.std) if scaled else nn.Identity()
@@ -67,9 +76,16 @@ class Classifier(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         return self.head(self.backbone(self.normalize(inputs)))
 
+    def name_outputs(self, names: Sequence[str]) -> None:
+        named = {"class_names": names_for_outputs(names, len(self.card.class_names)), "class_names_from": "user"}
+        self.card = self.card.model_copy(update=named)
+
     def saved(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         """The tensors and the header of a model file."""
-        header, body = {"model": self.card.model_dump(mode="json")}, self.backbone
+        header: dict[str, Any] = {"model": self.card.model_dump(mode="json")}
+        if self.training_hashes:
+            header["training_hashes"] = example_hashes.as_text(self.training_hashes)
+        body = self.backbone
         if not isinstance(body, Rebuilt):
             return self.state_dict(), header
         core = {"onnx": body.core.graph} if isinstance(body.core, OnnxNetwork) else body.core and body.core.state_dict()
@@ -79,13 +95,12 @@ class Classifier(nn.Module):
     @classmethod
     def restored(cls, tensors: dict[str, Tensor], header: dict[str, Any]) -> "Classifier":
         try:
+            header = migrated(header)
             card = ModelCard(**header["model"])
             if "layers" in header:
                 core = CoreSpec(**header["core"]) if header["core"] else None
                 layers = tuple(map(Layer.from_json, header["layers"]))
-                sides = (
-                    n for layer in walk(layers) if layer.kind not in ("reshape", "class order") for n in layer.args
-                )
+                sides = [n for layer in walk(layers) if layer.kind != "reshape" for n in layer.args]
                 if any(isinstance(n, int) and n > _LARGEST_SIDE for n in (*sides, *card.spec.shape[1:])):
                     raise ValueError("a layer is too large")
                 return cls(card, Rebuilt(layers, tensors, build_core(core, tensors) if core else None), core).eval()
@@ -94,6 +109,7 @@ class Classifier(nn.Module):
             with seeded_globally(0):
                 model = cls(card)
             model.load_state_dict(tensors)
-        except (KeyError, TypeError, ValueError, RuntimeError):
+            model.training_hashes = example_hashes.from_text(header.get("training_hashes", ""))
+        except (LookupError, TypeError, ValueError, RuntimeError):
             raise UserError("The file holds no whole geoviz model. Use a run's model.safetensors.") from None
         return model.eval()

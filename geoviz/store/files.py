@@ -1,21 +1,40 @@
 """Files that a reader sees whole or not at all, each stamped with the format's version."""
 
+import hashlib
 import json
 import os
+import shutil
+import time
 import uuid
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from geoviz.errors import UserError
+from geoviz.settings import Record
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 FORMAT = 1
+_RETRY_WAITS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2)  # seconds
+R = TypeVar("R", bound=Record)
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+class DamagedFileError(UserError):
+    """A file of ours is missing, cut short or edited."""
+
+    def __init__(self, path: Path, problem: str = "is damaged") -> None:
+        super().__init__(f"{path} {problem}. Restore it from a copy, or delete it.")
+
+
+def content_key(*parts: Any) -> str:
+    """A file name that stands for these JSON values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def write_atomically(path: Path, content: bytes, keep_mode: bool = False) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -23,9 +42,24 @@ def write_atomically(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        if keep_mode and path.exists():
+            shutil.copymode(path, draft)
+        replace_patiently(draft, path)
+    except OSError as error:
+        error.filename = str(path)  # A full disk names no file, and other errors name the draft.
+        raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def replace_patiently(source: Path, target: Path) -> None:
+    """Windows refuses to move or replace what another process is reading, as a page may be."""
+    for seconds in _RETRY_WAITS:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(seconds)
+    source.replace(target)
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
@@ -33,7 +67,51 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    return _unstamped(path.read_bytes(), path)
+    try:
+        return _unstamped(path.read_bytes(), path)
+    except FileNotFoundError:
+        raise DamagedFileError(path, "is missing") from None
+
+
+def write_record(path: Path, record: Record) -> None:
+    content = record.model_dump(mode="json")
+    if isinstance(record, Result):
+        content["checksum"] = content_key(content)
+    write_json(path, content)
+
+
+def read_record(path: Path, kind: type[R]) -> R:
+    content = read_json(path)
+    if "checksum" in content and content.pop("checksum") != content_key(content):
+        raise DamagedFileError(path, "was edited")
+    try:
+        return kind(**content)
+    except (ValueError, TypeError):
+        raise DamagedFileError(path) from None
+
+
+class Result(Record):
+    """Figures that geoviz computed. They are stored with a checksum, so that edited ones are computed again."""
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return read_record(path, cls)
+
+    def write(self, path: Path) -> None:
+        write_record(path, self)
+
+
+@dataclass(frozen=True, eq=False)
+class TensorResult:
+    tensors: "dict[str, Tensor]"
+    header: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls(*read_tensors(path))
+
+    def write(self, path: Path) -> None:
+        write_tensors(path, self.tensors, self.header)
 
 
 def write_tensors(path: Path, tensors: "dict[str, Tensor]", header: dict[str, Any]) -> None:
@@ -43,13 +121,14 @@ def write_tensors(path: Path, tensors: "dict[str, Tensor]", header: dict[str, An
     write_atomically(path, save(packed, metadata={"geoviz": _stamped(header)}))
 
 
-def written_by_us(path: Path) -> bool:
-    """Whether this is a safetensors file with our header."""
+def read_header(path: Path) -> dict[str, Any] | None:
+    """None unless this is a whole safetensors file that geoviz wrote."""
     from safetensors import SafetensorError, safe_open
 
-    with suppress(SafetensorError), safe_open(path, "numpy") as file:
-        return "geoviz" in (file.metadata() or {})
-    return False
+    with suppress(SafetensorError, FileNotFoundError), safe_open(path, "numpy") as file:
+        if header := (file.metadata() or {}).get("geoviz"):
+            return _unstamped(header, path)
+    return None
 
 
 def read_tensors(path: Path) -> "tuple[dict[str, Tensor], dict[str, Any]]":
@@ -59,11 +138,12 @@ def read_tensors(path: Path) -> "tuple[dict[str, Tensor], dict[str, Any]]":
         with safe_open(path, "pt") as file:
             header = (file.metadata() or {}).get("geoviz")
             if header is None:
-                raise UserError(f"{path} was not written by geoviz.")
+                raise DamagedFileError(path, "was not written by geoviz")
             # Copies, so that the file can be replaced while the tensors live.
-            return {name: file.get_tensor(name).clone() for name in file.keys()}, _unstamped(header, path)  # noqa: SIM118
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except SafetensorError as error:
-        raise UserError(f"{path} is not a whole safetensors file ({error}). Restore it from a copy.") from None
+        raise DamagedFileError(path, f"is not a whole safetensors file ({error})") from None
+    return tensors, _unstamped(header, path)
 
 
 def _stamped(content: dict[str, Any]) -> str:
@@ -75,7 +155,7 @@ def _unstamped(text: str | bytes, path: Path) -> dict[str, Any]:
         content: dict[str, Any] = json.loads(text)
         newer = content.pop("format") > FORMAT
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise UserError(f"{path} is damaged. Restore it from a copy, or delete it.") from None
+        raise DamagedFileError(path) from None
     if newer:
         raise UserError(f"{path} was written by a newer geoviz. Upgrade geoviz to open it.")
     return content

@@ -1,19 +1,20 @@
-"""A job's folder: the whole truth about one training run or certification."""
+"""A job's folder: the whole truth about one piece of long work."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, TypeVar
 
 from filelock import FileLock, Timeout
 
 from geoviz.errors import UserError
 from geoviz.settings import Record
 from geoviz.steps import Progress
-from geoviz.store.files import read_json, write_json
+from geoviz.store.files import DamagedFileError, read_record, write_record
 
-State = Literal["queued", "running", "finished", "diverged", "cancelled", "interrupted", "failed"]
+State = Literal["queued", "running", "finished", "diverged", "cancelled", "interrupted", "failed", "damaged"]
+R = TypeVar("R", bound=Record)
 
 
 class Status(Record):
@@ -31,7 +32,7 @@ class Status(Record):
 
     @property
     def resumable(self) -> bool:
-        return self.state in ("cancelled", "interrupted", "failed")
+        return self.state in ("cancelled", "interrupted", "failed", "damaged")
 
 
 def is_locked(path: Path) -> bool:
@@ -56,17 +57,13 @@ class Job:
         return self.folder.parent.name
 
     def exists(self) -> bool:
-        return (self.folder / "config.json").is_file()
+        return self.folder.is_dir()
 
-    def config(self) -> dict[str, Any]:
-        return read_json(self.folder / "config.json")
-
-    def read(self, name: str) -> dict[str, Any] | None:
-        path = self.folder / f"{name}.json"
-        return read_json(path) if path.is_file() else None
+    def read(self, name: str, kind: type[R]) -> R:
+        return read_record(self.folder / f"{name}.json", kind)
 
     def write(self, name: str, record: Record) -> None:
-        write_json(self.folder / f"{name}.json", record.model_dump(mode="json"))
+        write_record(self.folder / f"{name}.json", record)
 
     def status(self) -> Status:
         status = self._written_status()
@@ -78,7 +75,12 @@ class Job:
         return status
 
     def _written_status(self) -> Status:
-        return Status(**(self.read("status") or {"state": "interrupted"}))
+        if not (self.folder / "status.json").exists():
+            return Status(state="interrupted")
+        try:
+            return self.read("status", Status)
+        except DamagedFileError:
+            return Status(state="damaged", message=f"{self.folder / 'status.json'} was edited or cut short.")
 
     @contextmanager
     def claimed(self) -> Iterator[Status]:
@@ -87,7 +89,10 @@ class Job:
             # Readers take the lock for an instant, so wait a little.
             held = FileLock(self.folder / "lock").acquire(timeout=3, poll_interval=0.01)
         except Timeout:
-            raise UserError(f"{self.id} is already running. Wait for it, or cancel it first.") from None
+            remedy = f"`geoviz runs cancel {self.id}`" if self.kind == "runs" else "Stop on its page in the app"
+            raise UserError(
+                f"{self.id} is already running. Wait for it, or stop it with Ctrl-C in its terminal or with {remedy}."
+            ) from None
         with held:
             yield self._written_status()
 

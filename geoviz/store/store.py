@@ -1,29 +1,25 @@
 """The folder that holds a user's jobs, their queue and cached results."""
 
-import hashlib
-import json
 import os
 import secrets
 import shutil
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TypeVar, cast
 
 from geoviz.errors import UserError
 from geoviz.paths import ASSETS, home_folder
 from geoviz.settings import Record
-from geoviz.store.files import write_atomically
+from geoviz.steps import Steps
+from geoviz.store.files import DamagedFileError, Result, TensorResult, write_atomically
 from geoviz.store.job import Job, Status
 
 # Where stores share a worker.
 MOST_JOBS_EACH, MOST_JOBS_WAITING = 8, 60
-
-
-def content_key(*parts: Any) -> str:
-    """A file name that stands for these JSON values."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
+R = TypeVar("R", bound=Result | TensorResult)
 
 
 @dataclass(frozen=True)
@@ -52,18 +48,34 @@ class Store:
         paths = (root / kind / name for root in (self.root, self.gallery) if root)
         return next((path for path in paths if path.exists()), None)
 
+    def find_result(self, folder: str, name: str, kind: type[R]) -> R | None:
+        """None if it was never stored, or is damaged."""
+        path = self.find(folder, name)
+        with suppress(DamagedFileError):
+            return cast(R, kind.read(path)) if path else None
+        return None
+
+    def cached(self, folder: str, name: str, kind: type[R], compute: Callable[[], Steps[R]]) -> Steps[R]:
+        """The stored result of this name. If there is none, it is computed and stored."""
+        result = self.find_result(folder, name, kind)
+        if result is None:
+            result = yield from compute()
+            result.write(self.root / folder / name)
+        return result
+
     def job(self, kind: str, name: str) -> Job | None:
         folder = self.find(kind, name)
         return Job(folder) if folder and Job(folder).exists() else None
 
     def jobs(self, kind: str) -> list[Job]:
         """The user's own jobs, newest first."""
-        folder, dated = self.root / kind, []
+        folder = self.root / kind
+        if not folder.is_dir():
+            return []
         # On plain strings: every page lists the runs, and pathlib takes five times as long.
-        for entry in os.scandir(folder) if folder.is_dir() else ():
-            with suppress(FileNotFoundError, NotADirectoryError):
-                dated.append((os.stat(f"{entry.path}/config.json").st_mtime_ns, entry.name))  # noqa: PTH116
-        return [Job(folder / name) for _, name in sorted(dated, reverse=True) if not name.startswith(".")]
+        entries = [entry for entry in os.scandir(folder) if entry.is_dir() and not entry.name.startswith(".")]
+        dated = [(_creation_time(entry.path), entry.name) for entry in entries]
+        return [Job(folder / name) for _, name in sorted(dated, reverse=True)]
 
     def gallery_jobs(self, kind: str) -> list[Job]:
         configs = sorted((self.gallery / kind).glob("*/config.json")) if self.gallery else []
@@ -74,7 +86,8 @@ class Store:
 
     def create(self, kind: str, name: str, config: Record) -> Job:
         """A job folder that appears whole. If another caller made this name first, theirs is returned."""
-        job, draft = Job(self.root / kind / name), Job(self.root / kind / f".{secrets.token_hex(8)}")
+        job = Job(self.root / kind / name)
+        draft = Job(self.root / kind / f".{secrets.token_hex(8)}")
         try:
             draft.write("config", config)
             draft.folder.rename(job.folder)
@@ -87,21 +100,15 @@ class Store:
             shutil.rmtree(draft.folder, ignore_errors=True)
         return job
 
-    def job_for(self, kind: str, name: str, request: Record) -> Job:
-        """The job that answers a request which is named after its content, made if there is none."""
-        job = self.job(kind, name) or self.create(kind, name, request)
-        if job.status().resumable:
-            job.write("config", request)  # The same files may have moved since.
-        return job
-
     def enqueue(self, job: Job) -> None:
         """Ask for a new or stopped job to be run. One that is running or done is left alone."""
-        if not job.status().resumable:
+        if job.status().resumable:
+            if self.hub:
+                self._check_fair_share()
+        elif not self._lost_its_ticket(job):
             return
-        if self.hub:
-            self._check_fair_share()
         with job.claimed() as before:
-            if before.done or before.state == "queued":
+            if before.done or (before.state == "queued" and not self._lost_its_ticket(job)):
                 return
             job.stop_file.unlink(missing_ok=True)
             # The ticket comes first: a job marked as queued with no ticket would wait for ever.
@@ -109,11 +116,15 @@ class Store:
             write_atomically(ticket, self.root.relative_to(self.worker_home).as_posix().encode())
             job.write("status", Status(state="queued", progress=before.progress))
 
+    def _lost_its_ticket(self, job: Job) -> bool:
+        # In this order, since the worker marks a job as running before it deletes the ticket.
+        return job not in self.queue().values() and job.status().state == "queued"
+
     def queue(self) -> dict[Path, Job]:
         """Waiting jobs by their ticket, oldest first. Whoever takes a job deletes its ticket."""
         waiting = {}
         for ticket in sorted((self.worker_home / "queue").glob("[0-9]*.*.*")):
-            with suppress(FileNotFoundError):
+            with suppress(FileNotFoundError, UnicodeDecodeError):
                 waiting[ticket] = Job(self.worker_home.joinpath(ticket.read_text(), *ticket.name.split(".", 2)[1:]))
         return waiting
 
@@ -135,3 +146,10 @@ class Store:
                         job.write("status", Status(state="cancelled", progress=before.progress))
             except UserError:
                 pass  # The worker took it just now, and will see the stop file.
+
+
+def _creation_time(job_folder: str) -> int:
+    try:
+        return os.stat(f"{job_folder}/config.json").st_mtime_ns  # noqa: PTH116
+    except FileNotFoundError:
+        return 0

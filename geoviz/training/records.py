@@ -6,6 +6,8 @@ from pydantic import Field
 
 from geoviz.settings import Record
 
+DIVERGED = "The run diverged"  # how its closing message then begins
+
 
 class Sample(Record):
     picture: str  # a data URI
@@ -38,4 +40,5 @@ class History(Record):
     samples: Samples | None = None
     clean_accuracy: float | None = None  # on the test split, measured once at the end
     test_size: int = 0
+    notes: tuple[str, ...] = ()  # about its data
     diverged: str = ""  # why, if it did

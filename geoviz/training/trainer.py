@@ -9,7 +9,9 @@ import torch
 from torch import Tensor
 
 from geoviz.data.augment import shift_and_flip
+from geoviz.data.catalog import CATALOG
 from geoviz.data.dataset import Dataset
+from geoviz.data.example_hashes import are_among, example_hashes
 from geoviz.devices import mixed_seed, seeded_globally
 from geoviz.distributional.head import WdcSettings
 from geoviz.errors import UserError
@@ -24,7 +26,7 @@ from geoviz.training.methods import PARTS
 from geoviz.training.methods.method import Base, Batch, Context
 from geoviz.training.monitor import Monitor, beats_guessing, commonest_share
 from geoviz.training.optimizer import build_optimizer, learning_rate, optimizer_tensors, restore_optimizer
-from geoviz.training.records import Epoch, History, Samples
+from geoviz.training.records import DIVERGED, Epoch, History, Samples
 from geoviz.transport.embeddings import Pixels
 
 _LOSS_POINTS = 200
@@ -48,7 +50,10 @@ def new_model(config: TrainConfig, data: Dataset, split_from: str | None) -> Cla
         **scale,
     )
     with seeded_globally(config.seed):
-        return Classifier(card)
+        model = Classifier(card)
+    if data.name not in CATALOG:  # The user's own files may be gone or changed by the time that it is tested.
+        model.training_hashes = example_hashes(data.train.stored)
+    return model
 
 
 def check_fit(config: TrainConfig, data: Dataset) -> None:
@@ -68,7 +73,8 @@ class Trainer:
 
     def __init__(self, config: TrainConfig, data: Dataset, store: Store, watching: bool = True) -> None:
         """Without `watching`, epochs record no geodesic and no samples."""
-        split_from, data = data.test.fingerprint if data.undivided else None, data.divided()
+        split_from = data.test.fingerprint if data.undivided else None
+        data = data.divided()
         check_fit(config, data)
         self.config, self.data, self.store, self.watching = config, data, store, watching
         self.train, self.validation = data.train.hold_out(config.validation)
@@ -101,7 +107,9 @@ class Trainer:
         held_out = len(self.validation) > 0
         self.monitor = Monitor(self.validation if held_out else self.train, embedding, SUITES.get(self.config.perturb))
         watched = "validation" if held_out else "training"
-        self.history = History(class_names=self.data.class_names, watched=watched, embedding=embedding.name)
+        self.history = History(
+            class_names=self.data.class_names, watched=watched, embedding=embedding.name, notes=self.data.notes
+        )
 
     def train_epoch(self) -> Steps[None]:
         """One pass. If it diverges, the weights go back to what they were before it."""
@@ -127,7 +135,7 @@ class Trainer:
         if problem := self._close_epoch(float(torch.stack(losses).mean()), started):
             self.model.load_state_dict(good_weights)
             kept = f"the weights of epoch {epoch}" if epoch else "its starting weights"
-            self._record(diverged=f"The run diverged in epoch {epoch + 1}: {problem}. It keeps {kept}. {_REMEDY}")
+            self._record(diverged=f"{DIVERGED} in epoch {epoch + 1}: {problem}. It keeps {kept}. {_REMEDY}")
 
     def _step(self, rows: Tensor, step: int) -> Tensor:
         done = (step + 0.5) / (self.steps_per_epoch * self.config.epochs)
@@ -188,12 +196,20 @@ class Trainer:
     def conclude(self) -> str:
         """Measure the test accuracy, and return what the user should know about the run."""
         self._record(clean_accuracy=accuracy(self.model.eval(), self.data.test), test_size=len(self.data.test))
+        self._note_repeated_examples()
         rate, split = self.history.clean_accuracy or 0, self.data.test
         if self.config.perturb != "none" and self.history.epochs:  # Unperturbed inputs may be strange to it.
             rate, split = self.history.epochs[-1].accuracy, self.monitor.watched
         if self.history.diverged or beats_guessing(rate, split):
             return self.history.diverged
         return f"The model does no better than guessing: it collapsed, or needs more epochs. {_REMEDY}"
+
+    def _note_repeated_examples(self) -> None:
+        if not self.model.training_hashes:
+            return
+        if count := int(are_among(self.data.test.stored, self.model.training_hashes).sum()):
+            note = f"{count:,} of the {len(self.data.test):,} test examples are also in the training set."
+            self._record(notes=(*self.data.notes, note))
 
     def _progress(self, stage: str, within_epoch: float, started: float) -> Progress:
         done, seconds = len(self.history.epochs) + within_epoch, time.monotonic() - started

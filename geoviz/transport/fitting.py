@@ -14,8 +14,7 @@ from geoviz.errors import UserError
 from geoviz.settings import Settings
 from geoviz.steps import Progress, Steps
 from geoviz.store import Store
-from geoviz.store.files import read_tensors, write_tensors
-from geoviz.store.store import content_key
+from geoviz.store.files import TensorResult, content_key
 from geoviz.transport.embeddings import PCA, Embedding, EmbeddingName, Latent, Pixels
 from geoviz.transport.pretrained import DEFAULT_WEIGHTS, ResNetFeatures, cached_weights
 
@@ -101,7 +100,7 @@ def stored_embedding(store: Store, data: Dataset, settings: EmbeddingSettings) -
     if settings.embedding not in ("pixels", "pca") and not (data.spec.kind == "image" and data.spec.shape[0] in (1, 3)):
         raise UserError(f"The embedding {settings.embedding} is for grey or RGB images. Use pixels or pca.")
     guide = ResNetFeatures(settings.resnet_weights) if settings.embedding.startswith("resnet") else None
-    embedding = yield from _fitted(store, data, settings)
+    embedding = yield from _stored_space(store, data, settings)
     embedding.name, embedding.guide = settings.embedding, guide
     return embedding.requires_grad_(False).to(data.train.labels.device)
 
@@ -111,34 +110,40 @@ def stored_guides(store: Store, embedding: Embedding, split: Split) -> Steps[Ten
     if not isinstance(guide := embedding.guide, ResNetFeatures):
         return None
     name = f"{content_key(split.fingerprint, fingerprint(*guide.parameters()))}-features.safetensors"
-    if path := store.find("embeddings", name):
-        return read_tensors(path)[0]["features"].to(split.labels.device)
-    features = []
-    for images in (batches := split.stored.split(64)):
-        features.append(guide(images))
-        yield Progress(stage="Computing ResNet features, once for this data", fraction=len(features) / len(batches))
-    write_tensors(store.root / "embeddings" / name, {"features": torch.cat(features)}, {})
-    return torch.cat(features)
+
+    def compute() -> Steps[TensorResult]:
+        batches = split.stored.split(64)
+        features = []
+        for images in batches:
+            features.append(guide(images))
+            yield Progress(stage="Computing ResNet features, once for this data", fraction=len(features) / len(batches))
+        return TensorResult({"features": torch.cat(features)})
+
+    stored = yield from store.cached("embeddings", name, TensorResult, compute)
+    return stored.tensors["features"].to(split.labels.device)
 
 
-def _fitted(store: Store, data: Dataset, settings: EmbeddingSettings) -> Steps[Embedding]:
-    name, size, file_name = settings.moves_in, settings.latent_size, _file_name(data, settings)
-    if name == "pixels":
+def _stored_space(store: Store, data: Dataset, settings: EmbeddingSettings) -> Steps[Embedding]:
+    """The space in which samples move."""
+    if settings.moves_in == "pixels":
         return Pixels(data.spec)
-    embedding: Embedding
-    if path := store.find("embeddings", file_name):
-        with seeded_globally(0):
-            embedding = PCA(data.spec, size) if name == "pca" else Latent(data.spec, size)
-        embedding.load_state_dict(read_tensors(path)[0])
-        return embedding
-    embedding = fit_pca(data.train, size) if name == "pca" else (yield from fit_vae(data.train, settings))
-    write_tensors(store.root / "embeddings" / file_name, embedding.state_dict(), {"data": data.name})
+    is_pca = settings.moves_in == "pca"
+
+    def fit() -> Steps[TensorResult]:
+        fitted = fit_pca(data.train, settings.latent_size) if is_pca else (yield from fit_vae(data.train, settings))
+        return TensorResult(fitted.state_dict(), {"data": data.name})
+
+    stored = yield from store.cached("embeddings", _file_name(data, settings), TensorResult, fit)
+    with seeded_globally(0):
+        embedding = PCA(data.spec, settings.latent_size) if is_pca else Latent(data.spec, settings.latent_size)
+    embedding.load_state_dict(stored.tensors)
     return embedding
 
 
 def _file_name(data: Dataset, settings: EmbeddingSettings) -> str:
-    is_vae, epochs = settings.moves_in == "vae", settings.vae_epochs
-    variant = f"-{epochs}-epochs" * (is_vae and epochs != _VAE_EPOCHS) + "-augmented" * (
-        is_vae and settings.vae_augment
-    )
-    return f"{data.family or data.train.fingerprint}-{settings.moves_in}-{settings.latent_size}{variant}.safetensors"
+    name = f"{data.family or data.train.fingerprint}-{settings.moves_in}-{settings.latent_size}"
+    if settings.moves_in == "vae" and settings.vae_epochs != _VAE_EPOCHS:
+        name += f"-{settings.vae_epochs}-epochs"
+    if settings.moves_in == "vae" and settings.vae_augment:
+        name += "-augmented"
+    return f"{name}.safetensors"

@@ -16,9 +16,9 @@ from pathlib import Path
 import torch
 
 import geoviz
-from geoviz.experiments import runs
-from geoviz.experiments.runs import Run, create_run
-from geoviz.experiments.worker import serve
+from geoviz.jobs.worker import serve
+from geoviz.library import runs
+from geoviz.library.runs import Run, create_run
 from geoviz.store import Store
 from geoviz.store.files import read_json, read_tensors
 from geoviz.training.config import TrainConfig

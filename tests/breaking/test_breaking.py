@@ -12,12 +12,12 @@ from torch import nn
 
 import geoviz
 from geoviz.errors import UserError
-from geoviz.experiments.certifications import CertifyRequest, StoredCertification
-from geoviz.experiments.jobs import run_job
-from geoviz.experiments.runs import Run
-from geoviz.experiments.sweeps.running import StoredSweep
-from geoviz.experiments.sweeps.summary import summary
+from geoviz.jobs.running import run_job
+from geoviz.library.runs import Run
+from geoviz.measures.certification_job import CertifyRequest, StoredCertification
 from geoviz.steps import finish
+from geoviz.sweeps.running import StoredSweep
+from geoviz.sweeps.summary import summary
 from tests.cli.test_cli import run
 from tests.helpers import Function
 

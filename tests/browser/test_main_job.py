@@ -1,6 +1,6 @@
 import csv
 
-from geoviz.experiments.runs import Run
+from geoviz.library.runs import Run
 from tests.browser.driving import choose, download, go_to, plot, scrub, settle, traces, type_into, wait_for_plot
 from tests.helpers import wait_for
 

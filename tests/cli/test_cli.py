@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 import geoviz
 from geoviz.cli import COMMANDS, main
-from geoviz.experiments.presets import PRESETS
 from geoviz.training.config import TrainConfig
+from geoviz.training.presets import PRESETS
 
 
 def run(line):

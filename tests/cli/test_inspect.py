@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import geoviz
-from geoviz.experiments.inspection.closeup import close_up
+from geoviz.reports.close_up import close_up
 from tests.cli.test_cli import answer, run
 
 FACTORY = """

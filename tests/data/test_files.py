@@ -13,7 +13,7 @@ from geoviz.data import cifar
 from geoviz.data.download import raw_folder
 from geoviz.data.loading import load_dataset
 from geoviz.errors import UserError
-from geoviz.experiments.library import fitted
+from geoviz.library.model_files import fitted
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 8, 3), dtype=np.uint8)
 GREY, LABELS = PIXELS[..., 0], np.array([2, 0, 1, 1, 0, 2])

@@ -14,7 +14,7 @@ from geoviz.distributional.bures import bures_squared, centred, feature_margin
 from geoviz.distributional.critic import Critic, diffused, generator_estimate
 from geoviz.distributional.head import WdcSettings, class_targets
 from geoviz.errors import UserError
-from geoviz.experiments import distributional
+from geoviz.lessons import distributional
 from geoviz.models.architectures import ARCHITECTURES
 from geoviz.models.classifier import Classifier, ModelCard
 from geoviz.theory.transport import _power

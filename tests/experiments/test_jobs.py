@@ -5,11 +5,12 @@ import torch
 
 import geoviz
 from geoviz.errors import UserError
-from geoviz.experiments.certifications import CertifyRequest, StoredCertification, certification_job
-from geoviz.experiments.jobs import KINDS, run_job
-from geoviz.experiments.library import find_model
-from geoviz.experiments.runs import Run, create_run
-from geoviz.experiments.worker import serve, submit
+from geoviz.jobs.protocol import KINDS
+from geoviz.jobs.running import run_job
+from geoviz.jobs.worker import serve, submit
+from geoviz.library.model_files import find_model
+from geoviz.library.runs import Run, create_run
+from geoviz.measures.certification_job import CertifyRequest, StoredCertification, certification_job
 from geoviz.smoothing.settings import CertifySettings
 from geoviz.steps import finish
 from geoviz.training.config import TrainConfig

@@ -13,23 +13,23 @@ from scipy import stats
 
 import geoviz
 from geoviz.errors import UserError
-from geoviz.experiments.certifications import CertifyRequest, certification_job
-from geoviz.experiments.claims import claims, claims_markdown
-from geoviz.experiments.housekeeping import rename_run
-from geoviz.experiments.jobs import run_job
-from geoviz.experiments.library import find_model
-from geoviz.experiments.runs import Run
-from geoviz.experiments.sweeps import running, slots
-from geoviz.experiments.sweeps.cost import estimated_sweep_seconds
-from geoviz.experiments.sweeps.published import published_figures, published_table
-from geoviz.experiments.sweeps.reading import parse_sweep, read_sweep, recipe_file, recipe_names
-from geoviz.experiments.sweeps.summary import differences_of, rows_of
-from geoviz.experiments.sweeps.trial import run_trial
+from geoviz.jobs.running import run_job
+from geoviz.library.housekeeping import rename_run
+from geoviz.library.model_files import find_model
+from geoviz.library.runs import Run
+from geoviz.measures.certification_job import CertifyRequest, certification_job
 from geoviz.paths import data_folder
 from geoviz.smoothing.logs import read_log
 from geoviz.smoothing.settings import CertifySettings
 from geoviz.steps import finish, follow
 from geoviz.store import Store
+from geoviz.sweeps import running, slots
+from geoviz.sweeps.claims import claims, claims_markdown
+from geoviz.sweeps.cost import estimated_sweep_seconds
+from geoviz.sweeps.published import published_figures, published_table
+from geoviz.sweeps.reading import parse_sweep, read_sweep, recipe_file, recipe_names
+from geoviz.sweeps.summary import differences_of, rows_of
+from geoviz.sweeps.trial import run_trial
 from tests.cli.test_cli import run
 from tests.helpers import small, wait_for
 

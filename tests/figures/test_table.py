@@ -1,9 +1,9 @@
 import csv
 
-from geoviz.figures.gallery import Tile, picture_row
-from geoviz.figures.style import line
-from geoviz.figures.table import Table
 from geoviz.settings import command_line
+from geoviz.views.picture_rows import Tile, picture_row
+from geoviz.views.style import line
+from geoviz.views.table import Table
 
 
 def test_a_name_stays_text_in_a_spreadsheet():

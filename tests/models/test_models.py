@@ -5,8 +5,8 @@ import geoviz
 from geoviz.data.dataset import InputSpec
 from geoviz.errors import UserError
 from geoviz.evaluation.accuracy import accuracy
-from geoviz.experiments.library import runs_with_models
-from geoviz.experiments.runs import Run
+from geoviz.library.model_files import runs_with_models
+from geoviz.library.runs import Run
 from geoviz.models.classifier import Classifier, ModelCard
 from geoviz.paths import ASSETS
 from geoviz.steps import finish

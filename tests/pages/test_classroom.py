@@ -4,11 +4,11 @@ from urllib.parse import urlsplit
 import pytest
 from starlette.responses import PlainTextResponse
 
-from app import visitor
-from app.gate import VISITOR_COOKIE, Gate
+from app.server import visitor
+from app.server.gate import VISITOR_COOKIE, Gate
 from geoviz.errors import UserError
-from geoviz.experiments.runs import create_run
-from geoviz.experiments.worker import serve
+from geoviz.jobs.worker import serve
+from geoviz.library.runs import create_run
 from geoviz.paths import CLASSROOM_VARIABLE
 from geoviz.store import Store
 from geoviz.training.config import TrainConfig

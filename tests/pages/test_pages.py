@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import geoviz
-from app.layout import plain
-from geoviz.experiments.runs import Run
-from geoviz.experiments.worker import serve
+from app.widgets.layout import plain
+from geoviz.jobs.worker import serve
+from geoviz.library.runs import Run
 from geoviz.paths import UI_ROOT
 
 

@@ -5,8 +5,8 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from app.layout import plain
-from geoviz.experiments.worker import serve
+from app.widgets.layout import plain
+from geoviz.jobs.worker import serve
 from tests.pages.test_pages import button
 
 LESSON = (Path(__file__).parents[2] / "docs" / "teaching.md").read_text("utf-8")

@@ -9,8 +9,7 @@ from geoviz.models.borrowing import evaluating
 from geoviz.smoothing.sampler import Sampler
 from geoviz.smoothing.settings import SmoothingSettings
 from geoviz.steps import Progress, Steps
-from geoviz.store.files import read_tensors, write_tensors
-from geoviz.store.store import content_key
+from geoviz.store.files import content_key, read_tensors, write_tensors
 from geoviz.training.methods import noisy
 from geoviz.training.methods.method import Batch
 

@@ -1,0 +1,84 @@
+"""Starting a recipe, or a sweep of one's own."""
+
+from typing import get_args
+
+import streamlit as st
+
+from app.server import backend, visitor
+from app.widgets import choosers, layout
+from app.widgets.fields import IN_URL
+from geoviz.errors import UserError
+from geoviz.jobs.worker import submit
+from geoviz.measures.geodesic import GeodesicLoss
+from geoviz.settings import command_line
+from geoviz.steps import duration
+from geoviz.store import Store
+from geoviz.sweeps.cost import estimated_sweep_seconds
+from geoviz.sweeps.plan import Sweep
+from geoviz.sweeps.reading import Scale, parse_sweep, read_sweep, recipe_file, recipe_names
+from geoviz.sweeps.running import StoredSweep, SweepRequest
+from geoviz.views.words import counted
+
+_OWN = "your own"
+_EXAMPLE = """title = "Does a larger t help?"
+seeds = [0, 1, 2]
+split = "validation"
+
+[train]
+data = "mnist-sample"
+method = "gaussian+geodesic"
+sigma = 1.0
+epochs = 3
+
+[grid]
+fixed_t = [0.1, 0.25, 0.4]
+
+[certify]
+n = 2000
+radii = [0, 1, 2]
+limit = 200
+"""
+
+
+def show_launcher(store: Store) -> None:
+    names = [_OWN, *sorted(recipe_names(), key=lambda name: not name.startswith(("table", "figure")))]
+    with st.container(horizontal=True):
+        name = st.selectbox("Recipe", names, names.index("table-1"), key="recipe", width=260, **IN_URL)
+        has_study = name != _OWN and "[scale.study]" in recipe_file(name).read_text("utf-8")
+        scale = st.selectbox(
+            "Scale", get_args(Scale)[: 2 + has_study], key="scale", width=160, disabled=name == _OWN, **IN_URL
+        )
+    if name == _OWN:
+        text = st.text_area("A sweep file, in TOML", _EXAMPLE, height=420, key="toml")
+        sweep, command = parse_sweep(text.encode()), "geoviz sweep sweep.toml"
+        if visitor.in_classroom():
+            _check_names(sweep)
+        layout.download("sweep.toml", text, "sweep.toml")
+    else:
+        sweep, command = read_sweep(recipe_file(name), scale), command_line("reproduce", name, scale=scale)
+    layout.section(layout.plain(sweep.title))
+    st.markdown(layout.plain(f"{sweep.summary} {sweep.differences}".strip()))
+    trials = sweep.trials()
+    seconds = estimated_sweep_seconds(sweep, backend.dataset)
+    st.markdown(
+        f"**{counted(len(trials), 'trial')}, about {duration(seconds)} on this machine.** "
+        "It goes on if you close this tab."
+    )
+    at_hand = [choosers.offer_download(data) for data in sorted({trial.config.data for trial in trials})]
+    if all(at_hand) and st.button("Start", type="primary", icon=":material/play_arrow:"):
+        visitor.check_duration(seconds)
+        job = StoredSweep.create(store, SweepRequest.of(sweep, command, backend.dataset))
+        submit(store, job)
+        st.session_state["_started"] = job.id
+        st.rerun()
+    layout.commands(command)
+
+
+def _check_names(sweep: Sweep) -> None:
+    known = choosers.data_names()
+    for trial in sweep.trials():
+        if trial.config.data not in known:
+            raise UserError(f"In a classroom, a sweep's data is one of: {', '.join(known)}.")
+        visitor.check_embedding(trial.config.embedding_settings())
+    for step in sweep.steps(GeodesicLoss):
+        visitor.check_embedding(step)

@@ -1,0 +1,87 @@
+"""One sweep's results."""
+
+import streamlit as st
+
+from app.widgets import layout
+from app.widgets.fields import IN_URL
+from app.widgets.job_controls import job_controls
+from geoviz.library.housekeeping import delete_job
+from geoviz.store import Job, Store
+from geoviz.sweeps.plan import VARIANT, row_title
+from geoviz.sweeps.published import published_table
+from geoviz.sweeps.running import StoredSweep
+from geoviz.sweeps.summary import Row, differences_of, rows_of
+from geoviz.views import sweep_tables as tables
+from geoviz.views import sweeps as figures
+from geoviz.views.table import Cell, Table
+
+OPENING_SWEEP = "mnist-geodesic"
+_ALL_RADII = "The whole curve"
+
+
+def show_sweeps(store: Store) -> None:
+    jobs = {job.id: job for job in store.jobs(StoredSweep.kind) + store.gallery_jobs(StoredSweep.kind)}
+    opening = next((index for index, name in enumerate(jobs) if name == OPENING_SWEEP), 0)
+    job = jobs[st.selectbox("Sweep", list(jobs), opening, key="sweep", width=420, **IN_URL)]
+    layout.polling(lambda: _show(store, job), job.status().active, seconds=1.5, about=["view", "sweep"])
+    if not store.in_gallery(job) and not job.status().active:
+        with st.popover("Delete", icon=":material/delete:"):
+            st.button("Delete this sweep's table; its runs stay", on_click=_delete, args=(store, job))
+
+
+def _delete(store: Store, job: Job) -> None:
+    with layout.explaining_errors():
+        delete_job(store, job)
+        st.session_state.sweep = OPENING_SWEEP
+
+
+def _show(store: Store, job: Job) -> bool:
+    stored = StoredSweep.read(job)
+    sweep = stored.sweep
+    rows = rows_of(stored)
+    layout.section(layout.plain(sweep.title))
+    if sweep.summary:
+        st.markdown(layout.plain(sweep.summary))
+    job_controls(store, job, stored.status)
+    if rows:
+        _plot(rows, [name for name, values in sweep.grid.items() if len(values) > 1], bool(sweep.published))
+        st.caption(
+            f"On the {sweep.split} split. Accuracies are in %, with 95% intervals over seeds. {sweep.out_of_reach()}"
+        )
+        table = tables.wide_table(rows)
+        layout.table(
+            table,
+            "results",
+            lambda: layout.download("Numbers in full", tables.long_table(rows).csv(), "results-in-full.csv"),
+            lambda: layout.download("LaTeX", table.latex(), "results.tex"),
+        )
+    if sweep.published:
+        st.caption(f"**Published:** {layout.plain(published_table(sweep.published).source)}.")
+    if sweep.differences:
+        st.caption(f"**Where the protocol differs:** {layout.plain(sweep.differences)}")
+    if differences := differences_of(stored):
+        with st.expander("Paired differences, on the same seeds, examples and noise; shares in points"):
+            layout.table(tables.difference_table(differences), "differences")
+    with st.expander("Trials"):
+        trials: list[list[Cell]] = [
+            [row_title(t.row), t.seed, t.run, t.training_seconds, t.error or t.note] for t in stored.results
+        ]
+        layout.table(Table(["Row", "Seed", "Run", "Training, s", "Note"], trials, {"Training, s": ".0f"}), "trials")
+    layout.commands(stored.command)
+    return stored.status.active
+
+
+def _plot(rows: list[Row], axes: list[str], has_published: bool) -> None:
+    curves = [each.curve for each in rows[0].estimates.values() if each.curve]
+    names = tables.measure_names(rows)
+    options = [_ALL_RADII] if len(curves) > 3 and len(rows) <= 12 else []
+    all_zero = [name for name in names if not any(row.estimates[name].mean for row in rows if name in row.estimates)]
+    options += [name for name in reversed(names) if name not in all_zero] + all_zero
+    with st.container(horizontal=True):
+        measure = st.selectbox("Plot", options, key="plot", width=260, **IN_URL)
+        along = st.selectbox("Against", [*axes[::-1], "row"], key="against", width=260, **IN_URL) if axes else "row"
+    if measure == _ALL_RADII:
+        layout.chart(figures.curves_figure(rows, curves[0]), "sweep-plot")
+        st.caption("Bands are intervals over seeds." + (" Dotted lines are published." if has_published else ""))
+    else:
+        layout.chart(figures.ablation_figure(rows, measure, None if along in ("row", VARIANT) else along), "sweep-plot")

@@ -1,0 +1,99 @@
+"""Letting the user settle or correct what was worked out about a checkpoint."""
+
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from app.server import backend, visitor
+from app.widgets import layout
+from geoviz.checkpoints.findings import SCALE, Findings, Hints
+from geoviz.data.classes import class_names_text, names_for_outputs, parse_class_names
+from geoviz.errors import UserError
+from geoviz.jobs.worker import submit
+from geoviz.library.imports import Import, ImportRequest
+from geoviz.library.model_files import ModelFile
+from geoviz.settings import numbers
+
+
+def start_import(path: Path, data: str | None, hints: Hints) -> None:
+    """The page turns to the new model on its next run."""
+    store = visitor.store()
+    request = ImportRequest.of(ModelFile(str(path), path), backend.dataset(data) if data else None, hints)
+    job = Import.create(store, request)
+    submit(store, job)
+    st.session_state["_next_model"] = job.id
+    st.rerun()
+
+
+def _correct(imported: Import, findings: Findings, choices: dict[str, str], **changes: Any) -> None:
+    """Earlier corrections stay."""
+    hints = imported.request.hints.corrected(choices, **changes)
+    start_import(Path(imported.request.path), findings.data or None, hints)
+
+
+def ask(imported: Import, findings: Findings) -> None:
+    assert findings.best and findings.runner_up
+    st.warning(layout.plain(findings.question))
+    differences = findings.differences()
+    with st.container(horizontal=True):
+        for side, reading in enumerate((findings.best, findings.runner_up)):
+            label = layout.plain("; ".join(both[side] for both in differences.values()) or reading.architecture)
+            if st.button(f"Likelier: {label}" if side == 0 else label, key=f"reading-{side}"):
+                _correct(imported, findings, reading.picks)
+
+
+def offer_trust(imported: Import, findings: Findings) -> None:
+    if findings.best and st.button(f"{findings.best.accuracy:.0%} is about right: go on with this candidate"):
+        _correct(imported, findings, {}, trust=True)
+
+
+def correction_form(imported: Import, findings: Findings) -> None:
+    picks = findings.best.picks if findings.best else {}
+    with st.expander("Correct it"), st.form(f"correct-{imported.job.id}", border=False):
+        st.caption("These are the choices that the tensors' shapes leave open, each at the option that fits best.")
+        changed: dict[str, str] = {}
+        with st.container(horizontal=True):
+            for name, others in findings.options.items():
+                options = list(dict.fromkeys([picks[name], *others]))
+                if len(options) > 1:
+                    label = st.selectbox(name.capitalize(), options, width=420 if name == "layout" else 200)
+                    if label != picks[name]:
+                        changed[name] = label
+        with st.container(horizontal=True):
+            mean = st.text_input("Another mean", placeholder="one for each channel")
+            std = st.text_input("Another std", placeholder="one for each channel")
+            size = st.number_input("Another input size", 4, 1024, imported.request.hints.input_size)
+            weights = st.selectbox("Weights", findings.weights) if len(findings.weights) > 1 else None
+        if st.form_submit_button("Rebuild"):
+            with layout.explaining_errors():
+                scale = _typed_scale(mean, std, findings)
+                if scale:
+                    changed.pop(SCALE, None)
+                _correct(imported, findings, changed, input_size=size, weights=weights, **scale)
+
+
+def _typed_scale(mean: str, std: str, findings: Findings) -> dict[str, Any]:
+    """The one that is left empty stays as it is shown."""
+    if not (mean.strip() or std.strip()):
+        return {}
+    shown_mean, shown_std = findings.scale()
+    try:
+        return {"mean": numbers(mean) or shown_mean, "std": numbers(std) or shown_std}
+    except ValueError as error:
+        raise UserError(f"{error} Separate the channels by commas.") from None
+
+
+def class_names_form(model: backend.Model, imported: Import | None) -> None:
+    card = model.network.card
+    known = class_names_text(card.class_names) if card.class_names_from else ""
+    with st.expander("Class names"), st.form(f"names-{model.file.name}", border=False):
+        label = f"The model's {len(card.class_names):,} outputs in order, by the data's names"
+        text = st.text_area(label, known, placeholder="cat, dog, horse", help="Between commas, or one on each line.")
+        if st.form_submit_button("Use these names"):
+            with layout.explaining_errors():
+                names = names_for_outputs(parse_class_names(text), len(card.class_names))
+                if imported and imported.result and Path(imported.request.path).is_file():
+                    _correct(imported, imported.result, {}, class_names=names)
+                else:
+                    start_import(model.file.path, None, Hints(class_names=names))

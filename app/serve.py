@@ -1,0 +1,23 @@
+"""What the `geoviz` command serves: the app behind its gate."""
+
+import os
+import sys
+import threading
+from importlib import import_module
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT))
+
+import streamlit as st
+from starlette.middleware import Middleware
+
+from app.server.base_url import Rooted
+from app.server.gate import Gate
+from geoviz.paths import CLASSROOM_VARIABLE
+
+app = st.App(
+    ROOT / "app" / "main.py",
+    middleware=[Middleware(Gate, token=os.environ.get(CLASSROOM_VARIABLE)), Middleware(Rooted)],
+)
+threading.Thread(target=import_module, args=("pandas",), daemon=True).start()  # while the browser opens

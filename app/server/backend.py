@@ -1,0 +1,117 @@
+"""Cached access to the backend. What is cached is shared by all tabs, so pages never change it."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import streamlit as st
+from torch import Tensor
+
+from app.server import visitor
+from geoviz.data.dataset import Dataset
+from geoviz.data.loading import load_dataset
+from geoviz.devices import pick_device
+from geoviz.evaluation.geodesic import PerformanceGeodesic, frame_logits, measure, t_grid
+from geoviz.lessons import distributional, latent
+from geoviz.lessons.latent import Filmstrip, Triangle
+from geoviz.library.model_files import ModelFile, find_model
+from geoviz.library.opening import Subject, open_subject
+from geoviz.measures.geodesic import GeodesicSettings, path_between
+from geoviz.models.classifier import Classifier
+from geoviz.paths import data_folder
+from geoviz.steps import finish
+from geoviz.transport.embeddings import Embedding, EmbeddingName
+from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
+from geoviz.transport.geodesic import Geodesic
+
+
+@dataclass(frozen=True)
+class Model:
+    file: ModelFile
+    digest: str
+    network: Classifier
+
+
+def model(name: str) -> Model:
+    file = find_model(visitor.store(), name)
+    return _model(str(file.path), file.digest(), file)
+
+
+@st.cache_resource(max_entries=32, show_spinner=False)
+def _model(path: str, digest: str, _file: ModelFile) -> Model:
+    return Model(_file, digest, _file.load().to(pick_device()))
+
+
+def dataset(name: str) -> Dataset:
+    path = data_folder() / name
+    return _dataset(name, path.stat().st_mtime_ns if path.exists() else 0)
+
+
+@st.cache_resource(max_entries=4, show_spinner="Loading the data")
+def _dataset(name: str, version: int) -> Dataset:
+    return load_dataset(name)
+
+
+_cached = partial(
+    st.cache_resource,
+    show_spinner=False,
+    hash_funcs={
+        GeodesicSettings: repr,
+        Model: lambda model: model.digest,
+        Dataset: lambda data: (data.name, data.test.fingerprint, data.class_names),
+    },
+)
+
+
+def subject(model: Model, data_name: str) -> Subject:
+    return _subject(str(model.file.path), model, dataset(data_name))
+
+
+@_cached(max_entries=16)
+def _subject(path: str, model: Model, data: Dataset) -> Subject:
+    return finish(open_subject(visitor.store(), model.file, data))
+
+
+@_cached(max_entries=8)
+def embedding(data: Dataset, name: EmbeddingName, latent_size: int) -> Embedding:
+    return finish(stored_embedding(visitor.store(), data, EmbeddingSettings(embedding=name, latent_size=latent_size)))
+
+
+@_cached(max_entries=32)
+def path(data: Dataset, classes: tuple[int, int], settings: GeodesicSettings) -> Geodesic:
+    return path_between(data, classes, embedding(data, settings.embedding, settings.latent_size), settings)
+
+
+@_cached(max_entries=4)
+def _frames(data: Dataset, classes: tuple[int, int], settings: GeodesicSettings) -> Tensor:
+    return path(data, classes, settings).frames(t_grid(settings.points))
+
+
+@_cached(max_entries=512)
+def curve(model: Model, data: Dataset, classes: tuple[int, int], settings: GeodesicSettings) -> PerformanceGeodesic:
+    logits = frame_logits(model.network, _frames(data, classes, settings))
+    return measure(logits, classes, settings.embedding, settings.labels, settings.seed)
+
+
+@_cached(max_entries=64)
+def comparison(data: Dataset, classes: tuple[int, int], settings: GeodesicSettings) -> latent.LatentComparison:
+    return latent.LatentComparison.of(
+        data, classes, embedding(data, settings.embedding, settings.latent_size), settings
+    )
+
+
+@_cached(max_entries=256)
+def filmstrips(
+    model: Model, data: Dataset, classes: tuple[int, int], settings: GeodesicSettings, row: int
+) -> list[Filmstrip]:
+    return comparison(data, classes, settings).filmstrips(model.network, row)
+
+
+@_cached(max_entries=256)
+def triangle(model: Model, data: Dataset, classes: tuple[int, int, int], settings: GeodesicSettings) -> Triangle:
+    return latent.triangle(model.network, data, classes, embedding(data, settings.embedding, settings.latent_size))
+
+
+@_cached(max_entries=8)
+def margins(model: Model, data: Dataset) -> tuple[Tensor, Tensor]:
+    clouds = distributional.feature_clouds(model.network, data.test.limited(80).inputs())
+    return distributional.margins(clouds, distributional.head_of(model.network).targets.cpu())

@@ -1,0 +1,71 @@
+"""Whose store a tab uses, and what it may ask for. Outside a classroom there is one user, with no limits."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import streamlit as st
+
+from app.server.gate import VISITOR_COOKIE
+from geoviz.errors import UserError
+from geoviz.paths import CLASSROOM_VARIABLE, data_folder, home_folder
+from geoviz.steps import duration
+from geoviz.store import Store
+
+if TYPE_CHECKING:
+    from geoviz.transport.fitting import EmbeddingSettings
+
+_LONGEST_JOB_SECONDS = 600
+_MOST_UPLOADED_BYTES = 500 * 2**20
+
+
+def in_classroom() -> bool:
+    return CLASSROOM_VARIABLE in os.environ
+
+
+def _name() -> str:
+    """Not the cookie itself, which is the key to the store and mustn't show in a path."""
+    if not (cookie := st.context.cookies.get(VISITOR_COOKIE)):
+        raise UserError("This classroom needs a cookie to keep your work apart. Allow cookies, and reload the page.")
+    return hashlib.sha256(cookie.encode()).hexdigest()[:24]
+
+
+def store() -> Store:
+    return Store(home_folder() / "visitors" / _name(), hub=home_folder()) if in_classroom() else Store.default()
+
+
+def uploads_folder() -> Path:
+    """Where this visitor's data files go."""
+    return data_folder() / ".visitors" / _name() if in_classroom() else data_folder()
+
+
+def data_files() -> list[str]:
+    """The host's data files, and then the visitor's own, by the names that load them."""
+    from geoviz.data.loading import own_files
+
+    mine = sorted(uploads_folder().glob("[!.]*")) if in_classroom() else []
+    return own_files() + [path.relative_to(data_folder()).as_posix() for path in mine]
+
+
+def check_duration(seconds: float) -> None:
+    if in_classroom() and seconds > _LONGEST_JOB_SECONDS:
+        limit = duration(_LONGEST_JOB_SECONDS)
+        raise UserError(f"That would take about {duration(seconds)}, and a classroom allows {limit}. Ask for less.")
+
+
+def check_embedding(settings: "EmbeddingSettings") -> None:
+    """In a classroom, nothing typed may reach a path on the server or another host."""
+    from geoviz.transport.pretrained import DEFAULT_WEIGHTS, cached_weights
+
+    if in_classroom() and settings.resnet_weights != DEFAULT_WEIGHTS:
+        raise UserError("In a classroom, resnet_weights can't be changed. Remove it.")
+    if in_classroom() and settings.embedding.startswith("resnet") and not cached_weights(DEFAULT_WEIGHTS):
+        raise UserError("The ResNet is not on this server. Choose another embedding, or ask the host to fetch it.")
+
+
+def check_upload(size: int) -> None:
+    if in_classroom():
+        folders = (uploads_folder(), store().root / "uploads")
+        if size + sum(path.stat().st_size for each in folders for path in each.rglob("*")) > _MOST_UPLOADED_BYTES:
+            raise UserError(f"A classroom keeps {_MOST_UPLOADED_BYTES >> 20} MB of each visitor's files, and no more.")

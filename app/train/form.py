@@ -1,0 +1,81 @@
+"""The form that describes a run."""
+
+from typing import Any
+
+import streamlit as st
+
+from app.server import visitor
+from app.widgets.fields import IN_URL, field_input, field_inputs
+from app.widgets.layout import plain
+from geoviz.data.catalog import CATALOG
+from geoviz.models.architectures import ARCHITECTURES
+from geoviz.training.config import METHOD_FIELDS, TrainConfig
+from geoviz.training.methods import ADD_ONS, BASES, PARTS
+from geoviz.training.presets import PRESETS
+
+_UP_FRONT = ("data", "arch", "method", "epochs", "head", "perturb")
+
+
+def _form_values(preset: str, chosen: list[str] | None = None) -> dict[str, Any]:
+    """Methods share names such as `steps`, so a default depends on the methods chosen."""
+    config = TrainConfig(**PRESETS[preset].settings)
+    base, *add_ons = config.method.split("+")
+    defaults = {name: field.default for name, field in METHOD_FIELDS.items()} | config.model_dump(exclude={"method"})
+    for name in reversed(chosen or []):
+        if name not in config.method_options():
+            defaults |= PARTS[name].Options().model_dump(exclude={"sigma"})
+    return defaults | {"base": base, "add_ons": add_ons}
+
+
+def _apply_preset() -> None:
+    preset = st.session_state.preset
+    kept = () if "data" in PRESETS[preset].settings else ("data",)
+    st.session_state.update({name: value for name, value in _form_values(preset).items() if name not in kept})
+
+
+def _apply_defaults(*names: str) -> None:
+    values = _form_values(st.session_state.preset, list(names))
+    fields = {field for name in names for field in PARTS[name].Options.model_fields} - {"sigma"}
+    st.session_state.update({field: values[field] for field in fields})
+
+
+def _apply_add_ons() -> None:
+    _apply_defaults(*(name for name in st.session_state.add_ons if name not in st.session_state["_add_ons"]))
+
+
+def train_form() -> TrainConfig:
+    preset = st.selectbox("Preset", list(PRESETS), key="preset", on_change=_apply_preset, **IN_URL)
+    st.caption(PRESETS[preset].summary)
+    defaults = _form_values(preset)
+
+    data_sets = {name: f"{entry.title}, {entry.train_size:,} examples" for name, entry in CATALOG.items()}
+    data_sets |= dict.fromkeys(visitor.data_files(), "your own")
+
+    def choice(label: str, key: str, summaries: dict[str, Any], **more: Any) -> str:
+        options, text = list(summaries), "  \n".join(f"**{plain(name)}**: {each}" for name, each in summaries.items())
+        return str(st.selectbox(label, options, options.index(defaults[key]), key=key, help=text, **more, **IN_URL))
+
+    with st.container(horizontal=True, wrap=False):
+        values: dict[str, Any] = {
+            "data": choice("Data", "data", data_sets),
+            "arch": choice("Network", "arch", {name: each.summary for name, each in ARCHITECTURES.items()}),
+        }
+    with st.container(horizontal=True, wrap=False):
+        summaries = {name: PARTS[name].__doc__ for name in BASES}
+        base = choice("Base objective", "base", summaries, on_change=lambda: _apply_defaults(st.session_state.base))
+        values["epochs"] = field_input(TrainConfig, "epochs", defaults)
+    add_on_help = "  \n".join(f"**{name}**: {PARTS[name].__doc__}" for name in ADD_ONS)
+    add_ons = st.session_state["_add_ons"] = st.multiselect(
+        "Add-ons", ADD_ONS, defaults["add_ons"], key="add_ons", help=add_on_help, on_change=_apply_add_ons, **IN_URL
+    )
+    with st.container(horizontal=True, wrap=False):
+        values |= {name: field_input(TrainConfig, name, defaults) for name in ("head", "perturb")}
+    chosen = [base, *add_ons, *["wdc"] * (values["head"] == "wdc")]
+    defaults = _form_values(preset, chosen)
+    for name in chosen:
+        if fields := [field for field in PARTS[name].Options.model_fields if field not in values]:
+            with st.expander(f"Settings of {name}"):
+                values |= field_inputs(PARTS[name].Options, fields, defaults, columns=2)
+    with st.expander("Optimisation"):
+        values |= field_inputs(TrainConfig, (n for n in TrainConfig.model_fields if n not in _UP_FRONT), defaults, 2)
+    return TrainConfig(method="+".join([base, *add_ons]), **values)

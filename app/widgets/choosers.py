@@ -1,0 +1,162 @@
+"""Choosing models, data, classes and a geodesic."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from app.server import backend, visitor
+from app.widgets import layout
+from app.widgets.fields import IN_URL, field_inputs
+from geoviz.data.catalog import CATALOG, SAMPLE
+from geoviz.data.dataset import Dataset
+from geoviz.data.download import download
+from geoviz.data.loading import needs_download
+from geoviz.errors import UserError
+from geoviz.evaluation.geodesic import fitting_rows
+from geoviz.library import opening
+from geoviz.library.model_files import RUNS, jobs_with_models
+from geoviz.library.opening import Subject
+from geoviz.measures.geodesic import GeodesicSettings
+from geoviz.store import Job
+from geoviz.training.config import TrainConfig
+from geoviz.transport.fitting import is_ready
+
+_OWN_DATA = "the model's own"
+_MOST_PAIRS = 1000
+
+
+def model_names() -> list[str]:
+    return [job.id for job in jobs_with_models(visitor.store())]
+
+
+def data_names() -> list[str]:
+    return [*CATALOG, *visitor.data_files()]
+
+
+def choose_models(default: list[str]) -> list[backend.Model]:
+    names = st.multiselect("Models", model_names(), default, key="models", max_selections=8, select_all=False, **IN_URL)
+    if not names:
+        st.info("Choose at least one model.")
+        st.stop()
+    return [backend.model(name) for name in names]
+
+
+def choose_model(default: str) -> backend.Model:
+    names = model_names()
+    return backend.model(st.selectbox("Model", names, names.index(default), key="model", **IN_URL))
+
+
+def choose_test_data(models: Sequence[backend.Model]) -> str:
+    help_text = "Gallery models are shown on the MNIST sample. With several models, the first one's data is used."
+    name = st.selectbox("Test images", [_OWN_DATA, *data_names()], key="data", help=help_text, **IN_URL)
+    return own_data(models[0]) if name == _OWN_DATA else str(name)
+
+
+def own_data(model: backend.Model) -> str:
+    """The gallery's results are stored for the sample, so that pages open on them at once."""
+    if model.file.in_gallery and model.network.card.data == "mnist":
+        return SAMPLE
+    return opening.own_data(model.network)
+
+
+def trained_configs() -> dict[str, TrainConfig]:
+    """The settings of each run that has a model and can be read, by its name."""
+    configs = {}
+    for job in jobs_with_models(visitor.store()):
+        if job.kind == RUNS:
+            with suppress(UserError):
+                configs[job.id] = _config(str(job.folder), job.folder.stat().st_ino, job)
+    return configs
+
+
+@st.cache_resource(max_entries=4096, show_spinner=False)
+def _config(folder: str, version: int, _job: Job) -> TrainConfig:
+    return _job.read("config", TrainConfig)
+
+
+def offer_download(name: str) -> bool:
+    """Whether the data is at hand. If not, a button fetches it."""
+    if not needs_download(name):
+        return True
+    entry = CATALOG[name]
+    if visitor.in_classroom():
+        st.info(f"{entry.title} is not on this machine. Ask the host to download it.")
+        return False
+    st.info(f"{entry.title} is not on this machine.")
+    if st.button(f"Download {entry.title} ({entry.megabytes:.0f} MB)", icon=":material/download:"):
+        bar = st.progress(0.0)
+        with layout.explaining_errors():
+            for step in download(name):
+                bar.progress(step.fraction, step.stage)
+            st.rerun()
+        bar.empty()
+    return False
+
+
+def subjects_for(data_name: str, models: Sequence[backend.Model]) -> list[Subject]:
+    """Each model with this data, provided that all see the same test examples. Shows what was assumed."""
+    if not offer_download(data_name):
+        st.stop()
+    subjects = []
+    for model in models:
+        try:
+            subjects.append(backend.subject(model, data_name))
+        except UserError as error:
+            raise UserError(f"{model.file.name}: {error}") from None
+    first = subjects[0]
+    for other in subjects[1:]:
+        if other.data.test.fingerprint != first.data.test.fingerprint:
+            raise UserError(f"{other.name} needs other test images or labels than {first.name}. View them apart.")
+    for note in dict.fromkeys(note for subject in subjects for note in subject.data.notes):
+        about = [subject.name for subject in subjects if note in subject.data.notes]
+        st.info(layout.plain(note if len(about) == len(subjects) else f"{', '.join(about)}: {note}"))
+    return subjects
+
+
+def choose_path(
+    models: Sequence[backend.Model],
+    fields: list[str],
+    top: DeltaGenerator,
+    notices: DeltaGenerator,
+    expert: DeltaGenerator,
+) -> tuple[list[Subject], tuple[int, int], GeodesicSettings]:
+    """The models with their data, the two classes and the geodesic's settings, each asked for in its own part of the page."""
+    with expert:
+        name = choose_test_data(models)
+    with notices:
+        subjects = subjects_for(name, models)
+    data = subjects[0].data
+    with top:
+        classes = _choose_classes(data)
+    with expert:
+        settings, remarks = _choose_geodesic(data, fields)
+    for remark in remarks:
+        notices.info(layout.plain(remark))
+    return subjects, classes, settings
+
+
+def _choose_classes(data: Dataset) -> tuple[int, int]:
+    labels = {data.class_names[label]: label for label in data.present_classes()}
+    last = len(labels) - 1
+    with st.container(horizontal=True, wrap=False):
+        near = st.selectbox("From class", list(labels), 3 if last >= 8 else 0, key="from", **IN_URL)
+        far = st.selectbox("To class", list(labels), min(8, last), key="to", **IN_URL)
+    return labels[near], labels[far]
+
+
+def _choose_geodesic(data: Dataset, fields: list[str]) -> tuple[GeodesicSettings, list[str]]:
+    """The settings, and a notice for each way in which they differ from what was asked for."""
+    settings = GeodesicSettings(**field_inputs(GeodesicSettings, ["embedding", "latent_size", *fields], columns=4))
+    notices = []
+    if (pairs := fitting_rows(data.spec, min(settings.pairs, _MOST_PAIRS), settings.points)) < settings.pairs:
+        settings = settings.model_copy(update={"pairs": pairs})
+        if data.test.labels.bincount().max() > pairs:
+            notices.append(f"At this size a page takes {pairs} images of each class. For more, raise --pairs below.")
+    if not is_ready(visitor.store(), data, settings):
+        missing = f"No VAE of size {settings.latent_size} has been trained on {data.title}"
+        missing = "The ResNet or its VAE is not on this machine" if "resnet" in settings.embedding else missing
+        notices.append(f"{missing}, so this is in pixels. To get it, train a model with geodesic and that embedding.")
+        settings = settings.model_copy(update={"embedding": "pixels"})
+    return settings, notices

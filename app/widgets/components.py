@@ -1,0 +1,21 @@
+"""The few views that are drawn in the browser, because they must follow the pointer with no round trip."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+_FOLDER = Path(__file__).parent / "canvases"
+
+
+@cache
+def _source(name: str) -> dict[str, str]:
+    files = {"html": f"{name}.html", "js": f"{name}.js", "css": "views.css"}
+    return {kind: (_FOLDER / file).read_text("utf-8") for kind, file in files.items()}
+
+
+def show(name: str, key: str, data: Any = None, **callbacks: Any) -> Any:
+    source = _source(name)
+    view = st.components.v2.component(name, html=source["html"], css=source["css"], js=source["js"])
+    return view(key=key, data=data, **callbacks)

@@ -1,0 +1,117 @@
+"""The parts that every page is made of."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from geoviz.errors import UserError, file_problem
+from geoviz.paths import UI_ROOT
+from geoviz.views.table import Table
+
+_STYLE = """<style>
+[data-testid="stMainBlockContainer"] { padding-top: 3.5rem; max-width: 1360px; }
+@media (min-width: 900px) { [data-testid="stMainBlockContainer"] { padding-inline: 2.5rem; } }
+/* A table's own download would hold rounded, unescaped text. */
+[data-testid="stDataFrame"] [data-testid="stElementToolbar"] { display: none; }
+/* Narrow columns wrap, or take room from their neighbour, before their text is cut. */
+@media (min-width: 641px) { [data-testid="stColumn"]:has(.st-key-train-form) { min-width: 320px; flex-grow: 0; } }
+[data-testid="stColumn"]:has(.st-key-run) { flex: 1 1 280px !important; width: 280px; }
+.st-key-example-views [data-testid="stColumn"] { min-width: 165px; }
+@media (max-width: 1200px) { .st-key-example-views [data-testid="stColumn"] { flex: 1 1 40%; } }
+[data-testid="stCode"] code { word-break: keep-all !important; }
+h1 { font-size: 2rem !important; padding-block: 0 0.25rem !important; }
+h3 { font-size: 1.2rem !important; }
+</style>"""
+
+
+def apply_style() -> None:
+    st.html(_STYLE)
+
+
+def plain(text: str) -> str:
+    """Text that Markdown shows as it is."""
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
+
+
+@contextmanager
+def explaining_errors() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        st.error(plain(str(error)))
+    except OSError as error:
+        st.error(plain(file_problem(error)))
+
+
+def heading(title: str, meaning: str) -> None:
+    st.title(title, anchor=False)
+    st.markdown(meaning)
+
+
+def section(title: str) -> None:
+    st.subheader(title, anchor=False)
+
+
+def chart(figure: go.Figure, key: str, **options: Any) -> None:
+    st.plotly_chart(figure, key=key, config={"displayModeBar": False}, **options)
+
+
+def table(content: Table, name: str, *more_downloads: Callable[[], None], **options: Any) -> None:
+    """A table with its downloads. `name` is the files' stem, unique on the page."""
+    rows = content.text_rows()
+    st.dataframe(
+        {head: [row[i] for row in rows] for i, head in enumerate(content.columns)}, hide_index=True, key=name, **options
+    )
+    with st.container(horizontal=True):
+        download("CSV", content.csv(), f"{name}.csv")
+        for button in more_downloads:
+            button()
+
+
+def download(label: str, content: str | bytes | Callable[[], bytes], file_name: str) -> None:
+    """Served on the click. A file that is served at once has gone by the next redraw, and the browser logs that."""
+    data = content if callable(content) else lambda: content
+    st.download_button(plain(label), data, file_name, key=file_name, on_click="ignore", icon=":material/download:")
+
+
+def commands(*lines: str) -> None:
+    st.caption("To reproduce this:")
+    st.code("\n".join(lines), language=None, wrap_lines=True)
+
+
+def link(page: str, label: str, **query: Any) -> None:
+    st.page_link(UI_ROOT / "pages" / f"{page}.py", label=label, icon=":material/arrow_forward:", query_params=query)
+
+
+def on_its_own(draw: Callable[[], object]) -> None:
+    """A part of the page whose controls redraw nothing else."""
+
+    @st.fragment
+    def part() -> None:
+        with explaining_errors():
+            draw()
+
+    with st.container():
+        part()
+
+
+def polling(draw: Callable[[], bool], active: bool, seconds: float = 1.0, about: Iterable[str] = ()) -> None:
+    """Draw again and again while `draw` says that work goes on, and then redraw the whole page.
+
+    `about` has the keys of the controls that the page itself may just have turned to that work.
+    """
+    chosen = {key: st.session_state[key] for key in about}
+
+    @st.fragment(run_every=seconds if active else None)
+    def refreshed() -> None:
+        with explaining_errors():
+            if draw() != active:
+                # A busy browser's timer can still send a control's old value, and the page would go back to it.
+                st.session_state.update({key: value for key, value in chosen.items() if st.session_state[key] != value})
+                st.rerun()
+
+    refreshed()

@@ -1,1 +1,0 @@
-"""What the pages and the CLI run: named models, stored jobs and their worker."""

@@ -1,0 +1,129 @@
+"""The detached process that empties a store's queue, and stays warm for a while afterwards."""
+
+import os
+import subprocess
+import sys
+import time
+import traceback
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from geoviz.errors import UserError
+from geoviz.jobs.protocol import KINDS, reopen_if_damaged
+from geoviz.jobs.running import run_job
+from geoviz.steps import Steps
+from geoviz.store import Job, Status, Store
+from geoviz.store.job import is_locked
+
+_IMPORTED_LATE = ("scipy.optimize", "torchvision", "onnx")  # torchvision brings what the first optimiser needs too
+_AT_ONCE = {"runs": 1, "sweeps": 1, "imports": 2}
+_IDLE_SECONDS = 900
+_TURN_SECONDS = 0.05
+_HEAD_START_SECONDS = 3  # A new job has the worker to itself for this long, so that its first results come at once.
+
+
+def submit(store: Store, job: Job) -> None:
+    reopen_if_damaged(job)
+    store.enqueue(job)
+    ensure_worker(store)
+
+
+def ensure_worker(store: Store) -> None:
+    (home := store.worker_home).mkdir(parents=True, exist_ok=True)
+    if is_locked(home / "worker.lock"):
+        return
+    with (home / "worker.log").open("ab") as log:
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", "geoviz.jobs.worker", str(home)],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+        )
+
+
+@dataclass
+class _Task:
+    steps: Steps[Status]
+    ticket: Path
+    seconds: float
+
+
+def serve(store: Store, idle_seconds: float = _IDLE_SECONDS) -> None:
+    """Runs train one at a time, in order. Other jobs take turns with them, so a long run never blocks a page."""
+    tasks: dict[Job, _Task] = {}
+    busy = time.monotonic()
+    while time.monotonic() - busy < idle_seconds and store.root.is_dir():
+        for ticket, job in store.queue().items():
+            if job not in tasks and sum(other.kind == job.kind for other in tasks) < _AT_ONCE.get(job.kind, 8):
+                steps = run_job(store.of_job(job), job, ticket=ticket)
+                tasks[job] = _Task(steps, ticket, _starting_seconds([task.seconds for task in tasks.values()]))
+        if not tasks:
+            time.sleep(0.03)
+            continue
+        job = min(tasks, key=lambda job: tasks[job].seconds)
+        if not _take_turn(tasks[job]):
+            _settle(job, tasks.pop(job).ticket)
+        busy = time.monotonic()
+
+
+def _starting_seconds(others: list[float]) -> float:
+    """The task that has had the least time goes next, so a new one starts behind all others."""
+    return min([max(others, default=0) - _HEAD_START_SECONDS, *others])
+
+
+def _settle(job: Job, ticket: Path) -> None:
+    """A job that failed before it could take its ticket mustn't seem to be waiting for ever."""
+    if ticket.exists() and job.exists():
+        with suppress(UserError, OSError), job.claimed() as status:
+            if status.state == "queued":
+                (job.folder / "status.json").unlink()  # On a full disk, no status still reads as interrupted.
+                job.write("status", Status(state="failed", message="It could not be started; see worker.log."))
+    ticket.unlink(missing_ok=True)
+
+
+def _take_turn(task: _Task) -> bool:
+    """Whether the task has more to do."""
+    started = time.monotonic()
+    try:
+        while time.monotonic() - started < _TURN_SECONDS:
+            next(task.steps)
+    except StopIteration:
+        return False
+    except Exception:  # The job's status has the reason, and the other jobs go on.
+        traceback.print_exc()
+        return False
+    task.seconds += time.monotonic() - started
+    return True
+
+
+def _warm_up(store: Store) -> None:
+    """Loads what jobs will need, for as long as none is waiting."""
+    for module in (*(name.partition(":")[0] for name in KINDS.values()), *_IMPORTED_LATE):
+        if store.queue():
+            return
+        import_module(module)
+    import_module("geoviz.models.graph.compiling").load_kernel()
+
+
+def main(store: Store) -> None:
+    if hasattr(os, "nice"):
+        os.nice(2)  # Pages come first.
+    with suppress(Timeout):
+        while True:
+            with FileLock(store.root / "worker.lock", timeout=0.5):
+                (store.root / "worker.pid").write_text(str(os.getpid()))
+                _warm_up(store)
+                serve(store)
+            # A job that arrived as the lock was being freed started no other worker.
+            if not store.queue():
+                return
+
+
+if __name__ == "__main__":
+    main(Store(Path(sys.argv[1])))

@@ -1,0 +1,109 @@
+"""Classes in an embedding: a flat view of a geodesic, ways from one image to another, and three-class barycenters."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from geoviz.data.dataset import Dataset
+from geoviz.data.pictures import thumbnails
+from geoviz.errors import UserError
+from geoviz.evaluation.barycenters import barycenter_losses
+from geoviz.evaluation.geodesic import fitting_rows, frame_logits, t_grid
+from geoviz.measures.geodesic import GeodesicSettings, path_between
+from geoviz.transport.barycenters import aligned, image_barycenters, simplex_grid
+from geoviz.transport.embeddings import Embedding, Pixels
+from geoviz.transport.fitting import principal_axes
+from geoviz.transport.geodesic import Geodesic
+
+FILMSTRIP_FRAMES = 9
+TRIANGLE_ROWS = 12
+
+
+class FlatGeodesic(NamedTuple):
+    start: Tensor  # (rows, 2)
+    end: Tensor
+    path: Geodesic
+
+
+class Filmstrip(NamedTuple):
+    title: str
+    frames: Tensor
+    predicted: list[int]
+    confidence: list[float]
+
+
+class Triangle(NamedTuple):
+    weights: Tensor  # (points, 3)
+    losses: Tensor
+    shown: Tensor  # the weights of the samples; the last is the worst point
+    samples: Tensor
+    rows: int  # that each loss is a mean over
+
+
+@dataclass(frozen=True, eq=False)
+class LatentComparison:
+    path: Geodesic
+    random_path: Geodesic
+    pixel_path: Geodesic  # between the same images as `random_path`
+
+    @classmethod
+    def of(
+        cls, data: Dataset, classes: tuple[int, int], embedding: Embedding, settings: GeodesicSettings
+    ) -> "LatentComparison":
+        # As many of each class, so that both pairings join the same images.
+        fewest = min(int((data.test.labels == label).sum()) for label in classes)
+        settings = settings.model_copy(update={"pairs": max(1, min(settings.pairs, fewest))})
+        shuffled = settings.model_copy(update={"coupling": "random"})
+        ways = ((embedding, settings), (embedding, shuffled), (Pixels(data.spec), shuffled))
+        return cls(*(path_between(data, classes, *way) for way in ways))
+
+    def flattened(self) -> FlatGeodesic:
+        """Seen along the line between the classes' means, and along the widest direction across it."""
+        start, end = self.path.start, self.path.end
+        along = F.normalize((end - start).mean(dim=0), dim=0)
+        points = torch.cat([start, end])
+        across = principal_axes(points - torch.outer(points @ along, along), 1)[1][:, 0]
+        plane = torch.stack([along, across], dim=1)
+        centre = points.mean(dim=0)
+        return FlatGeodesic((start - centre) @ plane, (end - centre) @ plane, self.path)
+
+    def filmstrips(self, model: nn.Module, row: int) -> list[Filmstrip]:
+        grid, paths = t_grid(FILMSTRIP_FRAMES), (self.pixel_path, self.random_path, self.path)
+        mixup, line, geodesic = (path[row : row + 1].frames(grid)[:, 0] for path in paths)
+        if mixup.dim() != 4:
+            return []
+        first, last = thumbnails(mixup[[0, -1]])
+        ink = image_barycenters(first, last, grid)
+        strips: dict[str, Tensor] = {
+            "Pixel mixup, random partner": mixup,
+            "Sinkhorn barycenter of the ink, random partner": F.interpolate(ink, mixup.shape[2:], mode="bilinear"),
+            "Latent line, random partner": line,
+            "Geodesic, transport partner": geodesic,
+        }
+        if isinstance(self.path.embedding, Pixels):
+            del strips["Latent line, random partner"]  # It is the mixup.
+        answers = (frame_logits(model, frames[None])[0].softmax(dim=1).max(dim=1) for frames in strips.values())
+        return [
+            Filmstrip(*strip, predicted.tolist(), confidence.tolist())
+            for strip, (confidence, predicted) in zip(strips.items(), answers, strict=True)
+        ]
+
+
+def triangle(model: nn.Module, data: Dataset, classes: tuple[int, int, int], embedding: Embedding) -> Triangle:
+    """The loss over all barycenters of three classes, with one row of them decoded."""
+    weights = simplex_grid(3, 12)
+    rows = fitting_rows(data.spec, TRIANGLE_ROWS, len(weights))
+    members = [data.test.of_class(label, 4 * rows) for label in classes]
+    if len(set(classes)) < 3 or (count := min(map(len, members))) == 0:
+        raise UserError("A triangle needs three different classes that have test images. Choose another third class.")
+    inputs = torch.cat([each[:count] for each in members])
+    guides = embedding.guide(inputs).unflatten(0, (3, count)) if embedding.guide else None
+    codes = aligned(embedding.encode(inputs).unflatten(0, (3, count)), guides)
+    codes = codes[:, :: max(1, count // rows)]
+    losses = barycenter_losses(model, embedding, codes, torch.tensor(classes), weights)
+    typical = codes[:, int((codes - codes.mean(dim=0)).square().sum(dim=(0, 2)).median(dim=0).indices)]
+    shown = torch.cat([simplex_grid(3, 4), weights[losses.argmax()][None]])
+    return Triangle(weights, losses, shown, embedding.decode(shown @ typical), codes.shape[1])

@@ -1,0 +1,151 @@
+"""The one way to open a model with its data, for the pages, the CLI, Python, jobs and sweeps."""
+
+import os
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from geoviz.checkpoints.findings import Findings, Hints
+from geoviz.data.catalog import SAMPLE
+from geoviz.data.classes import parse_class_names
+from geoviz.data.dataset import Dataset
+from geoviz.data.loading import load_dataset, needs_download
+from geoviz.devices import pick_device
+from geoviz.errors import UserError
+from geoviz.jobs.running import run_job
+from geoviz.library.imports import Import, ImportRequest, read_model
+from geoviz.library.matching import match_data
+from geoviz.library.model_files import ModelFile, find_model
+from geoviz.models.classifier import Classifier
+from geoviz.steps import Steps, finish
+from geoviz.store import Store
+
+_NO_HINTS = Hints()
+_LARGEST_NAMES_FILE = 10 * 2**20
+
+
+class NotRecognisedError(UserError):
+    def __init__(self, file: ModelFile, findings: Findings) -> None:
+        super().__init__(f"{file.path.name}: {findings.doubt}")
+        self.findings = findings
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A model, and its data as it must be tested on it."""
+
+    name: str
+    digest: str | None  # None for the user's own class, whose code may change, so that nothing is stored for it
+    model: Classifier
+    data: Dataset
+    findings: Findings | None = None  # how it was read, if it is somebody's checkpoint
+    unlimited: "Subject | None" = None  # the subject that `limited` was called on
+
+    def limited(self, limit: int | None) -> "Subject":
+        """With only this many test examples, evenly spaced."""
+        data = replace(self.data, test=self.data.test.limited(limit))
+        return replace(self, data=data, unlimited=self.unlimited or self)
+
+
+def open_subject(
+    store: Store,
+    model: str | os.PathLike[str] | ModelFile,
+    data: str | Dataset | None = None,
+    *,
+    hints: Hints = _NO_HINTS,
+    network: nn.Module | None = None,
+    device: str = "auto",
+) -> Steps[Subject]:
+    """Without `data`, the model's own. Somebody's checkpoint is recognised and stored, once for each file.
+
+    `network` is the user's own class, which the checkpoint's weights are loaded into.
+    """
+    chosen_device = pick_device(device)
+    file = model if isinstance(model, ModelFile) else find_model(store, model)
+    dataset = load_dataset(data) if isinstance(data, str) else data
+    findings: Findings | None
+    if network is not None:
+        classifier, findings = yield from _read(file, dataset, hints, network)
+    else:
+        if not file.is_ours or hints != _NO_HINTS:
+            file = yield from _imported(store, file, dataset, hints)
+        classifier = file.load()
+        stored = Import.of_model(store, file.name)
+        findings = stored.result if stored and stored.result and stored.result.best else None
+    dataset = dataset or load_dataset(own_data(classifier))
+    classifier.to(chosen_device)
+    digest = file.digest() if network is None else None
+    return Subject(file.name, digest, classifier, match_data(classifier, dataset), findings)
+
+
+def own_data(model: Classifier) -> str:
+    """The gallery must work offline, so without full MNIST its sample stands in. Results name which was used."""
+    return _at_hand(model.card.data)
+
+
+def _at_hand(name: str) -> str:
+    return SAMPLE if name == "mnist" and needs_download(name) else name
+
+
+def _imported(store: Store, file: ModelFile, data: Dataset | None, hints: Hints) -> Steps[ModelFile]:
+    job = Import.create(store, ImportRequest.of(file, data, hints))
+    yield from run_job(store, job, wait=True)
+    findings = Import.read(job).result
+    if findings is None:
+        raise UserError(f"Reading {file.path.name} was stopped. Ask again.")
+    if findings.doubt:
+        raise NotRecognisedError(file, findings)
+    return find_model(store, job.id)
+
+
+def _read(
+    file: ModelFile, data: Dataset | None, hints: Hints, network: nn.Module | None = None
+) -> Steps[tuple[Classifier, Findings]]:
+    model, findings = yield from read_model(file, data, hints, network)
+    if model is None:
+        raise NotRecognisedError(file, findings)
+    return model, findings
+
+
+def load_model(
+    source: str | os.PathLike[str],
+    data: str | Path | Dataset | None = None,
+    *,
+    store: Store | None = None,
+    **hints: Any,
+) -> Classifier:
+    """A gallery model, a run's model or anybody's checkpoint, on the CPU and in eval mode. Nothing is stored.
+
+    `data` gives labelled images with which to work out what a checkpoint leaves open; without it, the data sets at
+    hand are tried. `hints` are the fields of `Hints`: class_names, mean, std, input_size, weights, choices and trust.
+    """
+    file = find_model(store or Store.default(), source)
+    if isinstance(hints.get("class_names"), str | os.PathLike):
+        hints["class_names"] = read_class_names(os.fspath(hints["class_names"]))
+    if file.is_ours:
+        data = None
+    elif isinstance(data, str | Path):
+        data = load_dataset(_at_hand(str(data)))
+    model, findings = finish(_read(file, data, Hints(**hints)))
+    if findings.tie:
+        warnings.warn(f"{file.path.name}: {findings.tie_text()} The likelier was taken.", stacklevel=2)
+    return model
+
+
+def read_class_names(list_or_file: str) -> tuple[str, ...]:
+    """Never for text from a page, which mustn't name a file on the server."""
+    path = os.path.expanduser(list_or_file)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a list that is too long to be a path)
+        names = parse_class_names(list_or_file)
+        if len(names) < 2:
+            raise UserError(f"'{list_or_file}' (--class-names) is neither a file nor names between commas. Check it.")
+        return names
+    with Path(path).open("rb") as file:
+        content = file.read(_LARGEST_NAMES_FILE)
+    try:
+        return parse_class_names(content.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise UserError(f"{path} (--class-names) is not UTF-8 text. Save it as UTF-8, with a name a line.") from None

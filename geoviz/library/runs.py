@@ -1,0 +1,153 @@
+"""Training runs in the store."""
+
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from geoviz.data.dataset import Dataset
+from geoviz.data.loading import load_dataset
+from geoviz.devices import pick_device
+from geoviz.errors import UserError, unknown
+from geoviz.jobs.protocol import StoredJob
+from geoviz.jobs.running import run_job
+from geoviz.library.model_files import MODEL_FILE, RUNS
+from geoviz.steps import Steps, finish
+from geoviz.store import Job, Status, Store
+from geoviz.store.files import DamagedFileError, read_header, read_tensors, write_tensors
+from geoviz.training.config import TrainConfig
+from geoviz.training.records import History
+from geoviz.training.trainer import Trainer
+
+_HISTORY_SECONDS = 0.5
+
+
+class Run(StoredJob[TrainConfig, History]):
+    kind = RUNS
+    request_type = TrainConfig
+    result_type = History
+    result_name = "history"
+
+    @classmethod
+    def id_for(cls, request: TrainConfig) -> str:
+        """Asking twice trains twice. Sweeps, which share their runs, name them themselves."""
+        return f"{request.stem}-{secrets.token_hex(3)}"
+
+    @property
+    def id(self) -> str:
+        return self.job.id
+
+    @property
+    def config(self) -> TrainConfig:
+        return self.request
+
+    @property
+    def history(self) -> History:
+        return self.result or History()
+
+    @property
+    def clean_accuracy(self) -> float | None:
+        return self.history.clean_accuracy
+
+    @property
+    def model_path(self) -> Path:
+        return self.job.folder / MODEL_FILE
+
+    @property
+    def _checkpoint_path(self) -> Path:
+        return self.job.folder / "checkpoint.safetensors"
+
+    def summary(self) -> dict[str, Any]:
+        epochs = self.history.epochs
+        return {
+            "run": self.id,
+            "state": self.status.state,
+            "message": self.status.message,
+            "clean_accuracy": self.clean_accuracy,
+            "test_images": self.history.test_size,
+            f"{self.history.watched}_accuracy": epochs[-1].accuracy if epochs else None,
+            "epochs_done": len(epochs),
+            "seconds": sum(epoch.seconds for epoch in epochs),
+            "notes": list(self.history.notes),
+            "config": self.config.model_dump(),
+            "command": self.config.command(),
+        }
+
+    def is_complete(self, result: History) -> bool:
+        return result.clean_accuracy is not None and self._has_model()
+
+    def _has_model(self) -> bool:
+        with suppress(DamagedFileError):
+            return read_header(self.model_path) is not None
+        return False
+
+    def _has_final_weights(self) -> bool:
+        """A run drops its checkpoint when it ends, so one with weights and no checkpoint has lost only its records."""
+        ended = not self.history.class_names or self.clean_accuracy is not None
+        return ended and self._has_model() and not self._checkpoint_path.exists()
+
+    def work(self, store: Store, device: str) -> Steps[Status]:
+        return self.train_on(store, load_dataset(self.config.data).to(pick_device(device)))
+
+    def train_on(self, store: Store, data: Dataset) -> Steps[Status]:
+        trainer = Trainer(self.config, data, store)
+        yield from trainer.prepare()
+        if self._has_final_weights():
+            trainer.model.load_state_dict(read_tensors(self.model_path)[0])
+            trainer.history = self.history if self.history.class_names else trainer.history
+        else:
+            yield from self._train(trainer)
+        message = trainer.conclude()
+        self.job.write("history", trainer.history)
+        status = Status(state="diverged" if trainer.history.diverged else "finished", message=message)
+        # The checkpoint goes only once the status no longer invites a resume.
+        self.job.write("status", status)
+        self._checkpoint_path.unlink(missing_ok=True)
+        return status
+
+    def _train(self, trainer: Trainer) -> Steps[None]:
+        if self._checkpoint_path.is_file():
+            with suppress(DamagedFileError):  # The same seed then trains the same epochs again.
+                trainer.resume(*read_tensors(self._checkpoint_path))
+                write_tensors(self.model_path, *trainer.model.saved())
+        written = 0.0
+        while not trainer.done:
+            for progress in trainer.train_epoch():
+                if time.monotonic() - written > _HISTORY_SECONDS:
+                    samples = trainer.training_samples() or trainer.history.samples
+                    self.job.write("history", trainer.history.model_copy(update={"samples": samples}))
+                    written = time.monotonic()
+                yield progress
+            write_tensors(self._checkpoint_path, *trainer.checkpoint())
+            write_tensors(self.model_path, *trainer.model.saved())
+            self.job.write("history", trainer.history)
+
+
+def find_run(store: Store, name: str) -> Job:
+    if job := store.job(RUNS, name):
+        return job
+    raise unknown("run", name, (job.id for job in store.jobs(RUNS) + store.gallery_jobs(RUNS)))
+
+
+def all_runs(store: Store, read: Callable[[Job], Run] = Run.read) -> tuple[list[Run], dict[str, str]]:
+    """The user's from the newest, then the gallery's; and, by name, why any other can't be read."""
+    runs = []
+    unreadable = {}
+    for job in store.jobs(RUNS) + store.gallery_jobs(RUNS):
+        try:
+            runs.append(read(job))
+        except UserError as error:
+            unreadable[job.id] = str(error)
+    return runs, unreadable
+
+
+def train(*, store: Store | None = None, device: str = "auto", **config: Any) -> Run:
+    """Train in this process and store the run. `config` are the settings of `geoviz train`."""
+    store = store or Store.default()
+    checked = TrainConfig(**config)
+    pick_device(device)
+    job = Run.create(store, checked)
+    finish(run_job(store, job, device))
+    return Run.read(job)

@@ -1,0 +1,105 @@
+"""For each example, the smallest ε at which each attack breaks it. Accuracy against ε follows from that."""
+
+import math
+from typing import Self
+
+import numpy as np
+from pydantic import Field
+
+from geoviz.evaluation.attacks.attacker import Attacker
+from geoviz.evaluation.attacks.curves import QUICK, THOROUGH, AttackedImage, smallest_attacks
+from geoviz.evaluation.attacks.threat import Norm
+from geoviz.library.opening import Subject
+from geoviz.measures.defaults import default_eps
+from geoviz.measures.measure import Measure, ReportBudget
+from geoviz.measures.measurement import Measurement, Statistic
+from geoviz.settings import Record, Seed
+from geoviz.steps import Steps
+from geoviz.store import Store
+
+NORMS: tuple[Norm, ...] = ("linf", "l2")
+_ATTACKS = ("FGSM", "PGD", "auto")
+
+
+class AttackCurves(Measure):
+    kind = "attack_curve"
+    stage = "Attacking"
+    report_share = 5
+
+    norm: Norm = "l2"
+    thorough: bool = False
+    limit: int = Field(1000, ge=1)
+    seed: Seed = 0
+
+    @classmethod
+    def for_report(cls, budget: ReportBudget) -> list[tuple[Self, Subject]]:
+        return [(cls(norm=norm, thorough=budget.thorough, seed=budget.seed), budget.few) for norm in NORMS]
+
+    def compute(self, store: Store, subject: Subject) -> Steps[Measurement]:
+        test = self.examples(subject)
+        attacker = Attacker(subject.model, test.stored, test.labels, self.seed)
+        reference = default_eps(self.norm, subject.data.spec)
+        found = yield from smallest_attacks(attacker, self.norm, reference, THOROUGH if self.thorough else QUICK)
+        columns = {
+            "label": test.labels,
+            "answer": attacker.clean,
+            "smallest attack": [size if math.isfinite(size) else None for size in found.distances.tolist()],
+        }
+        for name, places in found.first_broken.items():  # None where no ε of the grid breaks it
+            columns[name] = [found.eps[place] if place < len(found.eps) else None for place in places.tolist()]
+        return Measurement.of(
+            test.example_names(),
+            columns,
+            norm=self.norm,
+            eps=found.eps,
+            reference_eps=reference,
+            masked=found.masked,
+            has_softmax=attacker.surrogate.has_softmax,
+            pictures=[picture.model_dump() for picture in found.pictures],
+        )
+
+    def statistics(self, measurement: Measurement) -> dict[str, Statistic]:
+        eps = measurement.details["reference_eps"]
+        return {
+            f"{name} {self.norm} {eps:.3g}": Statistic.of_hits(_survives(measurement, name, eps)) for name in _ATTACKS
+        }
+
+    def training_passes(self) -> float:
+        return self.limit * (1500 if self.thorough else 100)
+
+
+def _survives(measurement: Measurement, attack: str, eps: float) -> np.ndarray:
+    return ~(measurement.column(attack) <= eps)
+
+
+class AttackCurve(Record):
+    norm: Norm
+    eps: list[float]
+    accuracy: dict[str, list[float]]  # by attack
+    reference_eps: float
+    images: int
+    median_distance: float | None  # of the smallest attack found on a rightly classified image
+    masked: bool  # whether the black-box search broke what the gradients could not
+    examples: list[AttackedImage]
+
+    @classmethod
+    def of(cls, measurement: Measurement) -> "AttackCurve":
+        details = measurement.details
+        accuracy = {}
+        for name in _ATTACKS:
+            accuracy[name] = [float(_survives(measurement, name, eps).mean()) for eps in details["eps"]]
+        distances = np.sort(measurement.column("smallest attack")[measurement.is_right("answer")])  # NaN goes last.
+        median = distances[(len(distances) - 1) // 2] if len(distances) else math.nan
+        return cls(
+            norm=details["norm"],
+            eps=details["eps"],
+            accuracy=accuracy,
+            reference_eps=details["reference_eps"],
+            images=len(measurement),
+            median_distance=None if math.isnan(median) else median,
+            masked=details["masked"],
+            examples=details["pictures"],
+        )
+
+    def at_reference(self, attack: str = "auto") -> float:
+        return self.accuracy[attack][self.eps.index(self.reference_eps)]

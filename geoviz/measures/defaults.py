@@ -1,0 +1,46 @@
+"""The ε and σ that are used when the user gives none. Every command, page and function gets them from here."""
+
+import torch
+from torch import nn
+
+from geoviz.data.dataset import InputSpec, Split
+from geoviz.evaluation.accuracy import accuracy, share
+from geoviz.models.borrowing import device_of
+from geoviz.models.classifier import ModelCard
+from geoviz.smoothing.sampler import Sampler
+from geoviz.smoothing.settings import SmoothingSettings
+
+SIGMA_WITHOUT_NOISE_TRAINING = 0.25
+SIGMA_HELP = (
+    f"Smoothing noise, in pixel units; by default the model's training noise, or {SIGMA_WITHOUT_NOISE_TRAINING}."
+)
+EPS_HELP = "Largest change, in pixel units; by default 2 (l2) or 0.1 (linf), and for colour images 0.5 or 8/255."
+_GREY_EPS = {"linf": 0.1, "l2": 2.0}  # the literature's for MNIST
+_COLOUR_EPS = {"linf": 8 / 255, "l2": 0.5}  # and for CIFAR-10
+_SIGMAS = (0.01, 0.03, 0.06, 0.12, 0.25, 0.5, 1.0)
+_DRAWS = 16
+
+
+def is_colour(spec: InputSpec) -> bool:
+    return spec.kind == "image" and spec.shape[0] == 3
+
+
+def default_eps(norm: str, spec: InputSpec) -> float:
+    return _COLOUR_EPS[norm] if is_colour(spec) else _GREY_EPS[norm]
+
+
+def default_sigma(card: ModelCard) -> float:
+    return card.sigma or SIGMA_WITHOUT_NOISE_TRAINING
+
+
+def tolerated_sigma(model: nn.Module, examples: Split) -> float:
+    """The largest σ at which clear majorities keep four fifths of the accuracy. Pass training, not test, examples."""
+    wanted = 0.8 * accuracy(model, examples.to(device_of(model)))
+    chosen = _SIGMAS[0]
+    for sigma in _SIGMAS[1:]:
+        sampler = Sampler(model, examples.stored, SmoothingSettings(sigma=sigma), None)
+        votes = sampler.count_votes(0, torch.arange(len(examples)), 0, _DRAWS).gather(1, examples.labels.cpu()[:, None])
+        if share(votes >= 0.75 * _DRAWS) < wanted:
+            break
+        chosen = sigma
+    return chosen

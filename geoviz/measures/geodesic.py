@@ -1,0 +1,101 @@
+"""Each test image's loss on its way from one class to its partner in another."""
+
+from typing import Self
+
+import torch
+from pydantic import Field
+
+from geoviz.data.dataset import Dataset, Split
+from geoviz.errors import UserError
+from geoviz.evaluation.geodesic import MAX_PAIRS, Labels, PerformanceGeodesic, path_rows
+from geoviz.library.opening import Subject
+from geoviz.measures.measure import Measure, ReportBudget
+from geoviz.measures.measurement import Measurement, Statistic
+from geoviz.models.borrowing import device_of
+from geoviz.settings import Seed, command_line
+from geoviz.steps import Steps
+from geoviz.store import Store
+from geoviz.training.estimate import VOTE_COST
+from geoviz.transport.embeddings import Embedding, EmbeddingName
+from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
+from geoviz.transport.geodesic import Geodesic
+from geoviz.transport.pairing import PairingSettings
+from geoviz.transport.pretrained import cached_weights
+
+
+class GeodesicSettings(PairingSettings, EmbeddingSettings):
+    embedding: EmbeddingName = Field("vae", title="Embedding", description="Where images are paired and moved.")
+    labels: Labels = Field("mixed", title="Labels", description="The mix (1 - t, t), or the nearest end's label.")
+    pairs: int = Field(64, ge=1, le=MAX_PAIRS, title="Images a class", description="Test images of each class.")
+    points: int = Field(21, ge=2, le=201, title="Points along t", description="Positions from 0 to 1.")
+    seed: Seed = 0
+
+    def command(self, model: str, data: Dataset, classes: tuple[int, int]) -> str:
+        options = self.model_dump(exclude_defaults=True) | {"embedding": self.embedding}
+        return command_line(
+            "geodesic", model, "--classes", *(data.class_names[c] for c in classes), data=data.name, **options
+        )
+
+
+def path_between(data: Dataset, classes: tuple[int, int], embedding: Embedding, settings: GeodesicSettings) -> Geodesic:
+    if classes[0] == classes[1]:
+        raise UserError("A geodesic joins two different classes (--classes). Choose another class for one end.")
+    ends = [data.test.of_class(label, settings.pairs) for label in classes]
+    for label, images in zip(classes, ends, strict=True):
+        if len(images) == 0:
+            raise UserError(f"{data.title} has no test image of class {data.class_names[label]}. Choose another class.")
+    return Geodesic.between(ends[0], ends[1], embedding, settings, settings.seed)
+
+
+class GeodesicLoss(GeodesicSettings, Measure):
+    kind = "geodesic"
+
+    classes: tuple[str | int, str | int] = (0, 1)  # by name or number
+
+    @classmethod
+    def for_report(cls, budget: ReportBudget) -> list[tuple[Self, Subject]]:
+        return []  # A report has the peaks of many pairs of classes.
+
+    def ends(self, subject: Subject) -> tuple[int, int]:
+        near, far = map(subject.data.class_index, self.classes)
+        return near, far
+
+    def examples(self, subject: Subject) -> Split:
+        test = subject.data.test
+        return test.subset(test.rows_of_class(self.ends(subject)[0], self.pairs))
+
+    def other_inputs(self, subject: Subject) -> object:
+        data = subject.data
+        fitted_on = None if self.moves_in == "pixels" else data.family or data.train.fingerprint
+        weights = cached_weights(self.resnet_weights) if self.embedding.startswith("resnet") else None
+        return self.ends(subject), data.test.fingerprint, fitted_on, weights and weights.stat().st_mtime_ns
+
+    def compute(self, store: Store, subject: Subject) -> Steps[Measurement]:
+        data = subject.data.to(device_of(subject.model))
+        classes = self.ends(subject)
+        path = path_between(data, classes, (yield from stored_embedding(store, data, self)), self)
+        losses, hits = path_rows(subject.model, path, classes, self.points, self.labels)
+        columns = {f"loss {point}": row for point, row in enumerate(losses)}
+        columns |= {f"hit {point}": row for point, row in enumerate(hits)}
+        return Measurement.of(self.examples(subject).example_names(), columns, classes=classes)
+
+    def curve(self, measurement: Measurement) -> PerformanceGeodesic:
+        def rows(name: str) -> torch.Tensor:
+            return torch.stack([torch.from_numpy(measurement.column(f"{name} {i}")) for i in range(self.points)])
+
+        near, far = measurement.details["classes"]
+        return PerformanceGeodesic.of(rows("loss"), rows("hit"), (near, far), self.embedding, self.labels, self.seed)
+
+    def statistics(self, measurement: Measurement) -> dict[str, Statistic]:
+        curve = self.curve(measurement)
+        found = {
+            "Peak loss": Statistic(value=float(curve.loss.max()), examples=curve.pairs, is_share=False),
+            "Variation": Statistic(value=curve.total_variation, examples=curve.pairs, is_share=False),
+        }
+        for t, loss in zip(curve.t.tolist(), curve.loss.tolist(), strict=True):
+            point = Statistic(value=loss, examples=curve.pairs, is_share=False, curve="Position t", x=t)
+            found[f"Loss at t = {t:.3g}"] = point
+        return found
+
+    def training_passes(self) -> float:
+        return VOTE_COST * self.pairs * self.points

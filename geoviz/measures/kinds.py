@@ -1,0 +1,15 @@
+"""Every kind of measurement, in the order in which reports compute them and sweeps show them."""
+
+from geoviz.measures import accuracy, attack, attack_curve, certificate, class_pairs, damage, geodesic, perturbation
+from geoviz.measures.measure import Measure
+
+KINDS: list[type[Measure]] = [
+    accuracy.Accuracy,
+    attack.Attack,
+    attack_curve.AttackCurves,
+    damage.Damage,
+    class_pairs.ClassPairs,
+    certificate.Certify,
+    geodesic.GeodesicLoss,
+    perturbation.Perturbed,
+]

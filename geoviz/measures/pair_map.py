@@ -1,0 +1,70 @@
+"""The peak loss between every two of a data set's first classes, computed once for a model."""
+
+import itertools
+from dataclasses import dataclass
+
+from geoviz.evaluation.geodesic import Labels, PairScore, fitting_rows, score_pairs
+from geoviz.library.opening import Subject
+from geoviz.models.borrowing import device_of
+from geoviz.models.graph.recording import record
+from geoviz.steps import Steps
+from geoviz.store import Store
+from geoviz.store.files import Result, content_key
+from geoviz.transport.embeddings import Embedding
+
+MAP_CLASSES = 20
+_VERSION = 2
+_ROWS, _POINTS = 32, 11
+_MULTIPLICATIONS_A_SECOND = 2e10  # of a laptop's processor
+_OVERHEAD = 500  # multiplications that moving and handling one value of an input is worth
+
+
+class PairScores(Result):
+    pairs: list[PairScore]  # worst first
+
+
+@dataclass(frozen=True)
+class PairMap:
+    store: Store
+    subject: Subject
+    embedding: Embedding
+    labels: Labels
+
+    @property
+    def rows(self) -> int:
+        return fitting_rows(self.subject.data.spec, _ROWS, _POINTS)
+
+    @property
+    def _pairs(self) -> list[tuple[int, int]]:
+        return list(itertools.combinations(self.subject.data.present_classes()[:MAP_CLASSES], 2))
+
+    @property
+    def _name(self) -> str:
+        data = self.subject.data
+        size = self.embedding.encode(data.test.stored[:1]).shape[1]
+        space = (self.embedding.name, size, data.family or data.train.fingerprint)
+        key = [self.subject.digest, data.test.fingerprint, space, self.labels, self.rows]
+        counts = data.test.labels.bincount()
+        if counts[counts > 0].min() < self.rows:  # Classes of unequal size were paired otherwise before version 2.
+            key.append(_VERSION)
+        return f"pair-map-{content_key(*key)}.json"
+
+    def stored(self) -> list[PairScore] | None:
+        found = self.store.find_result("results", self._name, PairScores)
+        return found.pairs if found else None
+
+    def rough_seconds(self) -> float:
+        model = self.subject.model
+        data = self.subject.data
+        example = data.test.inputs(slice(1)).to(device_of(model))
+        work = record(model, example).multiplications + _OVERHEAD * example.numel()
+        rows = min(self.rows, len(data.test) / len(data.present_classes()))
+        return len(self._pairs) * rows * _POINTS * work / _MULTIPLICATIONS_A_SECOND
+
+    def measure(self) -> Steps[list[PairScore]]:
+        return (yield from self.store.cached("results", self._name, PairScores, self._compute)).pairs
+
+    def _compute(self) -> Steps[PairScores]:
+        test = self.subject.data.test
+        steps = score_pairs(self.subject.model, test, self._pairs, self.embedding, self.rows, _POINTS, self.labels)
+        return PairScores(pairs=(yield from steps))

@@ -1,0 +1,119 @@
+"""Numbering a data set's classes as a model's outputs. Its answers may give a hint, but never a new order."""
+
+import math
+import shlex
+from collections.abc import Sequence
+from functools import cached_property
+
+import torch
+from torch import Tensor, nn
+
+from geoviz.data import classes
+from geoviz.data.classes import ClassOrder, OrderedBy
+from geoviz.data.dataset import Split, evenly_spaced
+from geoviz.errors import UserError
+from geoviz.models.borrowing import device_of, logits_of, top_class
+
+_REMEDY = "give the model's outputs in order, by the data's names (--class-names, or Class names on the Inspect page)"
+_SAMPLE_SIZE = 240
+_SAMPLE_VALUES = 10_000_000  # so that large images get a smaller sample
+_LONGEST_HINT = 100  # outputs
+
+
+class ClassMatcher:
+    """`names` are the data's classes, which the labels of `examples` count through."""
+
+    def __init__(
+        self, model: nn.Module, outputs: int, examples: Split, names: Sequence[str], ordered_by: OrderedBy
+    ) -> None:
+        self.model = model
+        self.outputs = outputs
+        self.examples = examples
+        self.names = names
+        self.ordered_by = ordered_by
+        card = getattr(model, "card", None)
+        self.names_from = getattr(card, "class_names_from", None)
+        self.output_names = card.class_names if card and self.names_from else None
+
+    def match(self) -> tuple[tuple[int, ...], list[str]]:
+        """The output for each class, and what the user should be told about that."""
+        orders = classes.possible_orders(self.names, self.ordered_by, self.outputs, self.output_names)
+        if not orders:
+            raise self._mismatch()
+        order = orders[0] if len(orders) == 1 else self._text_or_numbers(orders)
+        notes = []
+        if order.assumption:
+            ordered = [name for _, name in sorted(zip(order.outputs, self.names, strict=True))]
+            notes.append(
+                f"The model names no classes, so its outputs are taken to be the data's classes {order.assumption}: "
+                f"{classes.listed(ordered)}. If they are not, {_REMEDY}."
+            )
+        if self.names_from != "training" and (hint := self._hint(order.outputs)):
+            notes.append(f"Its classes may be in another order, which was not applied. {hint}")
+        return order.outputs, notes
+
+    @cached_property
+    def _confusion(self) -> Tensor:
+        """Counts by class and answer, on a sample that has every class in proportion."""
+        size = min(_SAMPLE_SIZE, max(40, _SAMPLE_VALUES // self.examples.stored[0].numel()))
+        by_class = self.examples.labels.cpu().argsort(stable=True)
+        sample = self.examples.subset(by_class[evenly_spaced(len(by_class), size)])
+        answers = top_class(logits_of(self.model, sample.stored.to(device_of(self.model)))).cpu()
+        answered = answers >= 0
+        cells = (sample.labels.cpu()[answered], answers[answered])
+        counts = torch.zeros(len(self.names), self.outputs, dtype=torch.long)
+        return counts.index_put_(cells, torch.tensor(1), accumulate=True)
+
+    def _hits(self, outputs: Sequence[int]) -> int:
+        return int(self._confusion[range(len(outputs)), list(outputs)].sum())
+
+    def _text_or_numbers(self, orders: list[ClassOrder]) -> ClassOrder:
+        """Both are conventions, so the answers may choose between them, but only clearly."""
+        first, second = orders
+        differing = [label for label, output in enumerate(first.outputs) if output != second.outputs[label]]
+        hits = [sum(int(self._confusion[label, order.outputs[label]]) for label in differing) for order in orders]
+        if abs(hits[0] - hits[1]) > 2.5 * math.sqrt(sum(hits)):  # a sign test
+            return first if hits[0] > hits[1] else second
+        raise UserError(
+            f"The folders are numbered ({classes.listed(self.names)}), and the model's answers don't show whether its "
+            f"{self.outputs:,} outputs follow them as numbers (1, 2, 10) or as text (1, 10, 2). To say which, {_REMEDY}."
+        )
+
+    def _hint(self, applied: Sequence[int] = ()) -> str:
+        """The order that the answers suggest, if it is clearly better than the one applied."""
+        total = int(self._confusion.sum())
+        before = self._hits(applied) if applied else 0
+        most_possible = int(self._confusion.amax(dim=1).sum())
+        if len(self.names) > self.outputs or most_possible - before < max(5, 0.08 * total):
+            return ""
+        from scipy.optimize import linear_sum_assignment
+
+        best = linear_sum_assignment(self._confusion.numpy(), maximize=True)[1].tolist()
+        after = self._hits(best)
+        # With few examples of each class, some order fits anything.
+        if after - before < max(5, 0.08 * total) or after < max(total / 2, 2 * len(self.names)):
+            return ""
+        if max(best) < _LONGEST_HINT:
+            name_of = dict(zip(best, self.names, strict=True))
+            names = [name_of.get(output, classes.UNNAMED) for output in range(max(best) + 1)]
+            if len(names) < self.outputs:
+                names.append(classes.AND_SO_ON)
+            order = f"--class-names {shlex.quote(classes.class_names_text(names))}"
+        else:
+            order = classes.listed([f"{name} as output {i}" for name, i in zip(self.names, best, strict=True)])
+        return f"It would get {after / total:.0%} of {total} examples right with {order}"
+
+    def _mismatch(self) -> UserError:
+        if self.output_names is None:
+            problem = f"The model has {self.outputs:,} outputs and no names for them, so the data's classes can't be"
+            problem += " paired with them"
+            theirs = f"numbered 0 to {self.outputs - 1}"
+        else:
+            found = classes.outputs_by_name(self.names, self.output_names)
+            missing = [name for name, output in zip(self.names, found, strict=True) if output is None]
+            problem = f"The model has no class called {classes.listed(missing)}"
+            theirs = classes.listed(self.output_names)
+        return UserError(
+            f"{problem}. The data has {len(self.names):,} classes: {classes.listed(self.names)}. The model's outputs "
+            f"are {theirs}. If this is its data, {_REMEDY}. {self._hint()}".strip()
+        )

@@ -1,0 +1,89 @@
+"""Computing a report: every kind of measurement, on as many examples as the model's size allows."""
+
+from collections.abc import Callable
+
+from geoviz.library.model_files import find_model
+from geoviz.library.opening import Subject
+from geoviz.measures.attack import Attack
+from geoviz.measures.attack_curve import NORMS
+from geoviz.measures.kinds import KINDS
+from geoviz.measures.measure import ReportBudget, measured
+from geoviz.models.borrowing import device_of
+from geoviz.models.graph.recording import record
+from geoviz.reports.report import InspectSettings, Peer, Report
+from geoviz.steps import Progress, Steps, within
+from geoviz.store import Store
+
+PEERS = ("mnist-erm", "mnist-pgd", "mnist-gaussian")
+# Multiplications of one pass over all attacked images, for small and for larger ones.
+_SMALL_IMAGE_WORK, _LARGE_IMAGE_WORK = 6e8, 3.5e9
+_CLEAN_WORK = 1e10
+_OVERHEAD = 1e6  # multiplications that handling one image is worth
+
+
+def inspect(
+    store: Store, subject: Subject, settings: InspectSettings, keep: Callable[[Report], object] = lambda report: None
+) -> Steps[Report]:
+    """`keep` is given the report each time that it grows."""
+    data = subject.data
+    card = subject.model.card.model_copy(update={"class_names": data.class_names})
+    report = Report(
+        model=subject.name, card=card, data=data.name, data_title=data.title, settings=settings, notes=data.notes
+    )
+    budget = budget_for(subject, settings)
+    total = sum(kind.report_share for kind in KINDS)
+    done = 0.0
+    for kind in KINDS:
+        yield Progress(stage=kind.stage, fraction=done / total)
+        wanted = kind.for_report(budget)
+        for number, (measure, examples) in enumerate(wanted):
+            share = kind.report_share / len(wanted) / total
+            steps = measured(store, examples, measure)
+            measurement = yield from within(steps, kind.stage, start=done / total + number * share, share=share)
+            report = report.adding(measure.with_defaults(examples), measurement)
+            keep(report)
+        done += kind.report_share
+    peers = yield from within(_peers(store, budget), "Comparing with the gallery", start=1, share=0)
+    return report.model_copy(update={"peers": peers, "finished": True})
+
+
+def budget_for(subject: Subject, settings: InspectSettings) -> ReportBudget:
+    subject = subject.limited(settings.limit)
+    if settings.thorough:
+        return ReportBudget(subject, cheap_examples=None, examples=1000, thorough=True, seed=settings.seed)
+    example = subject.data.test.inputs(slice(2)).to(device_of(subject.model))
+    work = record(subject.model, example).multiplications + _OVERHEAD
+    affordable = (_SMALL_IMAGE_WORK if example[0].numel() <= 1024 else _LARGE_IMAGE_WORK) / work
+    return ReportBudget(
+        subject,
+        cheap_examples=None if settings.limit else max(2000, int(round(_CLEAN_WORK / work, -3))),
+        examples=int(min(200, max(30, round(affordable, -1)))),
+        thorough=False,
+        seed=settings.seed,
+    )
+
+
+def _peers(store: Store, budget: ReportBudget) -> Steps[list[Peer]]:
+    """Gallery models that know this data, under one and the same attack as the model."""
+    subject = budget.few
+    rows = []
+    for name in PEERS:
+        file = find_model(store, name)
+        model = file.load().to(device_of(subject.model))
+        same_task = (model.spec, model.card.class_names) == (subject.data.spec, subject.data.class_names)
+        if same_task and file.digest() != subject.digest:
+            row = yield from _peer(store, Subject(name, file.digest(), model, subject.data), budget.seed)
+            if row.clean > 0.5:
+                rows.append(row)
+    if not rows:
+        return []
+    return [(yield from _peer(store, subject, budget.seed)), *rows]
+
+
+def _peer(store: Store, subject: Subject, seed: int) -> Steps[Peer]:
+    accuracies = {}
+    for norm in NORMS:
+        measurement = yield from measured(store, subject, Attack(norm=norm, steps=20, seed=seed))
+        accuracies["clean"] = float(measurement.is_right("answer").mean())
+        accuracies[norm] = float(measurement.is_right("attacked").mean())
+    return Peer(name=subject.name, **accuracies)

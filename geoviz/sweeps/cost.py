@@ -1,0 +1,50 @@
+"""How long a sweep will take on this machine, before it starts."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from geoviz.data.catalog import CATALOG, SAMPLE
+from geoviz.data.dataset import Dataset, InputSpec
+from geoviz.data.loading import load_dataset
+from geoviz.errors import UserError
+from geoviz.measures.geodesic import GeodesicLoss
+from geoviz.paths import data_folder
+from geoviz.sweeps.plan import Sweep, Trial
+from geoviz.training.estimate import embedding_seconds, estimated_seconds, seconds_an_example
+from geoviz.transport.fitting import EmbeddingSettings
+
+
+def estimated_sweep_seconds(sweep: Sweep, data_of: Callable[[str], Dataset] = load_dataset) -> float:
+    """For all its trials, one after another. Needs no download."""
+    trials = sweep.trials()
+    sizes = {name: _size(name, data_of) for name in {trial.config.data for trial in trials}}
+    spaces = set()
+    for trial in trials:
+        for settings in (trial.config.embedding_settings(), *sweep.steps(GeodesicLoss)):
+            spaces.add((trial.config.data, settings))
+    # The gallery has MNIST's usual VAE.
+    unready = [(name, each) for name, each in spaces if name not in (SAMPLE, "mnist") or not _is_usual_vae(each)]
+    total = sum(embedding_seconds(each, *sizes[name]) for name, each in unready)
+    for trial in trials:
+        with suppress(UserError):  # Its network doesn't fit the data, so it will fail at once.
+            total += _seconds(trial, *sizes[trial.config.data])
+    return total
+
+
+def _is_usual_vae(settings: EmbeddingSettings) -> bool:
+    return (
+        settings.model_dump(include=set(EmbeddingSettings.model_fields))
+        == EmbeddingSettings(embedding="vae").model_dump()
+    )
+
+
+def _size(name: str, data_of: Callable[[str], Dataset]) -> tuple[InputSpec, int]:
+    if name in CATALOG and not (data_folder() / f"{name}.npz").is_file():
+        return InputSpec.of_shape(CATALOG[name].shape), CATALOG[name].train_size
+    data = data_of(name)
+    return data.spec, len(data.train)
+
+
+def _seconds(trial: Trial, spec: InputSpec, examples: int) -> float:
+    passes = sum(step.training_passes() for step in trial.measures.all_steps())
+    return estimated_seconds(trial.config, spec, examples) + passes * seconds_an_example(trial.config.arch, spec)

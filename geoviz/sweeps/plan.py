@@ -1,0 +1,184 @@
+"""What a sweep asks for, and the trials that this makes."""
+
+import itertools
+import math
+from typing import Any, Literal, TypeVar
+
+from pydantic import ConfigDict, Field, model_validator
+
+from geoviz.errors import UserError, unknown
+from geoviz.measures.accuracy import Accuracy
+from geoviz.measures.attack import Attack
+from geoviz.measures.certificate import Certify
+from geoviz.measures.kinds import KINDS
+from geoviz.measures.measure import Measure
+from geoviz.measures.perturbation import Perturbed
+from geoviz.settings import Record, Seed, Settings
+from geoviz.smoothing.settings import CertifySettings, round_down
+from geoviz.store.files import content_key
+from geoviz.training.config import TrainConfig
+
+MAX_TRIALS = 2000
+VARIANT = "variant"
+Value = str | bool | int | float
+M = TypeVar("M", bound=Measure)
+
+
+class Measures(Settings):
+    """Beside `split`, a table or a list of tables for each kind of measurement that is asked for."""
+
+    model_config = ConfigDict(extra="allow")
+
+    split: Literal["test", "validation"] = "test"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_checked_tables(cls, given: dict[str, Any]) -> dict[str, Any]:
+        kinds = {kind.kind: kind for kind in KINDS}
+        values = {}
+        for name, value in given.items():
+            if name in cls.model_fields:
+                values[name] = value
+            elif name not in kinds:
+                raise unknown("setting", name, [*cls.model_fields, *kinds])
+            elif value not in (None, [], ()):
+                values[name] = _checked_tables(kinds[name], value)
+        return values
+
+    def steps(self, kind: type[M]) -> tuple[M, ...]:
+        asked = (self.model_extra or {}).get(kind.kind, ())
+        return asked if isinstance(asked, tuple) else (asked,)
+
+    def all_steps(self) -> list[Measure]:
+        return [step for kind in KINDS for step in self.steps(kind)]
+
+
+def _checked_tables(kind: type[Measure], value: Any) -> Measure | tuple[Measure, ...]:
+    tables = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(table, dict) for table in tables):
+        raise UserError(f"{kind.kind} is a table. Write [{kind.kind}] on a line, and its settings under it.")
+    if len(tables) > 1 and not kind.repeatable:
+        raise UserError(f"A sweep can have only one [{kind.kind}], since two would share their columns. Keep one.")
+    steps = tuple(kind(**table) for table in tables)
+    return steps if kind.repeatable else steps[0]
+
+
+class Trial(Record):
+    row: dict[str, Value]  # its variant's name and its place in the grid; the seeds of a row share it
+    config: TrainConfig
+    measures: Measures
+
+    @property
+    def key(self) -> str:
+        return content_key(self.row, self.config.seed)
+
+    @property
+    def title(self) -> str:
+        return ", ".join(filter(None, [row_title(self.row), f"seed {self.config.seed}"]))
+
+    def to_measure(self) -> list[Measure]:
+        """Clean accuracy, and then what the sweep asks for."""
+        steps = self.measures.all_steps()
+        for number, step in enumerate(steps):
+            if isinstance(step, Perturbed) and not step.suites:
+                steps[number] = step.model_copy(update={"suites": (self.config.perturb,), "name": "Perturbed"})
+        return steps if self.measures.steps(Accuracy) else [Accuracy(), *steps]
+
+    def certify_settings(self) -> list[CertifySettings]:
+        """Raises if they can't certify anything."""
+        found = []
+        for step in self.measures.steps(Certify):
+            sigma = step.sigma or getattr(self.config, "sigma", 0)
+            if not sigma:
+                raise UserError(f"{self.config.method} trains without noise, so [certify] needs a sigma of its own.")
+            found.append(step.at_sigma(sigma))
+        return found
+
+
+def row_title(row: dict[str, Value]) -> str:
+    return ", ".join(str(value) if name == VARIANT else f"{name} {value}" for name, value in row.items())
+
+
+class Sweep(Measures):
+    title: str = Field("Sweep", max_length=200)
+    summary: str = ""
+    published: str = ""  # the table in assets/published that it is set beside
+    differences: str = ""  # from that table's protocol
+    seeds: tuple[Seed, ...] = Field((0, 1, 2), min_length=1)
+    train: dict[str, Any] = Field(default_factory=dict)
+    grid: dict[str, tuple[Value, ...]] = Field(default_factory=dict)
+    variants: tuple[dict[str, Any], ...] = ()  # each has a `name`, and may name its `controls`
+
+    def names(self) -> list[str]:
+        return [str(variant.get("name") or variant.get("method", "")) for variant in self.variants]
+
+    def controls(self) -> dict[str, list[str]]:
+        wanted = (variant.get("controls", []) for variant in self.variants)
+        return {name: [*c] if isinstance(c, list) else [c] for name, c in zip(self.names(), wanted, strict=True)}
+
+    def trial_count(self) -> int:
+        places = math.prod(len(set(values)) for values in self.grid.values())
+        return len(set(self.seeds)) * max(1, len(self.variants)) * places
+
+    def trials(self) -> list[Trial]:
+        """One seed of every row before the next, so that a sweep cut short still compares them all."""
+        self._check()
+        measures = Measures(**self.model_dump(include={"split", *(self.model_extra or {})}))
+        variants = list(zip(self.names(), self.variants, strict=True)) or [("", {})]
+        grid = list(itertools.product(*map(dict.fromkeys, self.grid.values())))
+        trials = []
+        asked: set[str] = set()
+        used: set[str] = set()
+        for seed, values, (name, variant) in itertools.product(dict.fromkeys(self.seeds), grid, variants):
+            place = dict(zip(self.grid, values, strict=True))
+            given = self.train | place | {key: v for key, v in variant.items() if key not in ("name", "controls")}
+            config = TrainConfig(**{key: _at_sigma(key, v, given) for key, v in given.items()}, seed=seed)
+            if self.split == "validation" and not config.validation:
+                raise UserError("The sweep measures on the validation split, but holds none out. Raise `validation`.")
+            trial = Trial(row={VARIANT: name} | place if name else place, config=config, measures=measures)
+            trial.certify_settings()
+            trials.append(trial)
+            asked.update(given)
+            used.update(config.model_dump())
+        if idle := sorted(asked - used):
+            raise UserError(f"No method of this sweep has the setting {idle[0]}. Remove it, or choose one that has.")
+        return trials
+
+    def out_of_reach(self) -> str:
+        """Why some of the radii that were asked for have no column."""
+        reasons: dict[str, None] = {}
+        for settings in (each for trial in self.trials() for each in trial.certify_settings()):
+            if settings.out_of_reach():
+                reasons[f"{round_down(settings.largest_radius):g} at σ = {settings.sigma:g}"] = None
+        if not reasons:
+            return ""
+        return f"Radii that this n can't prove are left out: those above {' and '.join(reasons)}."
+
+    def _check(self) -> None:
+        count = self.trial_count()
+        if not 0 < count <= MAX_TRIALS:
+            raise UserError(f"The sweep has {count:,} trials, and may have 1 to {MAX_TRIALS:,}. Change its grid.")
+        if any("seed" in table for table in (self.train, self.grid, *self.variants)):
+            raise UserError("Give the seeds at the top of the file, as in seeds = [0, 1, 2].")
+        if twice := sorted(key for variant in self.variants for key in variant if key in self.grid):
+            raise UserError(f"{twice[0]} is set both in [grid] and in a variant. Keep one.")
+        if len({step.title for step in self.steps(Attack)}) < len(self.steps(Attack)):
+            raise UserError("Two [[attack]] steps would share a column. Give each a name.")
+        if len({step.sigma for step in self.steps(Certify)}) > 1:
+            raise UserError("The [[certify]] steps differ in sigma, so they make no one curve. Use a sweep for each.")
+        names = self.names()
+        if "" in names or len(set(names)) < len(names):
+            raise UserError("Give each of the [[variants]] a name of its own.")
+        if strangers := [control for each in self.controls().values() for control in each if control not in names]:
+            raise UserError(f"The control '{strangers[0]}' is no variant. The variants are {', '.join(names)}.")
+
+
+def _at_sigma(key: str, value: Any, given: dict[str, Any]) -> Any:
+    """A table in place of a value gives one for each σ."""
+    if not isinstance(value, dict):
+        return value
+    sigma = given.get("sigma")
+    for written, chosen in value.items():
+        if isinstance(sigma, int | float) and written in (f"{sigma:g}", str(float(sigma))):
+            return chosen
+    raise UserError(f'{key} has no value for sigma = {sigma}. Give one value, or one for each, as in {{ "0.5" = 5 }}.')

@@ -1,0 +1,112 @@
+"""Sweep files, and the recipes that ship as such files."""
+
+import functools
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+from geoviz.data.catalog import CATALOG
+from geoviz.errors import UserError, unknown
+from geoviz.paths import ASSETS
+from geoviz.settings import number, numbers
+from geoviz.sweeps.plan import Sweep
+from geoviz.sweeps.published import published_table
+
+Scale = Literal["quick", "paper", "study"]
+MAX_BYTES = 2**20
+_RECIPES = ASSETS / "recipes"
+
+
+def read_sweep(path: Path, scale: str | None = None) -> Sweep:
+    """Data paths in the file count from its folder."""
+    try:
+        with path.open("rb") as file:
+            return parse_sweep(file.read(MAX_BYTES + 1), scale, path.stem, path.parent)
+    except UserError as error:
+        raise UserError(f"{path.name}: {error}") from None
+
+
+def parse_sweep(content: bytes, scale: str | None = None, title: str = "Sweep", folder: Path | None = None) -> Sweep:
+    """The file overrides the shipped `protocol` that it names, and the `[scale.NAME]` asked for overrides both."""
+    if len(content) > MAX_BYTES:
+        raise UserError("It is larger than 1 MB, so it is no sweep file.")
+    try:
+        tables = _tidied(tomllib.loads(content.decode("utf-8-sig")), folder)
+    except (UnicodeDecodeError, RecursionError):
+        raise UserError("It is not a TOML file in UTF-8. Save it as UTF-8 text.") from None
+    except tomllib.TOMLDecodeError as error:
+        repeated = "twice" in str(error)
+        hint = "A repeated table has double brackets" if repeated else "Text needs straight quotes, decimals a point"
+        raise UserError(f"It is not valid TOML: {error}. {hint}.") from None
+    if not tables:
+        raise UserError("It is empty. Give it at least a [train] table.")
+    layers = [_protocol(str(tables.pop("protocol"))), tables] if "protocol" in tables else [tables]
+    scales = [each for layer in layers if isinstance(each := layer.pop("scale", {}), dict)]
+    scaled = [each[scale] for each in scales if isinstance(each.get(scale), dict)]
+    if scale is not None and not scaled:
+        raise UserError(f"It has no [scale.{scale}] table. Leave out --scale, or add one.")
+    tables = functools.reduce(_merged, layers + scaled)
+    for key, value in tables.items():
+        if key in ("variants", "seeds") and not isinstance(value, list):
+            tables[key] = [value]
+    if isinstance(tables.get("grid"), dict):
+        tables["grid"] = {key: v if isinstance(v, list) else [v] for key, v in tables["grid"].items()}
+    sweep = Sweep(**{"title": title} | tables)
+    sweep.trials()
+    if sweep.published:
+        published_table(sweep.published)
+    return sweep
+
+
+def _protocol(name: str) -> dict[str, Any]:
+    if name not in (files := {path.stem: path for path in (_RECIPES / "protocols").glob("*.toml")}):
+        raise unknown("protocol", name, files)
+    return tomllib.loads(files[name].read_text("utf-8"))
+
+
+def _tidied(value: Any, folder: Path | None, key: str = "") -> Any:
+    """Keys as the CLI's flags spell them, values such as "8/255" too, and paths made absolute."""
+    if isinstance(value, dict):
+        names = {name: name.lower().replace("-", "_") for name in value}
+        if len(set(names.values())) < len(names):
+            raise UserError(f"A key of [{key or 'the file'}] is there twice, in two spellings. Keep one.")
+        return {names[name]: _tidied(each, folder, names[name]) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_tidied(each, folder, key) for each in value]
+    if not isinstance(value, str | int | float):
+        raise UserError(f"{key} is a date or a time. Put it in quotes.")
+    if key in ("eps", "radii") and isinstance(value, str):
+        try:
+            return number(value) if key == "eps" else numbers(value)
+        except ValueError as error:
+            raise UserError(f"{key}: {error}") from None
+    if key == "data" and folder and isinstance(value, str) and value not in CATALOG and (folder / value).exists():
+        return str((folder / value).resolve())
+    return value
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    def merged(key: str, value: Any) -> Any:
+        if key == "differences":
+            return f"{base.get(key, '')} {value}".strip()
+        if isinstance(value, dict) and isinstance(base.get(key), list):  # for each of several steps
+            return [each | value if isinstance(each, dict) else each for each in base[key]]
+        return base[key] | value if isinstance(value, dict) and isinstance(base.get(key), dict) else value
+
+    return base | {key: merged(key, value) for key, value in changes.items()}
+
+
+def recipe_names() -> list[str]:
+    def natural(name: str) -> list[str]:
+        return [part.zfill(3) for part in name.split("-")]
+
+    return sorted((path.stem for path in _RECIPES.glob("*.toml")), key=natural)
+
+
+def recipe_file(name: str) -> Path:
+    """Also as `Table 5` or `table5`."""
+    spellings = {re.sub(r"[\W_]", "", each): each for each in recipe_names()}
+    if (found := spellings.get(re.sub(r"[\W_]", "", name.lower()))) is None:
+        raise unknown("recipe", name, recipe_names())
+    return _RECIPES / f"{found}.toml"

@@ -1,0 +1,28 @@
+"""What a sweep has found."""
+
+from pydantic import Field
+
+from geoviz.measures.measurement import Statistic
+from geoviz.settings import Record
+from geoviz.store.files import Result
+from geoviz.sweeps.plan import Value
+from geoviz.training.records import DIVERGED
+
+
+class TrialResult(Record):
+    row: dict[str, Value]
+    seed: int
+    run: str = ""
+    measures: dict[str, Statistic] = Field(default_factory=dict)
+    training_seconds: float = 0
+    note: str = ""  # the run's closing message
+    error: str = ""
+
+    @property
+    def diverged(self) -> bool:
+        """Its figures are then those of the last good epoch."""
+        return self.note.startswith(DIVERGED)
+
+
+class Results(Result):
+    trials: dict[str, TrialResult] = Field(default_factory=dict)  # by `Trial.key`

@@ -1,0 +1,112 @@
+"""A slot is a place where one trial runs at a time. Here: processes on this machine."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Protocol
+
+import torch
+
+from geoviz.data.dataset import Dataset
+from geoviz.data.loading import load_dataset
+from geoviz.steps import Progress, follow
+from geoviz.store import Store
+from geoviz.sweeps.plan import Trial
+from geoviz.sweeps.results import TrialResult
+from geoviz.sweeps.trial import run_trial
+
+
+class WorkerLostError(Exception):
+    """The process that had the trial is gone."""
+
+
+class Slot(Protocol):
+    progress: Progress | None
+
+    def start(self, trial: Trial, data: Dataset) -> None: ...
+
+    def result(self) -> TrialResult | None:
+        """None while the trial runs. Raises `WorkerLostError`."""
+
+
+def devices_for(device: str) -> list[str]:
+    """One trial to each GPU."""
+    return [f"cuda:{i}" for i in range(torch.cuda.device_count() * (device in ("auto", "cuda")))] or [device]
+
+
+class ProcessSlot:
+    """A child that takes trials as lines of JSON, so that a crash or the out-of-memory killer costs only a restart."""
+
+    def __init__(self, store: Store, device: str, threads: int) -> None:
+        self.command = [sys.executable, "-P", "-m", __name__, str(store.root), device, str(threads)]
+        self.progress: Progress | None = None
+        self._process: subprocess.Popen[str] | None = None
+        self._result: TrialResult | None = None
+
+    def start(self, trial: Trial, data: Dataset) -> None:
+        if self._process is None or self._process.poll() is not None:
+            # In a session of its own, so that Ctrl-C reaches only the sweep, which then ends it.
+            self._process = subprocess.Popen(
+                self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True
+            )
+        self.progress, self._result = None, None
+        self._talk = threading.Thread(target=self._converse, args=(self._process, trial), daemon=True)
+        self._talk.start()
+
+    def _converse(self, process: "subprocess.Popen[str]", trial: Trial) -> None:
+        assert process.stdin and process.stdout
+        with suppress(OSError, ValueError):
+            print(trial.model_dump_json(), file=process.stdin, flush=True)
+            for message in map(json.loads, process.stdout):
+                if "stage" not in message:
+                    self._result = TrialResult(**message)
+                    return
+                self.progress = Progress(**message)
+
+    def result(self) -> TrialResult | None:
+        if not self._talk.is_alive() and self._result is None:
+            self.close()
+            raise WorkerLostError("perhaps it lacked memory; try a smaller batch size")
+        return self._result
+
+    def close(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+
+@contextmanager
+def local_slots(store: Store, device: str, workers: int | None) -> Iterator[list[Slot]]:
+    devices = devices_for(device)
+    count = workers or len(devices)
+    threads = max(1, torch.get_num_threads() // count)
+    slots = [ProcessSlot(store, devices[index % len(devices)], threads) for index in range(count)]
+    try:
+        yield [*slots]
+    finally:
+        for slot in slots:
+            slot.close()
+
+
+def _serve(store: Store, device: str) -> None:
+    """Ends when the sweep does, since its pipes then close."""
+    answers, loaded = os.fdopen(os.dup(1), "w"), lru_cache(maxsize=1)(load_dataset)
+    os.dup2(2, 1)  # What a library prints mustn't mix with the answers.
+
+    def send(message: Progress | TrialResult) -> None:
+        print(message.model_dump_json(), file=answers, flush=True)
+
+    with suppress(BrokenPipeError):
+        for trial in map(Trial.model_validate_json, sys.stdin):
+            send(follow(run_trial(store, trial, loaded(trial.config.data), device), send))
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(int(sys.argv[3]))
+    _serve(Store(Path(sys.argv[1])), sys.argv[2])

@@ -1,0 +1,88 @@
+"""How long a run will take on this machine."""
+
+import math
+import sys
+import time
+from collections import defaultdict
+
+import torch
+
+from geoviz.data.dataset import InputSpec
+from geoviz.devices import pick_device, seeded_globally
+from geoviz.evaluation.perturbations import SUITES
+from geoviz.models.architectures import ARCHITECTURES, build_backbone
+from geoviz.training.config import TrainConfig
+from geoviz.training.methods import PARTS
+from geoviz.transport.fitting import EmbeddingSettings
+
+_TIMES: dict[tuple[str, InputSpec], list[float]] = defaultdict(list)
+_TIMED: dict[tuple[str, InputSpec], float] = defaultdict(float)
+_FRESH_SECONDS = 5
+_MOST_PASSES = 60
+_SETTLED_PASSES = 4  # After this many, a network whose passes are slow is not timed again.
+_SLOW_PASS_SECONDS = 0.03
+VOTE_COST = 0.2  # of a training pass
+_SOAP = 1.2
+_OVERHEAD = 1.15  # the optimiser, batching and the checks between epochs
+
+
+def estimated_seconds(config: TrainConfig, spec: InputSpec, examples: int) -> float:
+    cost = math.prod(PARTS[name].cost(options) for name, options in config.method_options().items())
+    cost *= _SOAP if config.optimizer == "soap" else 1
+    count = min(examples * (1 - config.validation), config.train_limit or examples)
+    if (suite := SUITES.get(config.perturb)) and suite.points and spec.kind == "cloud":
+        spec = InputSpec.of_shape((min(suite.points, spec.shape[0]), spec.shape[1]))
+    teacher = config.epochs + VOTE_COST * draws if (draws := getattr(config, "teacher_draws", 0)) else 0
+    return (_OVERHEAD * cost * config.epochs + teacher) * count * seconds_an_example(config.arch, spec)
+
+
+def embedding_seconds(settings: EmbeddingSettings, spec: InputSpec, examples: int) -> float:
+    """Of what is done once for a data set. The small convnet's speed stands in for the other networks'."""
+    if spec.kind != "image" or settings.embedding in ("pixels", "pca"):
+        return 0
+    vae = settings.vae_epochs * seconds_an_example("convnet", spec) * (0.5 if spec.shape[0] == 1 else 1)
+    resnet = 15 * seconds_an_example("convnet", InputSpec.of_shape((3, 32, 32)))
+    return examples * (vae * (settings.moves_in == "vae") + resnet * settings.embedding.startswith("resnet"))
+
+
+def certification_seconds(arch: str, spec: InputSpec, samples: float) -> float:
+    """Somebody else's network is taken for a ResNet-20."""
+    return VOTE_COST * samples * seconds_an_example(arch if arch in ARCHITECTURES else "resnet20", spec)
+
+
+def seconds_an_example(arch: str, spec: InputSpec) -> float:
+    """The fastest of a few passes, some more now and then, since the machine may have been busy at the first."""
+    times = _TIMES[arch, spec]
+    if times and time.monotonic() - _TIMED[arch, spec] < _FRESH_SECONDS:
+        return min(times)
+    device = pick_device()
+    with seeded_globally(0):
+        network = build_backbone(arch, spec).to(device).to(memory_format=torch.channels_last)
+    fewest_passes = 1
+    if not times:
+        _timed_pass(network, spec, 2, device)  # The first pass pays for loading kernels, so it doesn't count.
+        fewest_passes = 2
+    deadline = time.perf_counter() + (0.03 if times else 0.25)
+    for number in range(_MOST_PASSES):
+        size = _batch_size(times)
+        expected = size * min(times, default=0)
+        if number >= fewest_passes and time.perf_counter() + expected > deadline:
+            break
+        if number == 0 and len(times) >= _SETTLED_PASSES and expected > _SLOW_PASS_SECONDS:
+            break
+        times.append(_timed_pass(network, spec, size, device) / size)
+    _TIMED[arch, spec] = time.monotonic()
+    return min(times)
+
+
+def _timed_pass(network: torch.nn.Module, spec: InputSpec, size: int, device: torch.device) -> float:
+    # The thread's own clock leaves out the time that other programs take.
+    clock = time.thread_time if device.type == "cpu" and sys.platform != "win32" else time.perf_counter
+    inputs = torch.rand(size, *spec.shape, generator=torch.Generator()).to(device)
+    started = clock()
+    torch.autograd.grad(network(inputs).sum(), list(network.parameters()))[0].sum().item()
+    return clock() - started
+
+
+def _batch_size(times: list[float]) -> int:
+    return next((size for size in (128, 32) if times and size * min(times) < 0.025), 8)

@@ -1,0 +1,99 @@
+"""Performance geodesics, and the map of class pairs."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import plotly.graph_objects as go
+import torch
+
+from geoviz.data.pictures import png_uri, thumbnails
+from geoviz.evaluation.geodesic import PairScore, PerformanceGeodesic, t_grid
+from geoviz.palette import GREY
+from geoviz.transport.geodesic import Geodesic
+from geoviz.views.style import Spec, axis, band, figure, line, text
+
+Quantity = Literal["loss", "excess", "accuracy"]
+QUANTITIES: dict[Quantity, str] = {"loss": "Loss", "excess": "Loss above the floor", "accuracy": "Accuracy"}
+
+
+def geodesic_figure(
+    curves: dict[str, PerformanceGeodesic],
+    colours: dict[str, str],
+    quantity: Quantity,
+    path: Geodesic,
+    ends: Sequence[str],
+) -> go.Figure:
+    """Curves with bands of two standard errors, over samples of the path."""
+    traces = []
+    for name, curve in curves.items():
+        t, values = curve.t.tolist(), getattr(curve, quantity)
+        spread = 2 * (curve.accuracy_se if quantity == "accuracy" else curve.loss_se)
+        traces += [band(t, (values - spread).tolist(), (values + spread).tolist(), name, colours[name])]
+        traces += [line(t, values.tolist(), name, colours[name])]
+        if quantity == "loss":
+            peak = line([curve.worst_t], [float(values.max())], name, colours[name], showlegend=False, hoverinfo="skip")
+            traces.append(peak | {"mode": "markers", "marker": {"size": 10, "color": colours[name]}})
+    if quantity == "loss" and curve.labels == "mixed":
+        traces.append(line(t, curve.floor.tolist(), "entropy floor", GREY, "dash"))
+    ticks = ".0%" if quantity == "accuracy" else ""
+    return figure(
+        traces,
+        height=470,
+        showlegend=True,
+        hovermode="x",
+        xaxis=axis(
+            f"Position t, from {ends[0]} to {ends[1]}", range=[-0.05, 1.05], dtick=0.2, anchor="free", position=0
+        ),
+        yaxis=axis(
+            QUANTITIES[quantity], domain=[0.28, 1], rangemode="tozero", tickformat=ticks, hoverformat=ticks or ".2f"
+        ),
+        images=_samples_along(path),
+    )
+
+
+def _samples_along(path: Geodesic) -> list[Spec]:
+    if path.embedding.spec.kind != "image":
+        return []
+    grid, place = t_grid(11), {"xref": "x", "yref": "paper", "xanchor": "center", "yanchor": "bottom", "y": 0}
+    # Typical pairs: those of middling length.
+    order = (path.end - path.start).norm(dim=1).argsort()
+    frames = path[order[len(order) // 3 :][:2]].frames(grid)
+    return [
+        place | {"source": png_uri(torch.cat(list(thumbnails(column)), dim=1)), "x": t, "sizex": 0.094, "sizey": 0.26}
+        for t, column in zip(grid.tolist(), frames, strict=True)
+    ]
+
+
+def pair_map_figure(scores: list[PairScore], names: Sequence[str], chosen: tuple[int, int]) -> go.Figure:
+    """A heat map under invisible markers, which carry the clicks. A marker's x and y are its two classes."""
+    count = max((max(score.classes) for score in scores), default=0) + 1
+    cells = {pair: score for score in scores for pair in (score.classes, score.classes[::-1])}
+    losses = [[cells[a, b].worst_loss if (a, b) in cells else None for b in range(count)] for a in range(count)]
+    bar = {"title": {"text": "Peak loss", "side": "right"}, "thickness": 10}
+    heat = {"type": "heatmap", "z": losses, "colorscale": "Viridis", "xgap": 2, "ygap": 2, "hoverinfo": "skip"}
+    markers = {
+        "type": "scatter",
+        "mode": "markers",
+        "x": [b for _, b in cells],
+        "y": [a for a, _ in cells],
+        "text": [f"{text(names[a])} to {text(names[b])}: {score.worst_loss:.2f}" for (a, b), score in cells.items()],
+        "hoverinfo": "text",
+        "marker": {"symbol": "square", "size": 260 / count, "color": "rgba(0,0,0,0)"},
+    }
+    (y, x), ticks = chosen, {"tickvals": list(range(count)), "ticktext": [text(name) for name in names[:count]]}
+    box = {
+        "type": "rect",
+        "x0": x - 0.5,
+        "x1": x + 0.5,
+        "y0": y - 0.5,
+        "y1": y + 0.5,
+        "line": {"color": "#FF5252", "width": 3},
+    }
+    return figure(
+        [heat | {"colorbar": bar}, markers],
+        height=400,
+        showlegend=False,
+        xaxis=axis("To class", showgrid=False, range=[-0.5, count - 0.5], fixedrange=True, **ticks),
+        yaxis=axis("From class", showgrid=False, range=[count - 0.5, -0.5], fixedrange=True, **ticks),
+        shapes=[box] if max(chosen) < count else [],
+    )

@@ -1,0 +1,108 @@
+"""Results as tables, for the pages and the CLI alike."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from geoviz.views.table import Cell, Table
+
+if TYPE_CHECKING:
+    from geoviz.evaluation.geodesic import PerformanceGeodesic
+    from geoviz.library.runs import Run
+    from geoviz.smoothing.certificate import Certificate
+    from geoviz.training.records import History
+
+
+def _percent(*columns: str) -> dict[str, str]:
+    return dict.fromkeys(columns, ".1%")
+
+
+def _marked(name: str, certificate: Certificate) -> str:
+    return name if certificate.finished else f"{name} (stopped short of n = {certificate.settings.n:,})"
+
+
+def _draws(certificate: Certificate) -> int:
+    """n or, before it is finished, the most that any image has had."""
+    return certificate.settings.n if certificate.finished else int(certificate.tally.draws.max())
+
+
+def paper_table(certificates: dict[str, Certificate]) -> Table:
+    """A row a model and a column a radius. A radius that a model's n can't reach is left empty."""
+    from geoviz.smoothing.settings import round_down
+
+    radii = sorted({radius for each in certificates.values() for radius in each.settings.table_radii()})
+    heads = [f"r = {radius:g}" for radius in radii]
+    rows: list[list[Cell]] = []
+    for name, each in certificates.items():
+        settings = each.settings
+        average = each.average_radius
+        known = [r <= settings.largest_radius and (not settings.radii or r in settings.radii) for r in radii]
+        cells = [each.accuracy_at(r) if shown else None for r, shown in zip(radii, known, strict=True)]
+        abstains = each.abstention_rate if each.finished else None
+        closing = [abstains, average and round_down(average), round_down(settings.largest_radius)]
+        rows.append([_marked(name, each), settings.sigma, *cells, *closing, _draws(each), len(each.labels)])
+    columns = ["Model", "σ", *heads, "Abstains", "Average radius", "n proves at most", "n", "Images"]
+    return Table(columns, rows, _percent(*heads, "Abstains"))
+
+
+def radius_table(certificates: dict[str, Certificate]) -> Table:
+    """A row a radius: what is proved, with its sampling interval, and what becomes of the other images."""
+    from geoviz.evaluation.accuracy import wilson_interval
+
+    rows: list[list[Cell]] = []
+    for name, each in certificates.items():
+        for radius in each.settings.table_radii():
+            proved = each.accuracy_at(radius)
+            still_open = each.open_at(radius)
+            rest = max(0.0, round(1 - proved - still_open, 12))
+            interval = wilson_interval(proved, len(each.labels))
+            rows.append([_marked(name, each), radius, proved, *interval, still_open, rest, _draws(each)])
+    columns = ["Model", "Radius", "Certified", "95% from", "95% to", "Still open", "Not certifiable", "Draws"]
+    return Table(columns, rows, _percent(*columns[2:-1]))
+
+
+def geodesic_summary(curves: dict[str, PerformanceGeodesic]) -> Table:
+    rows: list[list[Cell]] = [
+        [name, c.worst_t, float(c.loss.max()), float(c.excess.max()), c.total_variation, float(c.accuracy.mean())]
+        for name, c in curves.items()
+    ]
+    columns = ["Model", "Worst t", "Peak loss", "Peak above floor", "Total variation", "Mean accuracy"]
+    return Table(columns, rows, dict.fromkeys(columns[1:5], ".2f") | _percent("Mean accuracy"))
+
+
+def geodesic_points(curves: dict[str, PerformanceGeodesic]) -> Table:
+    rows: list[list[Cell]] = []
+    for name, c in curves.items():
+        series = (c.t, c.loss, c.loss_se, c.excess, c.accuracy)
+        rows += [[name, *point] for point in zip(*(values.tolist() for values in series), strict=True)]
+    columns = ["Model", "t", "Loss", "Standard error", "Above floor", "Accuracy"]
+    return Table(columns, rows, dict.fromkeys(columns[2:5], ".3f") | _percent("Accuracy"))
+
+
+def attack_table(summary: dict[str, Any]) -> Table:
+    columns = ["Attack", "Norm", "ε", "Images", "Clean", "Robust", "95% from", "95% to"]
+    row = [summary[key] for key in ("attack", "norm", "eps", "images", "clean_accuracy", "robust_accuracy")]
+    return Table(columns, [[*row, *summary["robust_interval"]]], _percent(*columns[4:]))
+
+
+def epoch_table(history: History) -> Table:
+    accuracy = f"{history.watched.capitalize()} accuracy"
+    rows: list[list[Cell]] = [
+        [e.number, e.loss, e.accuracy, max(e.geodesic, default=None), e.seconds] for e in history.epochs
+    ]
+    formats = {"Loss": ".3f", "Geodesic peak": ".2f", "Seconds": ".1f"} | _percent(accuracy)
+    return Table(["Epoch", "Loss", accuracy, "Geodesic peak", "Seconds"], rows, formats)
+
+
+def runs_table(runs: list[Run], unreadable: Iterable[str] = ()) -> Table:
+    rows: list[list[Cell]] = [[name, "damaged", None, None, None, None, None, None] for name in unreadable]
+    for run in runs:
+        config = run.config
+        network = f"{config.arch} + wdc" if config.head == "wdc" else config.arch
+        epochs = len(run.history.epochs)
+        rows.append(
+            [run.id, run.status.state, run.clean_accuracy, config.data, network, config.method, config.seed, epochs]
+        )
+    columns = ["Run", "State", "Accuracy", "Data", "Network", "Method", "Seed", "Epochs"]
+    return Table(columns, rows, {"Accuracy": ".1%", "Seed": "d"})

@@ -1,0 +1,70 @@
+"""A sweep's rows and differences as tables, and a claim's evidence as text."""
+
+from collections.abc import Sequence
+
+from geoviz.sweeps.claims import Claim
+from geoviz.sweeps.summary import Difference, Estimate, Row
+from geoviz.views.table import Cell, Table
+
+_CURVE_POINT = "Loss at"  # There are too many of these for a table that people read.
+
+
+def measure_names(rows: Sequence[Row]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row.estimates if not name.startswith(_CURVE_POINT)))
+
+
+def marked(title: str, diverged: int) -> str:
+    return f"{title} ({diverged} diverged)" if diverged else title
+
+
+def shown(value: float, half_width: float | None, is_share: bool, sign: str = "") -> str:
+    """Shares in points."""
+    scale, digits = (100, 1) if is_share else (1, 3)
+    text = f"{scale * value:{sign}.{digits}f}"
+    return text if half_width is None else f"{text} ± {scale * half_width:.{digits}f}"
+
+
+def wide_table(rows: Sequence[Row]) -> Table:
+    """As a paper prints it, with a published row under ours."""
+    names = measure_names(rows)
+    lines: list[list[Cell]] = []
+    for row in rows:
+        ours = {name: shown(e.mean, e.half_width, e.is_share) for name, e in row.estimates.items()}
+        seeds = max(each.seeds for each in row.estimates.values())
+        lines.append([marked(row.title, row.diverged), seeds, *map(ours.get, names)])
+        if theirs := {name: shown(value, None, name != "ACR") for name, value in row.published.items()}:
+            lines.append([f"{row.title} (published)", None, *map(theirs.get, names)])
+    return Table(["Row", "Seeds", *names], lines)
+
+
+def long_table(rows: Sequence[Row]) -> Table:
+    lines: list[list[Cell]] = [
+        [row.title, name, e.mean, e.half_width, e.seeds, e.examples, row.published.get(name), row.diverged]
+        for row in rows
+        for name, e in row.estimates.items()
+    ]
+    return Table(["Row", "Measure", "Mean", "95% half width", "Seeds", "Examples", "Published", "Diverged"], lines)
+
+
+def difference_table(differences: Sequence[Difference]) -> Table:
+    """Shares are in points. The two intervals are half widths."""
+    lines: list[list[Cell]] = []
+    for each in differences:
+        if not each.measure.startswith(_CURVE_POINT):
+            scale = 100 if each.is_share else 1
+            figures = [None if x is None else scale * x for x in (each.mean, each.over_seeds, each.over_examples)]
+            lines.append([marked(each.row, each.diverged), each.control, each.measure, *figures, each.seeds])
+    columns = ["Row", "Minus", "Measure", "Difference", "± over seeds", "± over examples", "Seeds"]
+    return Table(columns, lines, {"Difference": "+.3f", "± over seeds": ".3f", "± over examples": ".3f"})
+
+
+def claim_figures(claim: Claim) -> list[str]:
+    lines = []
+    for each in claim.evidence:
+        found = each.found
+        if isinstance(found, Difference):
+            value = shown(found.mean, found.over_seeds or found.over_examples, found.is_share, "+")
+            lines.append(f"{each.measure}, {each.row}, against {each.control}: {value}")
+        elif isinstance(found, Estimate):
+            lines.append(f"{each.measure}, {each.row}: {shown(found.mean, found.half_width, found.is_share)}")
+    return lines

@@ -1,0 +1,65 @@
+"""A sweep's rows as figures, beside published ones."""
+
+import itertools
+from collections.abc import Sequence
+
+import plotly.graph_objects as go
+
+from geoviz.palette import BLUE, GREY, MORE_COLOURS, PALETTE
+from geoviz.sweeps.summary import Estimate, Row
+from geoviz.views.style import Spec, axis, band, figure, line, text
+from geoviz.views.sweep_tables import marked
+
+_COLOURS = (BLUE, *(colour for colour in PALETTE if colour not in (BLUE, GREY)), *MORE_COLOURS)
+
+
+def curves_figure(rows: Sequence[Row], curve: str) -> go.Figure:
+    """Each row along a radius or along t, in its interval over seeds. Dotted lines are published."""
+    traces, is_share = [], True
+    for row, colour in zip(rows, itertools.cycle(_COLOURS), strict=False):
+        points = dict(sorted(((n, e) for n, e in row.estimates.items() if e.curve == curve), key=lambda p: p[1].x))
+        x, y = [e.x for e in points.values()], [e.mean for e in points.values()]
+        is_share = all(e.is_share for e in points.values())
+        low, high = ([e.mean + sign * (e.half_width or 0) for e in points.values()] for sign in (-1, 1))
+        title = marked(row.title, row.diverged)
+        traces += [band(x, low, high, title, colour), line(x, y, title, colour, mode="lines+markers")]
+        if printed := {e.x: row.published[name] for name, e in points.items() if name in row.published}:
+            dotted = line(list(printed), list(printed.values()), f"{row.title} (published)", colour, "dot")
+            traces.append(dotted | {"showlegend": False, "legendgroup": text(title)})
+    yaxis = axis("Certified accuracy", tickformat=".0%", range=[0, 1.02]) if is_share else axis("Loss")
+    legend = {"orientation": "h", "x": 0, "y": -0.16, "yanchor": "top"}
+    return figure(traces, height=440, showlegend=True, xaxis=axis(curve), yaxis=yaxis, legend=legend)
+
+
+def ablation_figure(rows: Sequence[Row], measure: str, along: str | None) -> go.Figure:
+    """One measure against a setting of the grid, or else for each row. Hollow marks are published."""
+    rows = [row for row in rows if measure in row.estimates]
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        rest = ", ".join(str(v) if k == "variant" else f"{k} {v}" for k, v in row.place.items() if k != along)
+        groups.setdefault((along and rest) or "ours", []).append(row)
+    value_axis, row_axis = ("y", "x") if along else ("x", "y")
+    traces: list[Spec] = []
+    for (group, members), colour in zip(groups.items(), itertools.cycle(_COLOURS), strict=False):
+        places = [text(str(row.place[along]) if along else marked(row.title, row.diverged)) for row in members]
+        name = marked(group, sum(row.diverged for row in members) if along else 0)
+        below, above = zip(*(_bar(row.estimates[measure]) for row in members), strict=True)
+        bars = {"array": above, "arrayminus": below, "symmetric": False, "thickness": 1.5, "color": colour}
+        trace = line([], [], name, colour, mode="lines+markers" if along else "markers") | {row_axis: places}
+        means = [row.estimates[measure].mean for row in members]
+        traces.append(trace | {value_axis: means, f"error_{value_axis}": bars, "marker": {"size": 9, "color": colour}})
+        if any(printed := [row.published.get(measure) for row in members]):
+            hollow = {"size": 10, "symbol": "diamond-open", "color": colour}
+            label = "published" if group == "ours" else f"{text(group)} (published)"
+            traces.append(trace | {value_axis: printed, "mode": "markers", "marker": hollow, "name": label})
+    is_share = all(row.estimates[measure].is_share for row in rows)
+    values = axis(measure, tickformat=".1%" if is_share else "", rangemode="nonnegative")
+    labels = axis(along or "", type="category", autorange=True if along else "reversed")
+    height = 380 if along else 130 + 30 * len(rows)
+    return figure(traces, height, None, showlegend=True, **{f"{value_axis}axis": values, f"{row_axis}axis": labels})
+
+
+def _bar(estimate: Estimate) -> tuple[float, float]:
+    """How far the interval reaches down and up. With few seeds it may be wider than a share can be."""
+    width = estimate.half_width or 0
+    return (min(width, estimate.mean), min(width, 1 - estimate.mean)) if estimate.is_share else (width, width)

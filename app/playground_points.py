@@ -13,7 +13,8 @@ from geoviz.data.loading import load_dataset
 from geoviz.errors import UserError
 from geoviz.experiments.playground import PlaygroundSettings
 
-DRAWN, UPLOADED = "draw your own", "your CSV"
+DRAWN = "draw your own"
+UPLOADED = "your CSV"
 _LARGEST_CSV_MB = 20
 
 
@@ -36,24 +37,32 @@ def keep_drawn(rows: list[list[float]]) -> None:
 
 
 def _offer_upload() -> None:
-    def read() -> None:
-        st.session_state["_csv_note"] = ""
-        if file := st.session_state.csv:
-            try:
-                with tempfile.TemporaryDirectory() as folder:
-                    (path := Path(folder, "points.csv")).write_bytes(file.getvalue())
-                    data = load_dataset(path)
-                st.query_params["points"] = planar.encoded(points := planar.fitted_to_plane(data))
-            except UserError as error:
-                st.session_state["_csv_note"] = UserError(str(error).replace("points.csv", file.name))
-                st.query_params.pop("points", None)
-                return
-            classes = ", ".join(f"{index} is {name}" for index, name in enumerate(data.class_names))
-            naming = f"Class {classes}. " * any(str(index) != name for index, name in enumerate(data.class_names))
-            shown = f"{len(points):,} of {len(data.test):,} points, scaled to fit"
-            st.session_state["_csv_note"] = f"{shown}. {naming}A link to this page holds them."
-
     label = "A CSV with the columns x, y and label"
-    st.file_uploader(label, key="csv", on_change=read, max_upload_size=_LARGEST_CSV_MB)
-    if note := st.session_state.get("_csv_note"):
-        (st.error if isinstance(note, UserError) else st.caption)(layout.plain(str(note)))
+    st.file_uploader(label, key="csv", on_change=_read_upload, max_upload_size=_LARGEST_CSV_MB)
+    note = st.session_state.get("_csv_note")
+    if isinstance(note, UserError):
+        st.error(layout.plain(str(note)))
+    elif note:
+        st.caption(layout.plain(note))
+
+
+def _read_upload() -> None:
+    st.session_state["_csv_note"] = ""
+    if not (file := st.session_state.csv):
+        return
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "points.csv")
+            path.write_bytes(file.getvalue())
+            data = load_dataset(path)
+        points, scaling = planar.fitted_to_plane(data)
+    except UserError as error:
+        st.session_state["_csv_note"] = UserError(str(error).replace("points.csv", file.name))
+        st.query_params.pop("points", None)
+        return
+    st.query_params["points"] = planar.encoded(points)
+    sentences = [f"{len(points):,} of {len(data.test):,} points.", scaling, *data.notes]
+    if any(str(index) != name for index, name in enumerate(data.class_names)):
+        classes = ", ".join(f"{index} is {name}" for index, name in enumerate(data.class_names))
+        sentences.append(f"Class {classes}.")
+    st.session_state["_csv_note"] = " ".join([*sentences, "A link to this page holds the points."])

@@ -16,12 +16,14 @@ from geoviz.paths import data_folder
 
 def cached(folder: Path, decode: Callable[[], Contents]) -> Contents:
     """Decoded anew whenever a file in the folder changes."""
-    path, version = data_folder() / ".cache" / f"{folder.name}.safetensors", _version(folder)
+    path = data_folder() / ".cache" / f"{folder.name}.safetensors"
+    version = _version(folder)
     with suppress(OSError, SafetensorError), safe_open(path, "pt") as file:
         if file.metadata()["version"] == version:
             train, test = (Split(file.get_tensor(f"x{part}"), file.get_tensor(f"y{part}")) for part in range(2))
             return Contents(train, test, tuple(file.metadata()["classes"].split("\n")))
-    contents, draft = decode(), path.with_name(f"{uuid.uuid4().hex}.tmp")
+    contents = decode()
+    draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
     tensors = {f"x{part}": split.stored for part, split in enumerate((contents.train, contents.test))}
     tensors |= {f"y{part}": split.labels.clone() for part, split in enumerate((contents.train, contents.test))}
     with suppress(OSError, SafetensorError):  # The data folder may be read-only, or full.
@@ -35,9 +37,11 @@ def cached(folder: Path, decode: Callable[[], Contents]) -> Contents:
 
 
 def _version(folder: Path) -> str:
+    """It holds no absolute path, so what was decoded to check a download still serves once that is moved."""
     digest = hashlib.sha256()
     for parent, _, names in sorted(os.walk(folder)):
         for name in sorted(names):
-            status = Path(parent, name).stat()
-            digest.update(repr((parent, name, status.st_size, status.st_mtime_ns)).encode())
+            path = Path(parent, name)
+            status = path.stat()
+            digest.update(repr((path.relative_to(folder).as_posix(), status.st_size, status.st_mtime_ns)).encode())
     return digest.hexdigest()

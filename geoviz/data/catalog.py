@@ -11,6 +11,7 @@ class NamedSet:
     title: str
     shape: tuple[int, ...]
     train_size: int
+    test_size: int
     class_names: tuple[str, ...] = ()  # empty if its files name them
     family: str | None = None
     reader: str = ""  # the module that reads its files; empty for a set that needs none
@@ -20,25 +21,66 @@ class NamedSet:
     flips: bool = False
 
 
-_GREY, _COLOUR, _CLOUD = (1, 28, 28), (3, 32, 32), (1024, 3)
+_GREY = (1, 28, 28)
+_COLOUR = (3, 32, 32)
 _CLOTHES = ("T-shirt", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "ankle boot")
 _THINGS = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 CATALOG = {
-    SAMPLE: NamedSet("MNIST sample", _GREY, 10_000, DIGITS, "mnist"),
-    "mnist": NamedSet("MNIST", _GREY, 60_000, DIGITS, "mnist", "idx", "MNIST", 11.6, "MNIST/raw"),
+    SAMPLE: NamedSet("MNIST sample", _GREY, train_size=10_000, test_size=2000, class_names=DIGITS, family="mnist"),
+    "mnist": NamedSet(
+        "MNIST",
+        _GREY,
+        train_size=60_000,
+        test_size=10_000,
+        class_names=DIGITS,
+        family="mnist",
+        reader="idx",
+        source="MNIST",
+        megabytes=11.6,
+        folder="MNIST/raw",
+    ),
     "fashion-mnist": NamedSet(
-        "Fashion-MNIST", _GREY, 60_000, _CLOTHES, "fashion-mnist", "idx", "FashionMNIST", 30.9, "FashionMNIST/raw"
+        "Fashion-MNIST",
+        _GREY,
+        train_size=60_000,
+        test_size=10_000,
+        class_names=_CLOTHES,
+        family="fashion-mnist",
+        reader="idx",
+        source="FashionMNIST",
+        megabytes=30.9,
+        folder="FashionMNIST/raw",
     ),
     "cifar10": NamedSet(
-        "CIFAR-10", _COLOUR, 50_000, _THINGS, "cifar10", "cifar", "CIFAR10", 170.5, "cifar-10-batches-py", flips=True
+        "CIFAR-10",
+        _COLOUR,
+        train_size=50_000,
+        test_size=10_000,
+        class_names=_THINGS,
+        family="cifar10",
+        reader="cifar",
+        source="CIFAR10",
+        megabytes=170.5,
+        folder="cifar-10-batches-py",
+        flips=True,
     ),
     "cifar100": NamedSet(
-        "CIFAR-100", _COLOUR, 50_000, (), "cifar100", "cifar100", "CIFAR100", 169, "cifar-100-python", flips=True
+        "CIFAR-100",
+        _COLOUR,
+        train_size=50_000,
+        test_size=10_000,
+        family="cifar100",
+        reader="cifar100",
+        source="CIFAR100",
+        megabytes=169,
+        folder="cifar-100-python",
+        flips=True,
     ),
     "tiny-imagenet": NamedSet(
         "Tiny ImageNet",
         (3, 64, 64),
-        100_000,
+        train_size=100_000,
+        test_size=10_000,
         reader="tiny_imagenet",
         source="https://cs231n.stanford.edu/tiny-imagenet-200.zip",
         megabytes=248,
@@ -47,13 +89,14 @@ CATALOG = {
     ),
     "modelnet10": NamedSet(
         "ModelNet10",
-        _CLOUD,
-        3991,
+        (1024, 3),
+        train_size=3991,
+        test_size=908,
         reader="modelnet",
         source="https://3dvision.princeton.edu/projects/2014/3DShapeNets/ModelNet10.zip",
         megabytes=473,
         folder="ModelNet10",
     ),
-    SOLIDS: NamedSet("Generated solids", (256, 3), 1800),
+    SOLIDS: NamedSet("Generated solids", (256, 3), train_size=1800, test_size=600),
 }
 IMAGE_SETS = [name for name, entry in CATALOG.items() if len(entry.shape) == 3]

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 
 from geoviz.data import solids
-from geoviz.data.catalog import CATALOG, SAMPLE, SOLIDS
+from geoviz.data.catalog import CATALOG, SAMPLE, SOLIDS, NamedSet
 from geoviz.data.dataset import Contents, Dataset, Split
 from geoviz.data.download import raw_folder, reader_of, where_to_put
 from geoviz.data.files.arrays import dataset_from
+from geoviz.data.files.classes import WHOLE_NUMBER
 from geoviz.data.files.folders import read_folder
 from geoviz.data.files.npz import read_npz
 from geoviz.data.files.table import read_csv
@@ -53,18 +54,19 @@ def load_dataset(source: str | Path = SAMPLE) -> Dataset:
         if path.suffix or len(Path(name).parts) > 1:
             raise UserError(f"There is no data (--data) at {name}. Check the path.")
         raise unknown("data set", name, [*CATALOG, *own_files()])
-    entry, prepared = CATALOG[name], data_folder() / f"{name}.npz"
+    entry = CATALOG[name]
+    stand_in = data_folder() / f"{name}.npz"
     if not entry.reader:
         train, test, names = solids.generate() if name == SOLIDS else _sample()
-    elif prepared.is_file():
-        data = _from_file(name, prepared)
-        names = entry.class_names if len(data.class_names) == len(entry.class_names) else data.class_names
-        return replace(data, title=f"{entry.title} ({prepared.name})", class_names=names, flips=entry.flips)
+    elif stand_in.is_file():
+        data = _with_catalog_names(_from_file(name, stand_in), entry)
+        return _marked_if_part(replace(data, title=f"{entry.title} ({stand_in.name})", flips=entry.flips), entry)
     elif paths := reader_of(name).locate(raw_folder(name)):
         train, test, names = reader_of(name).read(paths)
     else:
         raise UserError(f"{entry.title} is not on this machine. Run `geoviz download {name}`, or {where_to_put(name)}.")
-    return Dataset(name, entry.title, names or entry.class_names, train, test, entry.family, entry.flips)
+    data = Dataset(name, entry.title, names or entry.class_names, train, test, entry.family, entry.flips)
+    return _marked_if_part(data, entry)
 
 
 def load_divided(source: str | Path = SAMPLE, *, whole: bool = False) -> Dataset:
@@ -74,6 +76,38 @@ def load_divided(source: str | Path = SAMPLE, *, whole: bool = False) -> Dataset
     """
     data = load_dataset(source)
     return data if whole else data.divided()
+
+
+def _with_catalog_names(data: Dataset, entry: NamedSet) -> Dataset:
+    """Numbered labels take the set's names by their values. A file's own names stay."""
+    numbered = data.ordered_by == "labels" and all(WHOLE_NUMBER.fullmatch(name) for name in data.class_names)
+    if not numbered or not entry.class_names:
+        return data
+    values = torch.tensor([int(name) for name in data.class_names])
+    if values.min() < 0 or values.max() >= len(entry.class_names):
+        raise UserError(
+            f"{data.title} has labels from {values.min()} to {values.max()}, but those of {entry.title} run from 0 to "
+            f"{len(entry.class_names) - 1}. Number them so, or rename the file and give it as the data."
+        )
+    train, test = (Split(split.stored, values[split.labels]) for split in (data.train, data.test))
+    return replace(data, class_names=entry.class_names, train=train, test=test, ordered_by="list")
+
+
+def _marked_if_part(data: Dataset, entry: NamedSet) -> Dataset:
+    """A smaller copy must never pass as the published set."""
+    if data.undivided:
+        is_whole = len(data.test) >= entry.train_size + entry.test_size
+        held = f"{len(data.test):,} examples"
+    else:
+        is_whole = len(data.train) >= entry.train_size and len(data.test) >= entry.test_size
+        held = f"{len(data.train):,} training and {len(data.test):,} test examples"
+    if is_whole:
+        return data
+    note = (
+        f"This is a part of {entry.title}: it has {held}, "
+        f"and the whole set has {entry.train_size:,} for training and {entry.test_size:,} for testing."
+    )
+    return replace(data, title=f"{data.title}, in part", notes=(*data.notes, note))
 
 
 def _sample() -> Contents:
@@ -91,7 +125,7 @@ def _from_file(name: str, path: Path) -> Dataset:
         if path.is_dir() or suffix == ".zip":
             return dataset_from(name, path.name, read_folder(path))
         if suffix == ".npz":
-            return dataset_from(name, path.name, *read_npz(path))
+            return dataset_from(name, path.name, read_npz(path))
         if suffix in (".csv", ".tsv", ".txt"):
             return dataset_from(name, path.name, read_csv(path))
         raise UserError("Data is an .npz, a .csv, or a folder or .zip with a folder for each class.")

@@ -12,14 +12,18 @@ from geoviz.data.dataset import Dataset, Split
 from geoviz.errors import UserError
 
 EXTENT = 4.0  # The plane shown runs this far each way.
-MAX_POINTS, MAX_CLASSES, FEWEST_IN_A_CLASS = 500, 6, 5
+MAX_POINTS = 500
+MAX_CLASSES = 6
+FEWEST_IN_A_CLASS = 5
 SHAPES = ("moons", "circles", "spirals", "gaussians", "three classes")
 _POINTS = 360
 
 
 def generated(shape: str, spread: float, seed: int) -> Split:
-    draws, labels = np.random.default_rng(seed), np.arange(_POINTS) % (3 if shape == "three classes" else 2)
-    along, side = draws.random(_POINTS), 1 - 2.0 * labels
+    draws = np.random.default_rng(seed)
+    labels = np.arange(_POINTS) % (3 if shape == "three classes" else 2)
+    along = draws.random(_POINTS)
+    side = 1 - 2.0 * labels
     if shape == "moons":
         places = side * (2 * np.exp(1j * math.pi * along) - 1 - 0.4j)
     elif shape == "circles":
@@ -33,8 +37,11 @@ def generated(shape: str, spread: float, seed: int) -> Split:
     return Split(torch.tensor(points, dtype=torch.float32).clamp(-EXTENT, EXTENT), torch.tensor(labels))
 
 
-def fitted_to_plane(data: Dataset) -> Split:
-    """A user's 2-D data, centred, scaled alike on both axes, and thinned so that each class keeps its share."""
+def fitted_to_plane(data: Dataset) -> tuple[Split, str]:
+    """A user's 2-D data, thinned so that each class keeps its share, and a sentence on how it was scaled.
+
+    Each axis fills the plane, since the two may have different units, as age and income do.
+    """
     if data.spec.shape != (2,) or len(data.class_names) > MAX_CLASSES:
         raise UserError(
             f"The playground takes two coordinates and a label of at most {MAX_CLASSES} classes, but this file has "
@@ -42,7 +49,12 @@ def fitted_to_plane(data: Dataset) -> Split:
         )
     kept = data.test.subset(data.test.labels.argsort(stable=True)).limited(MAX_POINTS)
     low, high = kept.stored.aminmax(dim=0)
-    return Split((kept.stored - (low + high) / 2) * 1.7 * EXTENT / (high - low).max().clamp(min=1e-30), kept.labels)
+    scaled = (kept.stored - (low + high) / 2) / (high - low).clamp(min=1e-30) * 1.7 * EXTENT
+    scaling = (
+        f"Each axis is scaled on its own to fill the plane: x runs from {low[0]:,.7g} to {high[0]:,.7g}, "
+        f"and y from {low[1]:,.7g} to {high[1]:,.7g}. Distances are the plane's, not the file's."
+    )
+    return Split(scaled, kept.labels), scaling
 
 
 def encoded(points: Split) -> str:

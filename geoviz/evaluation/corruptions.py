@@ -1,7 +1,9 @@
-"""Everyday damage to images, at five severities. These are ours, in the style of CIFAR-10-C, and not that data set."""
+"""Everyday damage to images, at five severities. These are ours, in the style of CIFAR-10-C and ImageNet-C."""
 
 import io
+import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,7 +11,24 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-Corruption = Callable[[Tensor, float, torch.Generator], Tensor]
+_CIFAR_SIDE = 32
+_IMAGENET_SIDE = 224
+
+
+class Corruption(NamedTuple):
+    apply: Callable[[Tensor, float, torch.Generator], Tensor]
+    cifar: tuple[float, ...]  # its strengths at 32 pixels
+    imagenet: tuple[float, ...]  # and at 224
+    in_pixels: bool = False  # Whether the strength is a length, and so keeps growing with the image.
+
+    def strength(self, severity: int, side: int) -> float:
+        """Between the two published sizes, it follows the power of the side that meets both."""
+        small, large = self.cifar[severity - 1], self.imagenet[severity - 1]
+        if side <= _CIFAR_SIDE:
+            return small
+        if side >= _IMAGENET_SIDE:
+            return large * side / _IMAGENET_SIDE if self.in_pixels else large
+        return small * math.pow(large / small, math.log(side / _CIFAR_SIDE, _IMAGENET_SIDE / _CIFAR_SIDE))
 
 
 def _gaussian_noise(images: Tensor, sd: float, generator: torch.Generator) -> Tensor:
@@ -24,7 +43,13 @@ def impulse_noise(images: Tensor, share: float, generator: torch.Generator) -> T
 def _blur(images: Tensor, sd: float, generator: torch.Generator) -> Tensor:
     from torchvision.transforms.v2 import functional
 
-    return functional.gaussian_blur(images, [min(7, min(images.shape[2:]) // 2 * 2 - 1)] * 2, [sd] * 2)
+    side = min(images.shape[2:])
+    if side <= _CIFAR_SIDE:
+        width = min(7, side // 2 * 2 - 1)
+        return functional.gaussian_blur(images, [width, width], [sd, sd])
+    width = 2 * math.ceil(4 * sd) + 1  # ImageNet-C's kernel also ends at 4 sd.
+    # One axis at a time, as a square kernel this wide is slow.
+    return functional.gaussian_blur(functional.gaussian_blur(images, [width, 1], [sd, sd]), [1, width], [sd, sd])
 
 
 def _rotation(images: Tensor, degrees: float, generator: torch.Generator) -> Tensor:
@@ -38,6 +63,10 @@ def _contrast(images: Tensor, factor: float, generator: torch.Generator) -> Tens
     return images.mean(dim=(2, 3), keepdim=True).lerp(images, factor)
 
 
+def _brightness(images: Tensor, added: float, generator: torch.Generator) -> Tensor:
+    return images + added
+
+
 def _pixelation(images: Tensor, scale: float, generator: torch.Generator) -> Tensor:
     return F.interpolate(
         F.adaptive_avg_pool2d(images, (round(scale * images.shape[2]), round(scale * images.shape[3]))),
@@ -47,26 +76,31 @@ def _pixelation(images: Tensor, scale: float, generator: torch.Generator) -> Ten
 
 def _jpeg(images: Tensor, quality: float, generator: torch.Generator) -> Tensor:
     def compressed(image: Tensor) -> Tensor:
-        Image.fromarray(image.squeeze(2).numpy()).save(buffer := io.BytesIO(), "JPEG", quality=int(quality))
+        Image.fromarray(image.squeeze(2).numpy()).save(buffer := io.BytesIO(), "JPEG", quality=round(quality))
         return torch.from_numpy(np.array(Image.open(buffer))).view(image.shape)
 
     return torch.stack([compressed(each) for each in (255 * images).round().byte().movedim(1, 3)]).movedim(3, 1) / 255
 
 
-# But for rotation, the strengths are those that Hendrycks and Dietterich chose for CIFAR-10-C.
-CORRUPTIONS: dict[str, tuple[Corruption, tuple[float, ...]]] = {
-    "Gaussian noise": (_gaussian_noise, (0.04, 0.06, 0.08, 0.09, 0.1)),
-    "impulse noise": (impulse_noise, (0.01, 0.02, 0.03, 0.05, 0.07)),
-    "blur": (_blur, (0.4, 0.6, 0.7, 0.8, 1.0)),
-    "rotation": (_rotation, (5, 10, 20, 30, 45)),
-    "low contrast": (_contrast, (0.75, 0.5, 0.4, 0.3, 0.15)),
-    "brightness": (lambda images, added, generator: images + added, (0.05, 0.1, 0.15, 0.2, 0.3)),
-    "pixelation": (_pixelation, (0.95, 0.9, 0.85, 0.75, 0.65)),
-    "JPEG": (_jpeg, (80, 65, 58, 50, 40)),
+# But for rotation, the strengths are Hendrycks and Dietterich's, from make_cifar_c.py and make_imagenet_c.py.
+CORRUPTIONS = {
+    "Gaussian noise": Corruption(
+        _gaussian_noise, cifar=(0.04, 0.06, 0.08, 0.09, 0.1), imagenet=(0.08, 0.12, 0.18, 0.26, 0.38)
+    ),
+    "impulse noise": Corruption(
+        impulse_noise, cifar=(0.01, 0.02, 0.03, 0.05, 0.07), imagenet=(0.03, 0.06, 0.09, 0.17, 0.27)
+    ),
+    "blur": Corruption(_blur, cifar=(0.4, 0.6, 0.7, 0.8, 1.0), imagenet=(1, 2, 3, 4, 6), in_pixels=True),
+    "rotation": Corruption(_rotation, cifar=(5, 10, 20, 30, 45), imagenet=(5, 10, 20, 30, 45)),
+    "low contrast": Corruption(_contrast, cifar=(0.75, 0.5, 0.4, 0.3, 0.15), imagenet=(0.4, 0.3, 0.2, 0.1, 0.05)),
+    "brightness": Corruption(_brightness, cifar=(0.05, 0.1, 0.15, 0.2, 0.3), imagenet=(0.1, 0.2, 0.3, 0.4, 0.5)),
+    "pixelation": Corruption(_pixelation, cifar=(0.95, 0.9, 0.85, 0.75, 0.65), imagenet=(0.6, 0.5, 0.4, 0.3, 0.25)),
+    "JPEG": Corruption(_jpeg, cifar=(80, 65, 58, 50, 40), imagenet=(25, 18, 15, 10, 7)),
 }
 
 
 def corrupted(images: Tensor, name: str, severity: int, generator: torch.Generator) -> Tensor:
-    """Severity runs from 1 to 5. `generator` is on the CPU."""
-    corrupt, strengths = CORRUPTIONS[name]
-    return corrupt(images.cpu(), strengths[severity - 1], generator).clamp(0, 1).to(images.device)
+    """Severity runs from 1 to 5, and its strength goes by the images' shorter side. `generator` is on the CPU."""
+    corruption = CORRUPTIONS[name]
+    strength = corruption.strength(severity, min(images.shape[2:]))
+    return corruption.apply(images.cpu(), strength, generator).clamp(0, 1).to(images.device)

@@ -1,17 +1,16 @@
 """Other people's certification logs, in the format of Cohen et al."""
 
-import csv
-import math
 import re
 from dataclasses import dataclass
 
 import numpy as np
 
+from geoviz.data.files.delimited import Grid, Line, cells_of, lines_of, separator_of
 from geoviz.errors import UserError
 from geoviz.smoothing.bounds import Floats
 
 MAX_MEGABYTES = 20
-_FLAGS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
+_FLAGS = {"true": 1, "false": 0}
 _HEADER = re.compile(r"(?=.*\bradius\b)(?=.*\bcorrect\b)", re.IGNORECASE)
 
 
@@ -29,39 +28,38 @@ class Log:
 
 def read_log(content: bytes, name: str) -> Log:
     try:
-        return Log(np.array(_radii(content)))
+        return Log(_radii(content))
     except UserError as error:
         raise UserError(f"{name} can't be read. {error}") from None
 
 
-def _radii(content: bytes) -> list[float]:
+def _radii(content: bytes) -> Floats:
     if len(content) > MAX_MEGABYTES * 2**20:
         raise UserError(f"It is larger than {MAX_MEGABYTES} MB. Use a part of it.")
-    try:
-        lines = content.decode("utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise UserError("It is not UTF-8 text. Save it as UTF-8.") from None
-    radii, columns, separator = [], list[str](), ""
-    for number, line in enumerate(lines, 1):
-        if len(line) < 1000 and _HEADER.match(line):  # Joined logs repeat their header.
-            separator = next((mark for mark in "\t;,|" if mark in line), " ")
-            columns = [cell.lower() for cell in _cells(line, separator)]
-        elif {"radius", "correct"} <= set(columns) and line.strip(' \t;,|"') and not line.startswith("#"):
-            cells = _cells(line[:1000], separator)
-            row = dict(zip(columns, cells, strict=False))
-            try:
-                radius, correct = float(row["radius"].replace(",", ".")), _FLAGS[row["correct"].lower()]
-                if not 0 <= radius < math.inf or any(cells[len(columns) :]):
-                    raise ValueError
-            except (KeyError, ValueError):
-                raise UserError(
-                    f"Line {number} lacks a radius, or a 0 or 1 under correct. Repair or remove it."
-                ) from None
-            radii.append(radius if correct else -1.0)
+    sections: list[list[Line]] = []  # Joined logs repeat their header.
+    for line in lines_of(content):
+        if len(line.text) < 1000 and _HEADER.match(line.text):
+            sections.append([line])
+        elif sections and not line.starts_as_comment:
+            sections[-1].append(line)
+    radii = [radius for section in sections for radius in _section_radii(section)]
     if not radii:
         raise UserError("It needs a header with the columns radius and correct, and under it a line for each image.")
-    return radii
+    return np.array(radii)
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+def _section_radii(lines: list[Line]) -> list[float]:
+    separator = separator_of(lines)
+    header = [cell.lower() for cell in cells_of(lines[0], separator)]
+    if not {"radius", "correct"} <= set(header):  # a title that has both words
+        return []
+    grid = Grid(lines[1:], separator, len(header))
+    values, _ = grid.numbers([header.index("radius"), header.index("correct")])
+    radii, flags = values.T
+    words = grid.column(header.index("correct"))
+    correct = np.array([_FLAGS.get(word.lower(), flag) for word, flag in zip(words, flags, strict=True)])
+    valid = np.isfinite(radii) & (radii >= 0) & np.isin(correct, (0, 1)) & (grid.lengths <= len(header))
+    if not valid.all():
+        number = grid.lines[valid.argmin()].number
+        raise UserError(f"Line {number} lacks a radius, or a 0 or 1 under correct. Repair or remove it.")
+    return list(np.where(correct == 1, radii, -1.0))

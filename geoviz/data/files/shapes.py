@@ -6,6 +6,9 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
+from geoviz.data.files.columns import plain_name
+from geoviz.data.files.delimited import Grid, Line, cells_of, lines_of, separator_of
+from geoviz.data.files.numerals import is_number
 from geoviz.errors import UserError
 
 SUFFIXES = (".off", ".ply", ".obj", ".xyz")
@@ -26,7 +29,8 @@ def read_cloud(content: bytes, name: str) -> NDArray[np.float32]:
     if not 0 < size < np.inf:
         raise UserError(f"'{name}' has no extent, or a coordinate that is not a number. Remove or replace it.")
     # Repeats stand side by side, so that a network which reads every fourth point of a small cloud misses none.
-    return np.random.default_rng(0).permutation(points / size)[np.arange(POINTS) * len(points) // POINTS].astype("f4")
+    rows = np.arange(POINTS) * len(points) // POINTS
+    return np.random.default_rng(0).permutation(points / size)[rows].astype(np.float32)
 
 
 def _surface_points(content: bytes, kind: str) -> NDArray[np.float64]:
@@ -48,20 +52,25 @@ def _surface_points(content: bytes, kind: str) -> NDArray[np.float64]:
 
 def _listed_points(content: bytes) -> NDArray[np.float64]:
     """The first three numbers of each line, or those that a header calls x, y and z. A title or a count may lead."""
-    points, columns = list[list[float]](), [0, 1, 2]
-    for number, line in enumerate(content.decode("utf-8-sig").lower().splitlines(), 1):
-        # A spreadsheet's #N/A or #REF! is a broken value, not a comment.
-        line = re.sub(r'^#(?![a-z]+[/!?]).*|\s#\s.*|"', "", line).strip(" \t;,")
-        # Where something else separates the values, a comma is a decimal mark.
-        cells = re.split(r"[;\s]+", line.replace(",", ".")) if re.search(r"\w[;\s]", line) else line.split(",")
-        cells = [cell.strip() for cell in cells]
-        try:
-            points.append([float(cells[column]) for column in columns])
-        except (ValueError, IndexError):
-            if not points and {"x", "y", "z"} <= set(cells):
-                columns = [cells.index(name) for name in "xyz"]
-            elif (line and points) or sum(bool(re.fullmatch(r"[-+]?[\d.]+", cell)) for cell in cells) > 1:
-                raise UserError(f"line {number} is not three numbers. Repair or remove it.") from None
-    if not points:
-        raise UserError("it has no line with three numbers. Give x, y and z of one point on each line.")
-    return np.array(points)
+    lines = [Line(number, re.sub(r"\s#\s.*", "", text)) for number, text in lines_of(content)]
+    lines = [line for line in lines if line.text.strip() and not line.starts_as_comment]
+    separator = separator_of(lines)
+    columns = None
+    for start, line in enumerate(lines):
+        cells = [plain_name(cell.lstrip("/")) for cell in cells_of(line, separator)]
+        if {"x", "y", "z"} <= set(cells):
+            columns = [cells.index(name) for name in "xyz"]
+        elif sum(map(is_number, cells)) > 1:
+            if columns is None:
+                first = next(index for index, cell in enumerate(cells) if cell)
+                columns = [first, first + 1, first + 2]
+            return _coordinates(Grid(lines[start:], separator, max(columns) + 1), columns)
+    raise UserError("It has no line with three numbers. Give x, y and z of one point on each line.")
+
+
+def _coordinates(grid: Grid, columns: list[int]) -> NDArray[np.float64]:
+    points, _ = grid.numbers(columns)
+    if (broken := np.isnan(points).any(axis=1)).any():
+        number = grid.lines[broken.argmax()].number
+        raise UserError(f"A coordinate on line {number} is missing or not a number. Repair or remove that line.")
+    return points

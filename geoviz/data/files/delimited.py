@@ -1,0 +1,124 @@
+"""Text with values in columns. Separators and decimal marks are found here, for tables, point files and logs."""
+
+import csv
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from geoviz.data.files.numerals import is_number, value_of
+from geoviz.errors import UserError
+
+SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?])(?!\w)", re.IGNORECASE)
+_SEPARATORS = ";\t|, "  # The first of equals wins. A space stands for any run of spaces and tabs.
+_USUAL_DECIMAL = {";": ",", "\t": ".", "|": ".", ",": ".", " ": "."}
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+
+    @property
+    def starts_as_comment(self) -> bool:
+        return self.text.lstrip().startswith("#") and not SPREADSHEET_ERROR.match(self.text.lstrip())
+
+
+def lines_of(content: bytes) -> list[Line]:
+    """Without empty rows, which a spreadsheet saves as separators alone."""
+    try:
+        texts = [line.decode() for line in content.removeprefix(b"\xef\xbb\xbf").splitlines()]
+    except UnicodeDecodeError:
+        raise UserError('It is not UTF-8 text. Save it as UTF-8, or in a spreadsheet as "CSV UTF-8".') from None
+    return [Line(number, text) for number, text in enumerate(texts, 1) if text.strip(_SEPARATORS + '"\u00a0')]
+
+
+def separator_of(lines: Sequence[Line]) -> str:
+    """The one that cuts a sample of the lines into the most numbers."""
+    sample = [Line(number, text[:2000]) for number, text in lines[:: max(1, len(lines) // 50)]]
+
+    def numbers_and_cells(separator: str) -> tuple[int, int]:
+        cells = [cell for line in sample for cell in cells_of(line, separator)]
+        return sum(map(is_number, cells)), len(cells)
+
+    best = max(_SEPARATORS, key=numbers_and_cells)
+    # Between tabs, a space belongs to a value such as "class 1".
+    if best == " " and sum(line.text.strip().count("\t") >= 2 for line in sample) > len(sample) / 2:
+        return "\t"
+    return best
+
+
+def cells_of(line: Line, separator: str) -> list[str]:
+    """Stripped, and without the empty ones at the end."""
+    text = " ".join(line.text.split()) if separator == " " else line.text
+    try:
+        cells = list(map(str.strip, next(csv.reader([text], delimiter=separator, skipinitialspace=True))))
+    except csv.Error:
+        raise UserError(f"Line {line.number} is not a row of values. Repair or remove it.") from None
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+class Grid:
+    """The first `width` cells of each line. Each distinct text is kept and parsed once, as pixels repeat so much."""
+
+    def __init__(self, lines: Sequence[Line], separator: str, width: int) -> None:
+        self.lines = lines
+        self.separator = separator
+        self.lengths = np.zeros(len(lines), int)  # how many cells each line has
+        self._codes = np.zeros((len(lines), width), np.int32)
+        code_of: dict[str, int] = defaultdict(itertools.count(1).__next__, {"": 0})
+        for row, line in enumerate(lines):
+            cells = cells_of(line, separator)
+            self.lengths[row] = len(cells)
+            self._codes[row, : len(cells)] = list(map(code_of.__getitem__, cells[:width]))
+        self._texts = list(code_of)
+
+    def column(self, index: int) -> list[str]:
+        return [self._texts[code] for code in self._codes[:, index].tolist()]
+
+    def numbers(self, columns: Sequence[int]) -> tuple[NDArray[np.float64], list[str]]:
+        """These columns' values, with NaN for what is no number; and notes."""
+        codes = self._codes[:, list(columns)]
+        in_use = np.zeros(len(self._texts), bool)
+        in_use[codes] = True
+        point, comma = (np.array([value_of(text, decimal) for text in self._texts]) for decimal in ".,")
+        values = np.where(np.isnan(point), comma, point)
+        ambiguous = in_use & ~np.isnan(point) & ~np.isnan(comma) & (point != comma)  # such as 1.980
+        if not ambiguous.any():
+            return values[codes], []
+        only_with = {".": in_use & np.isnan(comma) & ~np.isnan(point), ",": in_use & np.isnan(point) & ~np.isnan(comma)}
+        proven = [decimal for decimal in ".," if only_with[decimal].any()]
+        decimal = proven[0] if proven else _USUAL_DECIMAL[self.separator]
+        as_thousands = ambiguous & np.array([decimal not in text for text in self._texts])
+        # In a column, 600 beside 1.980 speaks for a thousands mark, and 0.5 beside 1,980 against one.
+        if len(proven) > 1:
+            doubtful = ambiguous[codes]
+        elif proven:
+            doubtful = as_thousands[codes] & only_with[decimal][codes].any(axis=0)
+        else:
+            hundreds = ~ambiguous & (abs(values) >= 100) & (abs(values) < 1000)
+            doubtful = as_thousands[codes] | (ambiguous[codes] & hundreds[codes].any(axis=0))
+        if doubtful.any():
+            row, column = np.argwhere(doubtful)[0]
+            raise _ambiguity(self.lines[row], self._texts[codes[row, column]])
+        values[ambiguous] = (point if decimal == "." else comma)[ambiguous]
+        notes = []
+        if as_thousands.any():
+            code = as_thousands.argmax()
+            notes.append(f"Read numbers such as {self._texts[code]} as having a thousands mark: {values[code]:.0f}.")
+        elif not proven and self.separator != ",":
+            notes.append(f"Read numbers such as {self._texts[ambiguous.argmax()]} as having three decimals.")
+        return values[codes], notes
+
+
+def _ambiguity(line: Line, text: str) -> UserError:
+    smaller, larger = sorted((value_of(text, decimal) for decimal in ".,"), key=abs)
+    return UserError(
+        f"Line {line.number} has {text}, which could be {smaller:g} or {larger:g}. "
+        "Save the numbers without thousands marks, or with more or fewer than three decimals."
+    )

@@ -1,0 +1,81 @@
+"""What a file's folders say: its class, and whether it is for training or testing."""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from geoviz.data.files.listing import File
+from geoviz.data.files.parts import ROLES, TRAIN, chosen_parts
+from geoviz.data.files.wording import counted, listed
+from geoviz.errors import UserError
+
+Folders = tuple[str, ...]  # from the outermost to the one that holds a file
+
+
+class Example(NamedTuple):
+    file: File
+    class_name: str
+
+
+def examples_in_parts(files: list[File]) -> tuple[list[list[Example]], list[str]]:
+    """The training and the test examples, or all of them as one part; and notes."""
+    paths = _without_wrappers([file.path.parts[:-1] for file in files])
+    depth = _depth_of_parts(set(paths) - {()})
+    parts: dict[str, list[Example]] = defaultdict(list)
+    part_names: dict[str, str] = {}
+    nested: list[File] = []
+    for file, folders in zip(files, paths, strict=True):
+        role = TRAIN
+        if depth is not None:
+            role = _role_of(file, folders, depth)
+            if (other := part_names.setdefault(role, folders[depth])).lower() != folders[depth].lower():
+                raise UserError(f"Its folders '{other}' and '{folders[depth]}' mean the same. Keep one, or join them.")
+            folders = folders[:depth] + folders[depth + 1 :]
+        if not folders:
+            raise UserError(f"'{file.path}' is in no class's folder. Move it into one, or remove it.")
+        if len(folders) > 1:
+            nested.append(file)
+        parts[role].append(Example(file, folders[0]))
+    names = {role: f"{part_names.get(role, '')}/" for role in parts}
+    roles, notes = chosen_parts(names, sizes={role: len(part) for role, part in parts.items()})
+    if nested:
+        subfolders = sorted({file.path.parent for file in nested})
+        notes.append(
+            f"The class of {counted(len(nested), 'file')} in subfolders is the outer folder's: {listed(subfolders)}."
+        )
+    return [parts[role] for role in roles], notes
+
+
+def _without_wrappers(paths: list[Folders]) -> list[Folders]:
+    """Folders that wrap everything say nothing, unless the last is the only class."""
+    while all(len(folders) > 1 for folders in paths) and len({folders[0] for folders in paths}) == 1:
+        paths = [folders[1:] for folders in paths]
+    return paths
+
+
+def _depth_of_parts(paths: set[Folders]) -> int | None:
+    """0 for train/chair/, 1 for chair/train/, and None if there are only classes, of which one may be "train"."""
+    outer = {folders[0] for folders in paths}
+    if all(name.lower() in ROLES for name in outer):
+        return 0
+    has_part_inside = [len(folders) > 1 and folders[1].lower() in ROLES for folders in paths]
+    if all(has_part_inside):
+        return 1
+    holding_only_folders = outer - {folders[0] for folders in paths if len(folders) == 1}
+    roles = {_role_in(name) for name in holding_only_folders} - {None}
+    if len(roles) > 1 or any(name.lower() in ROLES for name in holding_only_folders):
+        return 0
+    return 1 if any(has_part_inside) else None
+
+
+def _role_in(name: str) -> str | None:
+    """The role that a name such as "Train" or "test_set" gives."""
+    return next((ROLES[word] for word in re.findall("[a-z]+", name.lower()) if word in ROLES), None)
+
+
+def _role_of(file: File, folders: Folders, depth: int) -> str:
+    if not folders:
+        raise UserError(f"'{file.path}' is in no class's folder. Move it into one, or remove it.")
+    if len(folders) > depth and (role := _role_in(folders[depth])):
+        return role
+    raise UserError(f"'{file.path}' is outside the train and test folders. Move it into one, or remove it.")

@@ -10,7 +10,8 @@ def shift_and_flip(images: Tensor, pixels: int, flip: bool, generator: torch.Gen
     count, _, height, width = images.shape
     device = images.device
     top, left = torch.randint(2 * pixels + 1, (2, count, 1), generator=generator, device=device)
-    rows, columns = top + torch.arange(height, device=device), left + torch.arange(width, device=device)
+    rows = top + torch.arange(height, device=device)
+    columns = left + torch.arange(width, device=device)
     if flip:
         columns = torch.where(torch.rand(count, 1, generator=generator, device=device) < 0.5, columns.flip(1), columns)
     padded = F.pad(images, (pixels,) * 4).permute(0, 2, 3, 1)

@@ -38,4 +38,6 @@ def _mapped(path: Path) -> np.ndarray:
 
 
 def benchmark_mean(accuracies: dict[str, list[float]]) -> float:
-    return float(np.mean([each for name, each in accuracies.items() if name not in EXTRAS] or [*accuracies.values()]))
+    """Over the benchmark's corruptions, or over the extra ones if there are no others."""
+    benchmark = [each for name, each in accuracies.items() if name not in EXTRAS]
+    return float(np.mean(benchmark or list(accuracies.values())))

@@ -50,7 +50,9 @@ def load_dataset(source: str | Path = SAMPLE) -> Dataset:
     if name not in CATALOG:
         path = data_folder() / name
         if name and path.exists():
-            return _from_file(name, path)
+            data = _from_file(name, path)
+            namesake = next((entry for entry in CATALOG.values() if entry.folder and entry.folder == path.name), None)
+            return _marked_if_subset(data, namesake) if namesake else data
         if path.suffix or len(Path(name).parts) > 1:
             raise UserError(f"There is no data (--data) at {name}. Check the path.")
         raise unknown("data set", name, [*CATALOG, *own_files()])
@@ -60,13 +62,14 @@ def load_dataset(source: str | Path = SAMPLE) -> Dataset:
         train, test, names = solids.generate() if name == SOLIDS else _sample()
     elif stand_in.is_file():
         data = _with_catalog_names(_from_file(name, stand_in), entry)
-        return _marked_if_part(replace(data, title=f"{entry.title} ({stand_in.name})", flips=entry.flips), entry)
+        data = _marked_if_subset(replace(data, title=entry.title, flips=entry.flips), entry)
+        return replace(data, title=f"{data.title} ({stand_in.name})")
     elif paths := reader_of(name).locate(raw_folder(name)):
         train, test, names = reader_of(name).read(paths)
     else:
         raise UserError(f"{entry.title} is not on this machine. Run `geoviz download {name}`, or {where_to_put(name)}.")
     data = Dataset(name, entry.title, names or entry.class_names, train, test, entry.family, entry.flips)
-    return _marked_if_part(data, entry)
+    return _marked_if_subset(data, entry)
 
 
 def load_divided(source: str | Path = SAMPLE, *, whole: bool = False) -> Dataset:
@@ -93,7 +96,7 @@ def _with_catalog_names(data: Dataset, entry: NamedSet) -> Dataset:
     return replace(data, class_names=entry.class_names, train=train, test=test, ordered_by="list")
 
 
-def _marked_if_part(data: Dataset, entry: NamedSet) -> Dataset:
+def _marked_if_subset(data: Dataset, entry: NamedSet) -> Dataset:
     """A smaller copy must never pass as the published set."""
     if data.undivided:
         is_whole = len(data.test) >= entry.train_size + entry.test_size
@@ -104,10 +107,10 @@ def _marked_if_part(data: Dataset, entry: NamedSet) -> Dataset:
     if is_whole:
         return data
     note = (
-        f"This is a part of {entry.title}: it has {held}, "
+        f"This is a subset of {entry.title}: it has {held}, "
         f"and the whole set has {entry.train_size:,} for training and {entry.test_size:,} for testing."
     )
-    return replace(data, title=f"{data.title}, in part", notes=(*data.notes, note))
+    return replace(data, title=f"{data.title} subset", notes=(*data.notes, note))
 
 
 def _sample() -> Contents:

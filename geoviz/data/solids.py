@@ -9,7 +9,8 @@ from torch.nn import functional as F
 from geoviz.data.dataset import Contents, Split
 
 POINTS = 256
-_ARC, _RING = torch.linspace(0, math.pi, 25), torch.linspace(0, 2 * math.pi, 25)
+_ARC = torch.linspace(0, math.pi, 25)
+_RING = torch.linspace(0, 2 * math.pi, 25)
 # Each is an outline of (radius, height) points, turned about the vertical axis; some have a square cross-section.
 _OUTLINES = {
     "ball": (torch.stack([_ARC.sin(), _ARC.cos()], dim=1), False),

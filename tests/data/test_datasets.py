@@ -2,6 +2,7 @@ import gzip
 import struct
 import threading
 import urllib.error
+from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -11,6 +12,7 @@ import torchvision
 
 from geoviz.data import idx
 from geoviz.data.augment import shift_and_flip
+from geoviz.data.catalog import CATALOG
 from geoviz.data.dataset import InputSpec, evenly_spaced
 from geoviz.data.download import download, raw_folder
 from geoviz.data.loading import load_dataset, needs_download
@@ -64,19 +66,26 @@ def test_a_failed_download_says_where_to_put_the_files_and_leaves_nothing(monkey
     assert list(data_folder().iterdir()) == []
 
 
-def test_a_download_from_a_local_mirror_loads(monkeypatch, tmp_path, sample):
+def test_a_download_from_a_local_mirror_loads_if_it_is_whole(monkeypatch, tmp_path, sample):
     write_idx(tmp_path / "mirror", sample.test.limited(20))
     mirror = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "mirror"))
     threading.Thread(target=mirror.serve_forever, daemon=True).start()
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(torchvision.datasets.MNIST, "mirrors", [f"http://127.0.0.1:{mirror.server_port}/"])
     monkeypatch.setattr(torchvision.datasets.MNIST, "resources", [(f"{name}.gz", None) for name in idx.FILES])
+    with pytest.raises(UserError, match="40 examples arrived, and it has 70,000"):
+        finish(download("mnist"))
+    assert list(data_folder().iterdir()) == []
+    monkeypatch.setitem(CATALOG, "mnist", replace(CATALOG["mnist"], train_size=20, test_size=20))
+    raw_folder("mnist").mkdir(parents=True)
+    (raw_folder("mnist") / "mine.txt").write_text("kept")
     steps = download("mnist")
     assert next(steps).stage == "Downloading MNIST"
     finish(steps)
     mirror.shutdown()
     mirror.server_close()
-    assert not needs_download("mnist")
+    assert not needs_download("mnist") and load_dataset("mnist").title == "MNIST"
+    assert [path.read_text() for path in data_folder().rglob("mine.txt")] == ["kept"]
     assert torch.equal(load_dataset("mnist").test.stored, sample.test.limited(20).stored)
 
 

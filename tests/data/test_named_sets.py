@@ -1,6 +1,5 @@
 import io
 import pickle
-import shutil
 import threading
 import zipfile
 from dataclasses import replace
@@ -13,6 +12,7 @@ import torch
 import trimesh
 from PIL import Image
 
+from geoviz.data import modelnet
 from geoviz.data.catalog import CATALOG
 from geoviz.data.download import download, raw_folder
 from geoviz.data.files.shapes import read_cloud
@@ -63,22 +63,28 @@ def test_modelnet_s_real_meshes(larger_data):
 
 def test_modelnet_downloads_and_is_sampled_anew_only_when_a_file_changes(monkeypatch, tmp_path):
     with zipfile.ZipFile(tmp_path / "ModelNet10.zip", "w") as archive:
-        for name in ("bed/train/1", "bed/test/2", "sofa/train/3", "sofa/test/4"):
-            archive.writestr(f"ModelNet10/{name}.off", OFF)
+        for name in modelnet.CLASSES:
+            archive.writestr(f"ModelNet10/{name}/train/1.off", OFF)
+            archive.writestr(f"ModelNet10/{name}/test/2.off", OFF)
     mirror = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
     threading.Thread(target=mirror.serve_forever, daemon=True).start()
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     address = f"http://127.0.0.1:{mirror.server_port}/ModelNet10.zip"
     monkeypatch.setitem(CATALOG, "modelnet10", replace(CATALOG["modelnet10"], source=address))
+    with pytest.raises(UserError, match="20 examples arrived, and it has 4,899"):
+        finish(download("modelnet10"))
+    assert not raw_folder("modelnet10").exists()
+    monkeypatch.setitem(CATALOG, "modelnet10", replace(CATALOG["modelnet10"], train_size=10, test_size=10))
     finish(download("modelnet10"))
     mirror.shutdown()
     mirror.server_close()
-    first = load_dataset("modelnet10")
     with monkeypatch.context() as patch:
         patch.setattr("geoviz.data.modelnet.read_folder", None)
-        assert torch.equal(load_dataset("modelnet10").train.stored, first.train.stored)
-    shutil.copytree(data_folder() / "ModelNet10" / "bed", data_folder() / "ModelNet10" / "chair")
-    assert (first.class_names, load_dataset("modelnet10").class_names) == (("bed", "sofa"), ("bed", "chair", "sofa"))
+        first = load_dataset("modelnet10")
+    assert (first.title, first.notes, first.class_names[:2]) == ("ModelNet10", (), ("bathtub", "bed"))
+    (data_folder() / "ModelNet10" / "bed" / "train" / "1.off").write_text(OFF.replace("3 0 1\n", "30 0 1\n"))
+    changed = (load_dataset("modelnet10").train.stored != first.train.stored).flatten(1).any(dim=1)
+    assert changed.nonzero().flatten().tolist() == [1]
 
 
 def test_a_mesh_is_sampled_by_area_whatever_its_format():

@@ -40,6 +40,9 @@ def classes_of(parts: list[NDArray[Any]], class_names: Sequence[str] | None = No
     else:
         class_of, notes = _joined_across_parts(spellings)
         names = sorted(set(class_of.values()))
+        words = [name for name in names if not WHOLE_NUMBER.fullmatch(name)]
+        if len(words) < len(names) / 3:
+            notes.append(f"Its classes are numbers, except for {listed(words)}. Check that this is no slip.")
     if class_names is None and len(names) > MAX_CLASSES:
         raise UserError(f"It has {len(names):,} different labels, and the limit is {MAX_CLASSES:,}. Check the labels.")
     if alike := [name for group in _differing_in_case(names) for name in group]:

@@ -12,7 +12,7 @@ from geoviz.errors import UserError
 
 LABEL = re.compile(r"labels?|class(es)?|target|digit|category")
 _LIKELY_LABEL = re.compile(r"group|cluster|species|outcome|(class|label)[ _]?(id|name)")
-_ROW_NUMBER = re.compile(r"|#|id|index|image_?id|unnamed: 0")
+_ROW_NUMBER = re.compile(r"|id|index|image_?id|unnamed: 0")
 _AXES = ("x", "y", "z")
 _COLUMN_BEFORE_ROW = re.compile(r"x_?\d.*y_?\d|col.*row|^c\d+_?r\d")
 
@@ -25,8 +25,8 @@ class Columns(NamedTuple):
 
 
 def plain_name(heading: str) -> str:
-    """In lower case, and without a unit in brackets."""
-    return re.sub(r"\s*[(\[][^\d]*[)\]]$", "", heading).lower()
+    """In lower case, and without a comment mark or a unit in brackets."""
+    return re.sub(r"\s*[(\[][^\d]*[)\]]$", "", heading).lstrip("#").lower()
 
 
 def columns_of(header: list[str], grid: Grid) -> Columns:
@@ -36,18 +36,32 @@ def columns_of(header: list[str], grid: Grid) -> Columns:
     axes = [index for index in candidates if names[index] in _AXES] if {"x", "y"} <= set(names) else []
     named = set(pixels or axes)
     label, notes = _label_column(header, [index for index in candidates if index not in named], grid, bool(named))
-    features = pixels or [index for index in candidates if index != label and any(grid.column(index))]
-    if axes and not pixels:  # Beside coordinates, a column of words is a remark.
-        features = [index for index in features if index in axes or any(map(is_number, grid.column(index)))]
+    if pixels:
+        features = pixels
+    elif axes:  # Beside coordinates, a column of words is a remark.
+        numeric = [index for index in candidates if index in axes or any(map(is_number, grid.column(index)))]
+        features = [index for index in numeric if index != label]
+    else:
+        features = [index for index in candidates if index != label and any(grid.column(index))]
     if not features:
         raise UserError("It has no columns of numbers. It needs a label and the values of one example on each row.")
     unused = sorted(set(range(len(header))) - {label, *features})
-    if left_out := [header[index] or f"column {index + 1}" for index in unused if any(grid.column(index))]:
+    left_out = [header[index] or f"column {index + 1}" for index in unused if header[index] or any(grid.column(index))]
+    if left_out:
         notes.append(f"Left out {counted(len(left_out), 'column')}: {listed(left_out)}.")
     ordered = _in_order(names, features)
     if ordered != features:
         notes.append(f"Put its columns in the order of their names: {listed([header[index] for index in ordered])}.")
-    return Columns(label, ordered, _shape([names[index] for index in ordered]), notes)
+    shape = _shape([names[index] for index in ordered])
+    if pixels and len(shape) == 1 and not _fills_a_square(len(pixels)):
+        notes.append(
+            f"Its {len(pixels):,} pixels are no square image of 8×8 or more, so each row was read as a vector."
+        )
+    return Columns(label, ordered, shape, notes)
+
+
+def _fills_a_square(count: int) -> bool:
+    return count >= 64 and math.isqrt(count) ** 2 == count
 
 
 def _label_column(header: list[str], others: list[int], grid: Grid, features_are_named: bool) -> tuple[int, list[str]]:
@@ -80,8 +94,7 @@ def _pixel_columns(names: list[str], columns: list[int]) -> list[int]:
     pixels = [index for index in columns if names[index].startswith("pixel")]
     if 2 * len(pixels) <= len(columns):
         pixels = max(_series(names, columns), key=len, default=[])
-        is_square = len(pixels) >= 64 and math.isqrt(len(pixels)) ** 2 == len(pixels)
-        if not is_square and len(_shape([names[index] for index in pixels])) == 1:
+        if not _fills_a_square(len(pixels)) and len(_shape([names[index] for index in pixels])) == 1:
             return []
     return pixels if 2 * len(pixels) > len(columns) else []
 

@@ -28,12 +28,13 @@ class Line(NamedTuple):
 
 
 def lines_of(content: bytes) -> list[Line]:
-    """Without empty rows, which a spreadsheet saves as separators alone."""
+    """Without empty rows, which a spreadsheet saves as separators alone, and without Markdown's code fences."""
     try:
         texts = [line.decode() for line in content.removeprefix(b"\xef\xbb\xbf").splitlines()]
     except UnicodeDecodeError:
         raise UserError('It is not UTF-8 text. Save it as UTF-8, or in a spreadsheet as "CSV UTF-8".') from None
-    return [Line(number, text) for number, text in enumerate(texts, 1) if text.strip(_SEPARATORS + '"\u00a0')]
+    lines = [Line(number, text) for number, text in enumerate(texts, 1)]
+    return [line for line in lines if line.text.strip(_SEPARATORS + '"\u00a0') and not line.text.startswith("```")]
 
 
 def separator_of(lines: Sequence[Line]) -> str:
@@ -86,32 +87,36 @@ class Grid:
         codes = self._codes[:, list(columns)]
         in_use = np.zeros(len(self._texts), bool)
         in_use[codes] = True
-        point, comma = (np.array([value_of(text, decimal) for text in self._texts]) for decimal in ".,")
-        values = np.where(np.isnan(point), comma, point)
-        ambiguous = in_use & ~np.isnan(point) & ~np.isnan(comma) & (point != comma)  # such as 1.980
+        # Each array here has an entry for each distinct text.
+        reading = {decimal: np.array([value_of(text, decimal) for text in self._texts]) for decimal in ".,"}
+        valid = {decimal: in_use & ~np.isnan(reading[decimal]) for decimal in ".,"}
+        values = np.where(valid["."], reading["."], reading[","])
+        ambiguous = valid["."] & valid[","] & (reading["."] != reading[","])  # such as 1.980
         if not ambiguous.any():
             return values[codes], []
-        only_with = {".": in_use & np.isnan(comma) & ~np.isnan(point), ",": in_use & np.isnan(point) & ~np.isnan(comma)}
-        proven = [decimal for decimal in ".," if only_with[decimal].any()]
-        decimal = proven[0] if proven else _USUAL_DECIMAL[self.separator]
-        as_thousands = ambiguous & np.array([decimal not in text for text in self._texts])
-        # In a column, 600 beside 1.980 speaks for a thousands mark, and 0.5 beside 1,980 against one.
-        if len(proven) > 1:
+
+        # Numbers such as 0.5 or 1.234,5 can be read only one way, and so show the file's decimal mark.
+        shows = {".": valid["."] & ~valid[","], ",": valid[","] & ~valid["."]}
+        marks_shown = [decimal for decimal in ".," if shows[decimal].any()]
+        decimal = marks_shown[0] if marks_shown else _USUAL_DECIMAL[self.separator]
+        has_thousands_mark = ambiguous & np.array([decimal not in text for text in self._texts])
+        if len(marks_shown) > 1:
             doubtful = ambiguous[codes]
-        elif proven:
-            doubtful = as_thousands[codes] & only_with[decimal][codes].any(axis=0)
-        else:
+        elif marks_shown:  # In one column, 0.5 beside 1,980 may be a slip of the decimal mark.
+            doubtful = has_thousands_mark[codes] & shows[decimal][codes].any(axis=0)
+        else:  # In one column, 600 beside 1.980 speaks against the usual decimal mark.
             hundreds = ~ambiguous & (abs(values) >= 100) & (abs(values) < 1000)
-            doubtful = as_thousands[codes] | (ambiguous[codes] & hundreds[codes].any(axis=0))
+            doubtful = has_thousands_mark[codes] | (ambiguous[codes] & hundreds[codes].any(axis=0))
         if doubtful.any():
             row, column = np.argwhere(doubtful)[0]
             raise _ambiguity(self.lines[row], self._texts[codes[row, column]])
-        values[ambiguous] = (point if decimal == "." else comma)[ambiguous]
+
+        values[ambiguous] = reading[decimal][ambiguous]
         notes = []
-        if as_thousands.any():
-            code = as_thousands.argmax()
+        if has_thousands_mark.any():
+            code = has_thousands_mark.argmax()
             notes.append(f"Read numbers such as {self._texts[code]} as having a thousands mark: {values[code]:.0f}.")
-        elif not proven and self.separator != ",":
+        elif not marks_shown and self.separator != ",":
             notes.append(f"Read numbers such as {self._texts[ambiguous.argmax()]} as having three decimals.")
         return values[codes], notes
 

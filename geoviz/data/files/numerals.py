@@ -7,7 +7,7 @@ _SPACERS = " '’\u00a0\u202f"  # thousands marks that are never decimal marks
 
 
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    plain = rf"(\d+([{decimal}]\d+)?|[{decimal}]\d+)(e[-+]?\d+)?"
+    plain = rf"(\d+([{decimal}]\d+|\.(?!\d))?|[{decimal}]\d+)(e[-+]?\d+)?"  # NumPy prints 1.0 as "1."
     grouped = rf"[1-9]\d{{0,2}}([{thousands}{_SPACERS}]\d{{3}})+([{decimal}]\d+)?"
     return re.compile(rf"[-+−]?({plain}|{grouped})", re.IGNORECASE)
 
@@ -21,7 +21,6 @@ _TO_PYTHON = {
 
 def value_of(text: str, decimal: str) -> float:
     """NaN if the text is no number with this decimal mark."""
-    text = text.removesuffix(".")  # as NumPy prints whole floats
     return float(text.translate(_TO_PYTHON[decimal])) if _PATTERNS[decimal].fullmatch(text) else math.nan
 
 
@@ -31,6 +30,6 @@ def is_number(text: str) -> bool:
 
 def is_whole(text: str) -> bool:
     """Such as 3, 3.0 or 3,00, or 3.000e+00 as numpy.savetxt writes it."""
-    if not re.fullmatch(r"-?\d+([.,]0*)?|-?\d\.\d+e\+\d+", text, re.IGNORECASE):
+    if not re.fullmatch(r"-?\d+([.,]0*)?|-?\d([.,]\d+)?e\+\d+", text, re.IGNORECASE):
         return False
     return float(text.replace(",", ".")).is_integer()

@@ -14,7 +14,7 @@ from geoviz.data.files.numerals import is_number, is_whole
 from geoviz.data.files.wording import counted, listed
 from geoviz.errors import UserError
 
-_MISSING = re.compile(r"n/?a|nan|null|none|[-–—?.]", re.IGNORECASE)
+_MISSING = re.compile(r"n/?a|nan|-?inf|null|none|[-–—?.]", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand )?total|sum|mean|average", re.IGNORECASE)
 
 

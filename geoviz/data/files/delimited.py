@@ -67,7 +67,7 @@ def cells_of(line: Line, separator: str) -> list[str]:
 class Grid:
     """The first `width` cells of each line. Each distinct text is kept and parsed once, as pixels repeat so much."""
 
-    def __init__(self, lines: Sequence[Line], separator: str, width: int) -> None:
+    def __init__(self, lines: list[Line], separator: str, width: int) -> None:
         self.lines = lines
         self.separator = separator
         self.lengths = np.zeros(len(lines), int)  # how many cells each line has

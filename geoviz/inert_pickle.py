@@ -44,7 +44,8 @@ def load(
     known: Mapping[str, Callable[..., Any]] | None = None,
     persistent: Callable[[Any], Any] | None = None,
 ) -> Any:
-    names, stubs = {**_BASICS, **(known or {})}, dict[str, type]()
+    names = {**_BASICS, **(known or {})}
+    stubs: dict[str, type] = {}
 
     class Unpickler(pickle.Unpickler):
         def find_class(self, module: str, name: str) -> Any:

@@ -1,10 +1,10 @@
 """What people do to an image before their first layer."""
 
+from geoviz.checkpoints.stored_scale import Scale
 from geoviz.checkpoints.units import Weights
 from geoviz.data.dataset import Dataset
 from geoviz.models.blueprint import Layer, Layers
 
-Scale = tuple[tuple[float, ...], tuple[float, ...]]  # mean and std
 AS_IT_IS = "as it is"
 NO_SCALE: Scale = ((0.0,), (1.0,))
 _CIFAR_MEAN = (0.4914, 0.4822, 0.4465)
@@ -22,7 +22,9 @@ def sizes(shape: tuple[int, ...], given: int | None, large: bool = False) -> dic
     """`large` adds the sizes that ImageNet's networks are fed."""
     if len(shape) != 3 or (given, given) == shape[1:]:
         return {AS_IT_IS: 0}
-    costs = {given: 0.0} if given else {32: 1.5, 28: 4, 64: 5} | ({64: 3, 96: 4, 128: 4, 224: 2} if large else {})
+    costs = {given: 0.0} if given else {32: 1.5, 28: 4, 64: 5}
+    if large and not given:
+        costs |= {64: 3, 96: 4, 128: 4, 224: 2}
     options = {} if given else {AS_IT_IS: 0.0}
     for side, cost in costs.items():
         if (side, side) != shape[1:]:
@@ -33,21 +35,28 @@ def sizes(shape: tuple[int, ...], given: int | None, large: bool = False) -> dic
 
 
 def sized(size: str, shape: tuple[int, ...]) -> tuple[int, ...]:
-    return shape if size == AS_IT_IS else (shape[0], *[int(size.split()[-1])] * 2)
+    if size == AS_IT_IS:
+        return shape
+    side = int(size.split()[-1])
+    return shape[0], side, side
 
 
 def scales(weights: Weights, data: Dataset, channels: int) -> dict[Scale, float]:
     if data.spec.kind != "image":
         return {NO_SCALE: 0}
-    options = _ANY | (_GREY if data.spec.shape[0] == 1 else {}) | (_COLOUR if channels == 3 else {})
+    if weights.scale:
+        return {weights.scale: 0}
+    options = dict(_ANY)
+    if data.spec.shape[0] == 1:
+        options |= _GREY
+    if channels == 3:
+        options |= _COLOUR
     pixels = data.train.limited(2000).inputs().transpose(0, 1).flatten(1)
-    own = tuple(
-        tuple(round(x, 4) for x in values.tolist()) for values in (pixels.mean(dim=1), pixels.std(dim=1) + 1e-6)
-    )
+    mean = tuple(round(x, 4) for x in pixels.mean(dim=1).tolist())
+    std = tuple(round(x, 4) for x in (pixels.std(dim=1) + 1e-6).tolist())
     # The data's own statistics stand under their usual digits, if they have any.
-    usual = [each for each in options if len(each[0]) == len(own[0]) and _gap(each, (own[0], own[1])) < 0.012]
-    options |= {usual[0] if usual else (own[0], own[1]): 0}
-    return options | ({weights.scale: -3} if weights.scale else {})
+    usual = [each for each in options if len(each[0]) == len(mean) and _gap(each, (mean, std)) < 0.012]
+    return options | {usual[0] if usual else (mean, std): 0}
 
 
 def _gap(a: Scale, b: Scale) -> float:
@@ -60,11 +69,14 @@ def scale_label(scale: Scale) -> str:
 
 
 def input_layers(size: str, scale: Scale, shape: tuple[int, ...], channels: int) -> Layers:
-    side, layers = sized(size, shape)[-1], list[Layer]()
-    if size != AS_IT_IS:
-        layers.append(
-            Layer("resize", (side, side)) if size.startswith("resized") else Layer("pad", ((side - shape[-1]) // 2,))
-        )
+    side = sized(size, shape)[-1]
+    layers: list[Layer] = []
+    if size.startswith("resized"):
+        layers.append(Layer("resize", (side, side)))
+    elif size.startswith("padded"):
+        layers.append(Layer("pad", ((side - shape[-1]) // 2,)))
     if len(shape) == 3 and shape[0] == 1 < channels:
         layers.append(Layer("repeat channel", (channels,)))
-    return (*layers, *[Layer("normalize", scale)] * (scale != NO_SCALE))
+    if scale != NO_SCALE:
+        layers.append(Layer("normalize", scale))
+    return tuple(layers)

@@ -9,6 +9,8 @@ from typing import Any, Literal
 from torch import Tensor
 
 from geoviz.checkpoints.contents import WeightSet
+from geoviz.checkpoints.plain_weights import multiplied_out, obstacle_in, without_second_copy
+from geoviz.checkpoints.stored_scale import Scale, stored_scale
 from geoviz.errors import UserError
 
 Kind = Literal["conv", "linear", "batch norm", "group norm", "prelu"]
@@ -44,7 +46,10 @@ class Weights:
     modules: dict[str, dict[str, Any]] = field(default_factory=dict)
     units: list[Unit] = field(default_factory=list)
     strays: list[str] = field(default_factory=list)  # tensors of no layer that we know
-    scale: tuple[tuple[float, ...], tuple[float, ...]] | None = None  # a stored mean and std
+    scale: Scale | None = None  # the mean and std that the file stores, for pixels from 0 to 1
+    scale_keys: list[str] = field(default_factory=list)  # the tensors that hold them
+    as_saved: dict[str, Tensor] = field(default_factory=dict)  # with any wrapper, masks and parametrisations
+    obstacle: str = ""  # why only the model's own class can use these weights
 
     def of_kind(self, *kinds: Kind) -> list[Unit]:
         return [unit for unit in self.units if unit.kind in kinds]
@@ -75,50 +80,46 @@ def weights_in(stored: WeightSet, tensors: dict[str, Tensor]) -> list[Weights]:
     groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for key in stored.keys if stored.ordered else sorted(stored.keys, key=natural):
         groups[copy[0] if (copy := _COPY.match(key)) else ""][key] = tensors[key]
-    found = [_weights(f"{stored.name}.{prefix}".strip("."), group, stored) for prefix, group in groups.items()]
+    # The copies share a normaliser that lies outside them.
+    shared_scale, _ = stored_scale(groups.get("", {}))
+    found = [
+        _weights(f"{stored.name}.{prefix}".strip("."), group, stored, shared_scale) for prefix, group in groups.items()
+    ]
     return [each for each in found if each.of_kind("conv", "linear")] or found[:1]
 
 
-def _weights(name: str, tensors: dict[str, Tensor], stored: WeightSet) -> Weights:
-    if broken := [key for key, value in tensors.items() if not _BOOKKEEPING.search(key) and not value.isfinite().all()]:
+def _weights(name: str, saved: dict[str, Tensor], stored: WeightSet, shared_scale: Scale | None) -> Weights:
+    if broken := [key for key, value in saved.items() if not _BOOKKEEPING.search(key) and not value.isfinite().all()]:
         raise UserError(f"'{broken[0]}' holds NaN or infinite values, so training diverged. Use an earlier checkpoint.")
-    tensors = _plain_weights({key if "." in key else f"layer.{key}": value for key, value in tensors.items()})
+    # A layer that is the whole model has no name of its own.
+    tensors = {key if "." in key else f"layer.{key}": value for key, value in saved.items()}
+    tensors = without_second_copy(multiplied_out(tensors))
+    scale, scale_keys = stored_scale(tensors)
     owners: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for key, value in tensors.items():
-        owner, _, leaf = key.rpartition(".")
-        owners[owner][leaf] = value
-    units, strays, scale = list[Unit](), list[str](), None
+        if key not in scale_keys:
+            owner, _, leaf = key.rpartition(".")
+            owners[owner][leaf] = value
+    units: list[Unit] = []
+    strays = list(stored.unread)
     for owner, leaves in owners.items():
         if kind := _kind(leaves):
-            units.append(
-                Unit(owner, kind, tuple(leaves.get("running_mean", leaves.get("weight", Tensor())).shape), len(units))
-            )
-        elif stats := _stored_scale(leaves):
-            scale = stats
+            shape = leaves["running_mean" if kind == "batch norm" else "weight"].shape
+            units.append(Unit(owner, kind, tuple(shape), position=len(units)))
         else:
-            strays += [key for leaf in leaves if not _BOOKKEEPING.search(key := f"{owner}.{leaf}")]
-    return Weights(name, tensors, stored.ordered, stored.modules, units, strays, scale)
-
-
-def _plain_weights(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    """With pruning masks and weight normalisation multiplied out."""
-    plain = {}
-    for key, value in tensors.items():
-        key = key.replace("parametrizations.weight.original1", "weight_v")
-        length = tensors.get(f"{key[:-1]}g", tensors.get(key.replace("weight_v", "parametrizations.weight.original0")))
-        if (
-            key.endswith("_orig")
-            and (mask := tensors.get(f"{key[:-5]}_mask")) is not None
-            and mask.shape == value.shape
-        ):
-            plain[key[:-5]] = value * mask
-        elif key.endswith(".weight_v") and length is not None and value.dim() > 1 and length.numel() == len(value):
-            plain[key[:-2]] = (value.flatten(1) * (length.flatten() / value.flatten(1).norm(dim=1))[:, None]).view_as(
-                value
-            )
-        elif not key.endswith(("_mask", ".weight_g", ".original0")):
-            plain[key] = value
-    return plain
+            strays += [f"{owner}.{leaf}" for leaf in leaves]
+    return Weights(
+        name=name,
+        tensors=tensors,
+        ordered=stored.ordered,
+        modules=stored.modules,
+        units=units,
+        strays=[key for key in strays if not _BOOKKEEPING.search(key)],
+        scale=scale or shared_scale,
+        scale_keys=scale_keys,
+        as_saved=saved,
+        obstacle=obstacle_in(tensors),
+    )
 
 
 def _kind(leaves: dict[str, Tensor]) -> Kind | None:
@@ -128,13 +129,3 @@ def _kind(leaves: dict[str, Tensor]) -> Kind | None:
         return None
     kinds: dict[int, Kind] = {4: "conv", 2: "linear", 1: "group norm" if "bias" in leaves else "prelu"}
     return kinds.get(leaves["weight"].dim())
-
-
-def _stored_scale(leaves: dict[str, Tensor]) -> tuple[tuple[float, ...], tuple[float, ...]] | None:
-    mean, std = (
-        [v for leaf, v in leaves.items() if re.search(word, leaf) and v.numel() <= 3]
-        for word in ("mean|^mu", "std|sds|sigma")
-    )
-    if not (mean and std and std[0].numel() and std[0].min() > 0):
-        return None
-    return tuple(round(x, 6) for x in mean[0].flatten().tolist()), tuple(round(x, 6) for x in std[0].flatten().tolist())

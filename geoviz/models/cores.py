@@ -1,7 +1,5 @@
-"""Networks that a library builds for us: torchvision's classifiers and ONNX graphs."""
+"""Networks that come whole, with no layers to work out: torchvision's classifiers and ONNX graphs."""
 
-import os
-import sys
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +7,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from geoviz.errors import UserError
 from geoviz.settings import Record
 
 
@@ -21,7 +18,8 @@ class CoreSpec(Record):
 
 def build_core(spec: CoreSpec, tensors: Mapping[str, Tensor]) -> nn.Module:
     if spec.library == "onnx":
-        return OnnxNetwork(tensors["onnx"], bool(spec.options))
+        options = spec.options or {}
+        return OnnxNetwork(tensors["onnx"], 1 if options.get("one_at_a_time") else options.get("fixed_batch", 0))
     model = torchvision_skeleton(spec.name, spec.options or {})
     for name, wanted in model.state_dict(keep_vars=True).items():
         # Assigned one by one, since the first layer may take other channels and the last give other classes.
@@ -43,32 +41,30 @@ def torchvision_skeleton(name: str, options: Mapping[str, Any]) -> nn.Module:
 
 
 class OnnxNetwork(nn.Module):
-    """`graph` is the bytes of an ONNX model."""
+    """`graph` is the bytes of an ONNX model. `fixed_batch` is the only batch size it takes, or 0 for any."""
 
-    def __init__(self, graph: Tensor, one_at_a_time: bool = False) -> None:
+    def __init__(self, graph: Tensor, fixed_batch: int = 0) -> None:
+        import onnx
+        from google.protobuf.message import DecodeError
+
+        from geoviz.models.onnx_runner.program import Program
+
         super().__init__()
-        # The converter would import onnxruntime, which we don't need and which reports its use.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        hidden = "onnxruntime" not in sys.modules
-        sys.modules.setdefault("onnxruntime", None)  # type: ignore[arg-type]
+        self.graph = graph
+        self.fixed_batch = fixed_batch
         try:
-            import onnx
-            from onnx2pytorch import ConvertModel
-
-            from geoviz.models.onnx_safety import refuse_the_unsafe
-        finally:
-            if hidden:
-                del sys.modules["onnxruntime"]
-        self.graph, self.one_at_a_time = graph, one_at_a_time
-        try:
-            refuse_the_unsafe(model := onnx.load_model_from_string(graph.numpy().tobytes()))
-            with warnings.catch_warnings(action="ignore"):
-                self.converted = ConvertModel(model).float().eval()
-        except Exception as error:  # The converter has no error class of its own.
-            raise UserError(
-                f"This ONNX graph can't be converted ({error}). Export it again, with a recent opset."
-            ) from None
+            self.program = Program(onnx.load_model_from_string(graph.numpy().tobytes()))
+        except (DecodeError, StopIteration, IndexError) as error:
+            raise ValueError("the ONNX graph is damaged") from error
 
     def forward(self, inputs: Tensor) -> Tensor:
-        batches = inputs.split(1) if self.one_at_a_time else (inputs,)
-        return torch.cat([self.converted(batch).reshape(len(batch), -1) for batch in batches])
+        count = len(inputs)
+        if not self.fixed_batch:
+            return self._logits(inputs)
+        if missing := -count % self.fixed_batch:
+            inputs = torch.cat([inputs, inputs[:1].expand(missing, *inputs.shape[1:])])
+        batches = inputs.unflatten(0, (-1, self.fixed_batch))
+        return torch.vmap(self._logits)(batches).flatten(0, 1)[:count]
+
+    def _logits(self, batch: Tensor) -> Tensor:
+        return self.program(batch).reshape(len(batch), -1)

@@ -4,25 +4,29 @@ import onnx
 from onnx import external_data_helper
 
 from geoviz.errors import UserError
+from geoviz.models.onnx_runner.operators import OPERATORS
 
-# The converter calls any torch function that has an unknown operator's name. None of these has a subgraph.
-_OPERATORS = """Abs Add AveragePool BatchNormalization Cast Celu Clip Concat Constant ConstantOfShape Conv Div Dropout
-Elu Equal Erf Exp Expand Flatten Floor Gather Gelu Gemm GlobalAveragePool GlobalMaxPool GroupNormalization HardSigmoid
-HardSwish Identity InstanceNormalization LayerNormalization LeakyRelu Log LogSoftmax LRN MatMul Max MaxPool Min Mish Mul
-Neg Pad Pow PRelu Reciprocal ReduceMax ReduceMean ReduceSum Relu Reshape Resize Selu Shape Sigmoid Slice Softmax
-Softplus Split Sqrt Squeeze Sub Sum Tanh Transpose Unsqueeze Where"""
+_ALLOWED = {*OPERATORS, "Constant", "Upsample"}
+
+
+def tensors_in(graph: onnx.GraphProto) -> list[onnx.TensorProto]:
+    attributes = [attribute for node in graph.node for attribute in node.attribute]
+    return [*graph.initializer, *(tensor for attribute in attributes for tensor in (attribute.t, *attribute.tensors))]
+
+
+def is_external(tensor: onnx.TensorProto) -> bool:
+    return external_data_helper.uses_external_data(tensor) or bool(tensor.external_data)
 
 
 def refuse_the_unsafe(model: onnx.ModelProto) -> None:
-    graph, allowed = model.graph, _OPERATORS.split()
+    graph = model.graph
+    # ONNX's own functions would open whatever file such a tensor names.
+    if any(map(is_external, tensors_in(graph))):
+        raise UserError("This ONNX graph keeps its weights in another file. Import the original ONNX file again.")
+    strange = {
+        node.op_type for node in graph.node if node.op_type not in _ALLOWED or node.domain not in ("", "ai.onnx")
+    }
     attributes = [attribute for node in graph.node for attribute in node.attribute]
-    tensors = [*graph.initializer, *(t for attribute in attributes for t in (attribute.t, *attribute.tensors))]
-    if any(external_data_helper.uses_external_data(tensor) or tensor.external_data for tensor in tensors):
-        raise UserError(
-            "This ONNX file keeps its weights in another file, which geoviz won't read. Export it with "
-            '`external_data=False`, or, if you trust it, join them: `onnx.save(onnx.load("FILE"), "whole.onnx")`'
-        )
-    strange = {node.op_type for node in graph.node if node.op_type not in allowed or node.domain not in ("", "ai.onnx")}
     nested = any(a.HasField("g") or a.graphs or a.HasField("sparse_tensor") or a.sparse_tensors for a in attributes)
     if strange or nested or model.functions or graph.sparse_initializer:
         names = ", ".join(sorted(strange)[:8]) or "subgraphs or sparse tensors"

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from geoviz.data.dataset import as_float
 from geoviz.errors import UserError
 from geoviz.models.classifier import Normalize
-from geoviz.models.cores import CoreSpec, build_core
+from geoviz.models.cores import CoreSpec, build_core, torchvision_skeleton
 
 DEFAULT_WEIGHTS = "timm/resnet18.a1_in1k"
 _FILE = "model.safetensors"
@@ -46,25 +46,42 @@ def weights_file(name: str) -> Path:
         ) from None
 
 
+def _misfit(stored: dict[str, Tensor], wanted: dict[str, Tensor]) -> str | None:
+    """The first difference that would change the features. The head and the batch norms' counters aren't used."""
+    for key in wanted | stored:
+        if key.startswith("fc.") or key.endswith("num_batches_tracked"):
+            continue
+        if key not in stored:
+            return f"it lacks {key}"
+        if key not in wanted:
+            return f"it also has {key}"
+        if stored[key].shape != wanted[key].shape:
+            return f"{key} has the shape {list(stored[key].shape)}, not {list(wanted[key].shape)}"
+        if not stored[key].float().isfinite().all():
+            return f"{key} holds NaN or infinite values"
+    return None
+
+
 class ResNetFeatures(nn.Module):
     def __init__(self, name: str) -> None:
         from safetensors import SafetensorError
         from safetensors.torch import load_file
 
         super().__init__()
-        self.file, self.normalize = weights_file(name), Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+        self.file = weights_file(name)
+        self.normalize = Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
         try:
             tensors = load_file(self.file)
             blocks = len({key.split(".")[1] for key in tensors if key.startswith("layer3.")})
-            spec = CoreSpec(library="torchvision", name=_NAMES[blocks, "layer1.0.conv3.weight" in tensors])
-            self.network = build_core(spec, tensors)
-            if any(key not in tensors for key, _ in self.network.named_parameters() if not key.startswith("fc.")):
-                raise KeyError(name)
+            architecture = _NAMES[blocks, "layer1.0.conv3.weight" in tensors]
         except (KeyError, SafetensorError):
             raise UserError(
                 f"'{name}' is not a ResNet-18, -34, -50 or -101 as safetensors with timm's or torchvision's names. "
                 f"Use {DEFAULT_WEIGHTS}."
             ) from None
+        if misfit := _misfit(tensors, torchvision_skeleton(architecture, {}).state_dict()):
+            raise UserError(f"'{name}' doesn't fit torchvision's {architecture}: {misfit}. Use {DEFAULT_WEIGHTS}.")
+        self.network = build_core(CoreSpec(library="torchvision", name=architecture), tensors)
         self.network.fc = nn.Identity()
         self.requires_grad_(False).to(memory_format=torch.channels_last)
 

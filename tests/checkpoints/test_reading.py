@@ -169,7 +169,7 @@ def test_onnx_runs_in_batches_with_gradients_and_is_stored(tmp_path, sample):
     torch.testing.assert_close(again(images), images.flatten(1) @ fit[:-1] + fit[-1], atol=1e-4, rtol=0)
     model(images)[:, 3].sum().backward()
     torch.testing.assert_close(images.grad[0].flatten(), fit[:-1, 3])
-    assert not model.backbone.core.one_at_a_time
+    assert not model.backbone.core.fixed_batch
 
 
 def test_onnx_reads_no_other_file_and_calls_no_strange_operator(tmp_path):

@@ -7,29 +7,35 @@ from collections.abc import Iterator
 from geoviz.checkpoints.units import Unit, Weights
 
 _MOST_STEPS = 3000
+_MOST_LAYERS = 30
 _MOST_UNUSED = 2  # People define layers that their forward pass never calls.
 
 
 def chains(weights: Weights, image_channels: int, classes: int) -> list[tuple[float, list[Unit]]]:
-    """The likeliest orders with their costs: the file's own if it fits."""
-    units, budget = weights.of_kind("conv", "linear"), itertools.count()
+    """The likeliest orders with their costs: the file's own if it fits.
+
+    The data may hold only some of the model's classes, so a head with `classes` outputs is only likelier.
+    """
+    units = weights.of_kind("conv", "linear")
+    if len(units) > _MOST_LAYERS:
+        return []
+    budget = itertools.count()
 
     def extend(chain: list[Unit], rest: list[Unit]) -> Iterator[list[Unit]]:
         for unit in rest:
             if next(budget) < _MOST_STEPS and (_follows(chain[-1], unit) if chain else _starts(unit, image_channels)):
                 yield from extend([*chain, unit], [other for other in rest if other is not unit])
-        if chain and len(rest) <= _MOST_UNUSED and (chain[-1].outputs >= classes or classes == 2):
+        if chain and len(rest) <= _MOST_UNUSED:
             yield chain
 
     def cost(chain: list[Unit]) -> float:
         swaps = sum(a.kind == b.kind and a.position > b.position for a, b in itertools.pairwise(chain))
-        return 3 * (len(units) - len(chain)) + swaps * (1 + weights.ordered) + 2 * (chain[-1].outputs != classes)
+        unused = len(units) - len(chain)
+        swap_cost = 2 if weights.ordered else 1
+        head_cost = 0 if chain[-1].outputs == classes else 2
+        return 3 * unused + swap_cost * swaps + head_cost
 
-    found = (
-        sorted(((cost(chain), chain) for chain in extend([], units)), key=lambda each: each[0])
-        if len(units) <= 30
-        else []
-    )
+    found = sorted(((cost(chain), chain) for chain in extend([], units)), key=lambda each: each[0])
     return [(each - found[0][0], chain) for each, chain in found[: 6 if len(units) < 8 else 2]]
 
 
@@ -46,7 +52,8 @@ def _follows(before: Unit, unit: Unit) -> bool:
 
 def norms_along(chain: list[Unit], weights: Weights) -> tuple[dict[Unit, Unit], dict[Unit, Unit]]:
     """The norm after each layer that has one, and the norm before the first layer of each kind."""
-    after, before = dict[Unit, Unit](), dict[Unit, Unit]()
+    after: dict[Unit, Unit] = {}
+    before: dict[Unit, Unit] = {}
     firsts = list({unit.kind: unit for unit in reversed(chain)}.values())
     for width in {norm.outputs for norm in weights.norms}:
         layers, norms = ([unit for unit in units if unit.outputs == width] for units in (chain, weights.norms))

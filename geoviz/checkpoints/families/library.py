@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
-import torch
 from torch import Tensor, nn
 
 from geoviz.checkpoints.contents import OnnxInfo
 from geoviz.checkpoints.families.family import SIZE, Family, Options
-from geoviz.checkpoints.preprocessing import sized, sizes
+from geoviz.checkpoints.preprocessing import AS_IT_IS, NO_SCALE, sizes
 from geoviz.checkpoints.units import Weights, shared_prefix
 from geoviz.data.dataset import Dataset
 from geoviz.errors import UserError
@@ -28,30 +28,33 @@ def _family(
     channels: int | None,
     lead: Layers = (),
 ) -> Family:
-    certain, starts = not spec or spec.library == "onnx", [{SIZE: label} for label in size]
     return Family(
-        title,
-        weights,
-        {SIZE: size},
-        lambda _: lead + _CORE,
-        channels,
-        0,
-        starts,
+        title=title,
+        weights=weights,
+        choices={SIZE: size},
+        build=lambda _: lead + _CORE,
+        channels=channels,
+        starts=[{SIZE: label} for label in size],
         core=core,
         core_spec=spec,
-        certain=certain,
+        certain=spec is None or spec.library == "onnx",
     )
 
 
+def _without_counters(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {key: value for key, value in tensors.items() if "num_batches" not in key}
+
+
 def torchvision_families(weights: Weights, data: Dataset, input_size: int | None) -> Iterator[Family]:
-    stored = {key: value for key, value in weights.tensors.items() if "num_batches" not in key}
+    stored = {key: value for key, value in _without_counters(weights.tensors).items() if key not in weights.scale_keys}
     count = sum(value.numel() for key, value in stored.items() if "running_" not in key)
     if count < 300_000 or data.spec.kind != "image":  # Smaller than any of them, so spare the import.
         return
     import torchvision
 
-    ends = [unit for unit in weights.of_kind("conv", "linear") if unit.outputs in (len(data.class_names), 1000)]
-    with_1000 = [count, *(count + (1000 - unit.outputs) * (math.prod(unit.shape[1:]) + 1) for unit in ends)]
+    # The published sizes are for 1,000 classes. Any linear layer may be the head, or in SqueezeNet a convolution.
+    heads = {unit.shape for unit in weights.of_kind("linear") or weights.of_kind("conv") if unit.kernel == 1}
+    with_1000 = [count, *(count + (1000 - outputs) * (inputs + 1) for outputs, inputs, *_ in heads)]
     for name in torchvision.models.list_models(torchvision.models):
         published = next(iter(torchvision.models.get_model_weights(name))).meta["num_params"]
         if min(abs(each / published - 1) for each in with_1000) > (0.9 if name in _WITH_SIDE_HEADS else 0.003):
@@ -71,7 +74,7 @@ def torchvision_families(weights: Weights, data: Dataset, input_size: int | None
 
 def _matched(wanted: dict[str, Tensor], stored: dict[str, Tensor], ordered: bool) -> dict[str, Tensor] | None:
     """The stored tensors under the wanted names: by name after a prefix, or else by position."""
-    wanted = {key: value for key, value in wanted.items() if "num_batches" not in key}
+    wanted = _without_counters(wanted)
     prefix = shared_prefix(list(stored))
     for cut in (index + 1 for index, char in enumerate(f".{prefix}") if char == "."):
         if {key[cut - 1 :] for key in stored} == wanted.keys():
@@ -83,46 +86,58 @@ def _matched(wanted: dict[str, Tensor], stored: dict[str, Tensor], ordered: bool
         found = dict(zip(wanted, stored.values(), strict=True))
     first = next((key for key, value in wanted.items() if value.dim() == 4), None)
     others = (key for key, value in wanted.items() if key != first and value.shape != found[key].shape)
-    return (
-        found
-        if all(wanted[k].shape[:1] == (1000,) and wanted[k].shape[1:] == found[k].shape[1:] for k in others)
-        else None
+    only_the_head_differs = all(
+        wanted[key].shape[:1] == (1000,) and wanted[key].shape[1:] == found[key].shape[1:] for key in others
     )
+    return found if only_the_head_differs else None
 
 
 def factory_family(factory: nn.Module, weights: Weights, data: Dataset, input_size: int | None) -> Family:
-    stored = {key: value for key, value in weights.tensors.items() if "num_batches" not in key}
     wanted = factory.state_dict()
-    tensors = _matched(wanted, stored, weights.ordered) or _matched(
-        wanted, {k.removeprefix("layer."): v for k, v in stored.items()}, False
-    )
-    if tensors is None or any(wanted[key].shape != value.shape for key, value in tensors.items()):
+    # The class may hold what the file holds, or only the plain network without its wrapper and normaliser.
+    plain = {key: value for key, value in weights.tensors.items() if key not in weights.scale_keys}
+    for stored in (weights.as_saved, weights.tensors, plain):
+        tensors = _matched(wanted, _without_counters(stored), weights.ordered)
+        if tensors and all(wanted[key].shape == value.shape for key, value in tensors.items()):
+            break
+    else:
         raise UserError(
             "The file's tensors don't fit the network that --model builds. Check its class and its arguments."
         )
-    factory.load_state_dict(tensors, strict=False)
-    channels = next((value.shape[1] for value in tensors.values() if value.dim() == 4), None)
+    # With the module's own metadata, or spectral_norm takes the tensors for its oldest format.
+    wanted.update(tensors)
+    factory.load_state_dict(wanted)
+    if weights.scale and stored is not plain:
+        weights = replace(weights, scale=NO_SCALE)  # The module normalises by itself.
+    channels = next((value.shape[1] for value in tensors.values() if value.dim() == 4 and len(value) > 1), None)
     size = sizes(data.spec.shape, input_size, large=True)
     return _family(type(factory).__name__, weights, factory.float().cpu().eval(), None, size, channels)
 
 
 def onnx_families(graph: Tensor, info: OnnxInfo, data: Dataset, input_size: int | None) -> Iterator[Family]:
-    shape, wanted = data.spec.shape, list(info.input_shape)
-    last = len(wanted) == 3 and wanted[2] in (1, 3) and wanted[0] not in (1, 3)
-    wanted = wanted[2:] + wanted[:2] if last else wanted
-    size = sizes(shape, input_size or (wanted[-1] if len(wanted) > 1 else None), large=True)
-    channels = wanted[0] if len(wanted) == 3 else None
-    lead = (Layer("channels last"),) if last else () if channels else (Layer("reshape", tuple(wanted)),)
-    core = OnnxNetwork(graph)
-    example = torch.rand(3, *(side or own for side, own in zip(wanted, sized(next(iter(size)), shape), strict=False)))
-    core.one_at_a_time = not _takes_batches(core, example.permute(0, 2, 3, 1) if last else example)
-    spec = CoreSpec(library="onnx", options={"one_at_a_time": True} if core.one_at_a_time else None)
-    yield _family("ONNX graph", Weights("", {}, True), core, spec, size, channels, lead)
+    shape = data.spec.shape
+    wanted = info.input_shape
+    channels = None
+    lead: Layers = ()
+    if sum(side != 1 for side in wanted) <= 1:  # a vector, perhaps as a row or a column
+        lead = (Layer("reshape", tuple(side or math.prod(shape) for side in wanted)),)
+        size = _sizes_for_vector(math.prod(lead[0].args), shape, input_size)
+    else:
+        if len(wanted) == 3 and wanted[2] in (1, 3) and wanted[0] not in (1, 3):
+            lead = (Layer("channels last"),)
+            wanted = (wanted[2], *wanted[:2])
+        if len(wanted) == 3:
+            channels = wanted[0]
+        else:
+            lead = (Layer("reshape", tuple(side or shape[-1] for side in wanted)),)
+        as_exported = wanted[-2:] == shape[-2:] and not input_size
+        size = {AS_IT_IS: 0} if as_exported else sizes(shape, input_size or wanted[-1], large=True)
+    spec = CoreSpec(library="onnx", options={"fixed_batch": info.fixed_batch})
+    weights = Weights(name="", tensors={}, ordered=True)
+    yield _family("ONNX graph", weights, OnnxNetwork(graph, info.fixed_batch), spec, size, channels, lead)
 
 
-@torch.no_grad()
-def _takes_batches(core: nn.Module, example: Tensor) -> bool:
-    try:
-        return torch.allclose(core(example), torch.cat([core(row) for row in example.split(1)]), rtol=1e-3, atol=1e-4)
-    except Exception:  # The converter has no error class of its own.
-        return False
+def _sizes_for_vector(length: int, shape: tuple[int, ...], input_size: int | None) -> Options:
+    if math.prod(shape) == length and not input_size:
+        return {AS_IT_IS: 0}
+    return sizes(shape, input_size or max(1, math.isqrt(length // shape[0])))

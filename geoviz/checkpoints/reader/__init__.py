@@ -1,1 +1,1 @@
-"""The subprocess that opens a file. It imports no torch, so it starts at once and fits under a memory cap."""
+"""The subprocess that opens a file. It imports torch only to check an ONNX graph, so it starts at once."""

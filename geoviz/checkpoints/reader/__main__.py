@@ -1,23 +1,30 @@
 """Reads the file named by the first argument, and writes what it holds into the folder named by the second."""
 
+import errno
 import pickle
+import re
 import sys
 import zipfile
-from contextlib import suppress
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from safetensors import SafetensorError
 from safetensors.numpy import save_file
 
-from geoviz.checkpoints.contents import MAX_BYTES, SAVE_WEIGHTS, Contents, WeightSet
+from geoviz.checkpoints.contents import MAX_BYTES, REFUSED, SAVE_WEIGHTS, Contents, WeightSet
 from geoviz.checkpoints.reader import containers
 from geoviz.checkpoints.reader.formats import HEAD_BYTES, format_of
-from geoviz.checkpoints.reader.state_dicts import state_dicts
-from geoviz.errors import UserError
+from geoviz.checkpoints.reader.limits import limit_resources
+from geoviz.checkpoints.reader.state_dicts import Found, state_dicts
+from geoviz.checkpoints.reading import cannot_open, cannot_write, external_weights
+from geoviz.errors import UserError, is_out_of_memory
 
+Reading = tuple[Contents, dict[str, Any]]
+SetMemoryCap = Callable[[int], None]
 _MOST_SETS = 4
 _MOST_TENSORS = 20_000
+_OF_A_LAYER = re.compile(r"(^|\.)(weight|bias|running_|_packed_params)[^.]*$")
 _READERS = {
     "zip": ("torch.save (zip)", containers.read_zip),
     "legacy": ("torch.save (legacy)", containers.read_legacy),
@@ -26,41 +33,67 @@ _READERS = {
 }
 
 
-def read(path: Path) -> tuple[Contents, dict[str, Any]]:
+def read(path: Path, cap_memory: SetMemoryCap) -> Reading:
+    cap_memory(2**30 + 8 * path.stat().st_size)
     with path.open("rb") as file:
         kind = format_of(file.read(HEAD_BYTES))
-        file.seek(0)
         if kind == "onnx":
-            from geoviz.checkpoints.reader.onnx_graph import checked_graph
-
-            graph, info = checked_graph(file.read())
-            return Contents(format="ONNX", onnx=info), {"onnx": np.frombuffer(graph, np.uint8)}
+            size = sum(each.stat().st_size for each in (path, external_weights(path)) if each)
+            return _read_onnx(path, size, cap_memory)
+        if kind == "zip" and (member := containers.onnx_member(archive := zipfile.ZipFile(file))):
+            return _read_onnx((archive, member), containers.unpacked_size(archive), cap_memory)
+        file.seek(0)
         title, reader = _READERS[kind]
         found = sorted(state_dicts(reader(file)), key=lambda each: -len(each.tensors))[:_MOST_SETS]
         if not found:
             raise UserError(
                 f"This file holds no network's float weights, so it is not a classifier. Use `{SAVE_WEIGHTS}`."
             )
-        references = {f"{n}.{i}": ref for n, each in enumerate(found) for i, ref in enumerate(each.tensors.values())}
+        sets = [_weight_set(each, ordered=kind != "safetensors") for each in found]
+        references = {
+            f"{number}.{index}": found[number].tensors[key]
+            for number, weight_set in enumerate(sets)
+            for index, key in enumerate(weight_set.keys)
+        }
         if len(references) > _MOST_TENSORS or sum(ref.size for ref in references.values()) > MAX_BYTES // 2:
-            raise MemoryError
-        sets = [
-            WeightSet(name=f.name, keys=list(f.tensors), ordered=kind != "safetensors", modules=f.modules)
-            for f in found
-        ]
+            raise UserError("The file describes far more data than it holds, or than geoviz takes. Save it again.")
         return Contents(format=title, sets=sets), {name: ref.values() for name, ref in references.items()}
 
 
-def explained(path: Path) -> tuple[Contents, dict[str, Any]]:
-    try:
-        return read(path)
-    except UserError:
-        raise
-    except MemoryError:
+def _read_onnx(source: Path | tuple[zipfile.ZipFile, str], size: int, cap_memory: SetMemoryCap) -> Reading:
+    cap_memory(6 * 2**30 + 16 * size)  # Checking a graph takes torch, the reference and a batch's activations.
+    from geoviz.checkpoints.reader.onnx_files import model_in_file, model_in_zip
+    from geoviz.checkpoints.reader.onnx_graph import checked_graph
+
+    graph, info = checked_graph(model_in_file(source) if isinstance(source, Path) else model_in_zip(*source))
+    return Contents(format="ONNX", onnx=info), {"onnx": graph.numpy()}
+
+
+def _weight_set(found: Found, ordered: bool) -> WeightSet:
+    unread = [key for key, tensor in found.tensors.items() if not tensor.readable]
+    for key in filter(_OF_A_LAYER.search, unread):
         raise UserError(
-            "The file describes far more data than it holds, or than geoviz takes. Save it again."
-        ) from None
+            f"'{key[:100]}' is a {found.tensors[key].type_name} tensor, which geoviz doesn't read. "
+            "Save the model with plain float weights."
+        )
+    keys = [key for key, tensor in found.tensors.items() if tensor.readable]
+    return WeightSet(name=found.name, keys=keys, ordered=ordered, modules=found.modules, unread=unread)
+
+
+def explained(path: Path, cap_memory: SetMemoryCap = lambda size: None) -> Reading:
+    try:
+        return read(path, cap_memory)
+    except (UserError, ImportError):
+        raise
     except Exception as error:  # A stranger's bytes can fail in any way.
+        # A damaged archive makes zipfile seek to impossible places, which is EINVAL.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise cannot_open(path, error) from None
+        if is_out_of_memory(error):
+            raise UserError(
+                "Reading it took more memory than is free, or than geoviz allows for a file of its size. "
+                "Close other programs, save the weights alone, or export the model for a smaller batch."
+            ) from None
         cut = (
             isinstance(error, EOFError | zipfile.BadZipFile | pickle.UnpicklingError)
             or "Decode" in type(error).__name__
@@ -69,21 +102,19 @@ def explained(path: Path) -> tuple[Contents, dict[str, Any]]:
         raise UserError(f"The file is {cause}. Copy or download it again.") from None
 
 
-def _limit_resources(file_bytes: int) -> None:
-    with suppress(ImportError, ValueError):  # Windows has no such limits, and macOS none on memory.
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
-        resource.setrlimit(resource.RLIMIT_DATA, (2**30 + 8 * file_bytes,) * 2)
+def main(source: Path, folder: Path) -> None:
+    contents, tensors = explained(source, limit_resources)
+    try:
+        (folder / "contents").write_text(contents.model_dump_json(), encoding="utf-8")
+        save_file(tensors, folder / "tensors")
+    except (OSError, SafetensorError) as error:
+        raise cannot_write(folder, error) from None
 
 
 if __name__ == "__main__":
-    source, folder = map(Path, sys.argv[1:])
-    _limit_resources(source.stat().st_size)
     try:
-        contents, tensors = explained(source)
+        main(*map(Path, sys.argv[1:]))
     except UserError as refusal:
-        (folder / "refusal").write_text(str(refusal), encoding="utf-8", errors="replace")
-    else:
-        save_file(tensors, folder / "tensors")
-        (folder / "contents").write_text(contents.model_dump_json(), encoding="utf-8")
+        # Not into a file, since the cause may be a full disk.
+        sys.stdout.buffer.write(str(refusal).encode(errors="replace"))
+        sys.exit(REFUSED)

@@ -14,8 +14,12 @@ from geoviz.checkpoints.reader.tensors import DTYPES, Storage, TensorRef
 from geoviz.errors import UserError
 
 
-def _dtype(stub_class: Any) -> str | None:
-    return DTYPES.get(str(stub_class.name).rpartition(".")[2])
+def _dtype(stub_class: Any) -> str:
+    return str(stub_class.name).rpartition(".")[2]
+
+
+def _dense_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def _tensor(storage: Storage, offset: int, shape: Any, strides: Any, *_: Any) -> TensorRef:
@@ -25,19 +29,52 @@ def _tensor(storage: Storage, offset: int, shape: Any, strides: Any, *_: Any) ->
 def _typed_tensor(
     storage: Storage, offset: int, shape: Any, strides: Any, _: Any, __: Any, dtype: Any, *___: Any
 ) -> Any:
-    return _tensor(Storage(_dtype(dtype), storage.data, storage.byte_order), offset, shape, strides)
+    return _tensor(Storage(_dtype(dtype), storage.content, storage.big_endian), offset, shape, strides)
+
+
+def _tensor_from_numpy(array: inert_pickle.Stub, *_: Any) -> TensorRef:
+    """How torch saves a tensor from XLA and other devices without storages."""
+    _version, shape, dtype, fortran_order, content = array.state
+    strides = _dense_strides(shape[::-1])[::-1] if fortran_order else _dense_strides(shape)
+    return _tensor(Storage(str(dtype.args[0]), content, big_endian=dtype.state[1] == ">"), 0, shape, strides)
+
+
+def _unread(kind: str, *_: Any) -> TensorRef:
+    """Stands for a tensor that we don't read, so that a refusal can say what it is."""
+    return TensorRef(Storage(kind), 0, (0, 0), (0, 0))
 
 
 _TORCH_NAMES: dict[str, Any] = {
     "torch._utils._rebuild_tensor": _tensor,
     "torch._utils._rebuild_tensor_v2": _tensor,
     "torch._utils._rebuild_tensor_v3": _typed_tensor,
+    "torch._utils._rebuild_device_tensor_from_numpy": _tensor_from_numpy,
+    "torch._utils._rebuild_device_tensor_from_cpu_tensor": lambda tensor, *_: tensor,
+    "torch._utils._rebuild_xla_tensor": _tensor_from_numpy,
+    "torch._utils._rebuild_qtensor": partial(_unread, "quantised"),
+    "torch._utils._rebuild_sparse_tensor": partial(_unread, "sparse"),
+    "torch._utils._rebuild_meta_tensor_no_storage": partial(_unread, "meta"),
     "torch._utils._rebuild_parameter": lambda tensor, *_: tensor,
     "torch._utils._rebuild_parameter_with_state": lambda tensor, *_: tensor,
     "torch.nn.parameter.Parameter": lambda tensor, *_: tensor,
     "torch._tensor._rebuild_from_type_v2": lambda rebuild, _, args, __: rebuild(*args),
     "torch.storage._load_from_bytes": lambda content: read_legacy(io.BytesIO(content)),
 }
+
+
+def unpacked_size(archive: zipfile.ZipFile) -> int:
+    size = sum(entry.file_size for entry in archive.infolist())
+    if size > MAX_BYTES:
+        raise UserError(f"The file unpacks to more than {MAX_BYTES // 2**30} GB. Save the model's weights alone.")
+    return size
+
+
+def onnx_member(archive: zipfile.ZipFile) -> str | None:
+    # macOS adds a file of attributes under each name.
+    names = [name for name in archive.namelist() if name.lower().endswith(".onnx") and "__MACOSX/" not in name]
+    if len(names) > 1:
+        raise UserError(f"This zip archive holds {len(names)} ONNX models. Pack only one, with its .onnx.data file.")
+    return names[0] if names else None
 
 
 def read_zip(file: IO[bytes]) -> Any:
@@ -52,12 +89,11 @@ def read_zip(file: IO[bytes]) -> Any:
     folders = [name.removesuffix("data.pkl") for name in names if name.endswith("/data.pkl")]
     if not folders:
         raise UserError("This zip archive was not written by torch.save. If it holds a checkpoint, unpack it first.")
-    if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
-        raise UserError(f"The file unpacks to more than {MAX_BYTES // 2**30} GB. Save the model's weights alone.")
+    unpacked_size(archive)
     big_endian = f"{folders[0]}byteorder" in names and archive.read(f"{folders[0]}byteorder") == b"big"
 
     def storage(key: Any) -> Storage:
-        return Storage(_dtype(key[1]), partial(archive.read, f"{folders[0]}data/{key[2]}"), "<>"[big_endian])
+        return Storage(_dtype(key[1]), partial(archive.read, f"{folders[0]}data/{key[2]}"), big_endian)
 
     return inert_pickle.load(io.BytesIO(archive.read(f"{folders[0]}data.pkl")), _TORCH_NAMES, storage)
 
@@ -71,16 +107,18 @@ def read_legacy(file: IO[bytes]) -> Any:
             return key[1]
         whole = storages.setdefault(key[2], Storage(_dtype(key[1])))
         if len(key) > 5 and key[5]:  # The oldest files may refer to a part of a storage.
-            return Storage(whole.dtype, lambda: whole.data[key[5][1] * int(str(whole.dtype)[1]) :])
+            return Storage(whole.dtype, lambda: whole.data[key[5][1] * DTYPES[whole.dtype].itemsize :])
         return whole
 
     for _ in range(3):
         inert_pickle.load(file)
     content = inert_pickle.load(file, _TORCH_NAMES, persistent)
     for key in inert_pickle.load(file):
-        if (dtype := storages[key].dtype) is None:
-            raise ValueError("a tensor has a number type that geoviz doesn't read")
-        storages[key].data = _exactly(file, struct.unpack("<q", _exactly(file, 8))[0] * int(dtype[1]))
+        storage = storages[key]
+        if storage.dtype not in DTYPES:
+            raise UserError(f"It holds a {storage.dtype[:30]}, which geoviz doesn't read. Save plain float weights.")
+        (length,) = struct.unpack("<q", _exactly(file, 8))
+        storage.data = _exactly(file, length * DTYPES[storage.dtype].itemsize)
     return content
 
 
@@ -91,13 +129,14 @@ def read_pickle(file: IO[bytes]) -> Any:
 def read_safetensors(file: IO[bytes]) -> dict[str, TensorRef]:
     header = json.loads(_exactly(file, struct.unpack("<Q", _exactly(file, 8))[0]))
     header.pop("__metadata__", None)
-    body, tensors = memoryview(file.read()), {}
+    body = memoryview(file.read())
+    tensors = {}
     for name, entry in header.items():
-        (start, stop), shape = entry["data_offsets"], tuple(entry["shape"])
+        start, stop = entry["data_offsets"]
+        shape = tuple(entry["shape"])
         if not 0 <= start <= stop <= len(body):
             raise EOFError
-        strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-        tensors[name] = TensorRef(Storage(DTYPES.get(entry["dtype"]), body[start:stop]), 0, shape, strides)
+        tensors[name] = TensorRef(Storage(str(entry["dtype"]), body[start:stop]), 0, shape, _dense_strides(shape))
     return tensors
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from geoviz.checkpoints.contents import MEAN_NAME, STD_NAME
 from geoviz.checkpoints.reader.tensors import TensorRef
 from geoviz.inert_pickle import Stub
 
@@ -44,7 +45,9 @@ def state_dicts(value: Any, name: str = "", depth: int = 0, seen: set[int] | Non
 def _entries(value: Any) -> dict[Any, Any]:
     if isinstance(value, Stub):
         return vars(value)["entries"] | (value.state if isinstance(value.state, dict) else {})
-    return dict(enumerate(value)) if isinstance(value, list | tuple) else value if isinstance(value, dict) else {}
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value))
+    return value if isinstance(value, dict) else {}
 
 
 def _is_module(value: Any) -> bool:
@@ -54,11 +57,13 @@ def _is_module(value: Any) -> bool:
 def _gather_module(module: Stub, path: str, found: Found, ancestors: set[int]) -> None:
     if id(module) in ancestors or len(ancestors) > _MAX_DEPTH:
         return
-    state, prefix = module.state, f"{path}." if path else ""
+    state = module.state
+    prefix = f"{path}." if path else ""
     plain = {key: value for key, value in state.items() if isinstance(key, str) and key[:1] != "_" and _is_plain(value)}
     found.modules[path] = plain | {"class": str(module.name).rpartition(".")[2]}
     own = _entries(state.get("_parameters")) | _entries(state.get("_buffers"))
-    own |= {key: state[key] for key in ("mean", "std", "means", "sds") if key in state}
+    # A normaliser often keeps its statistics as plain attributes.
+    own |= {key: value for key, value in state.items() if MEAN_NAME.fullmatch(str(key)) or STD_NAME.fullmatch(str(key))}
     found.tensors |= {f"{prefix}{key}": tensor for key, tensor in own.items() if isinstance(tensor, TensorRef)}
     for key, child in _entries(state["_modules"]).items():
         if _is_module(child):

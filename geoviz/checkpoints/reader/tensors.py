@@ -4,30 +4,44 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-# By torch's storage classes, its dtypes and the names in safetensors. bfloat16 is read as 16 raw bits.
+# By the names of torch's storage classes, of torch's and NumPy's dtypes, and of those in safetensors.
 _SPELLINGS = {
-    "f4": "FloatStorage float32 F32",
-    "f8": "DoubleStorage float64 F64",
-    "f2": "HalfStorage float16 F16",
-    "u2": "BFloat16Storage bfloat16 BF16",
-    "i8": "LongStorage int64 I64",
-    "i4": "IntStorage int32 I32",
-    "i2": "ShortStorage int16 I16",
-    "i1": "CharStorage int8 I8 QInt8Storage",
-    "u1": "ByteStorage uint8 U8 UntypedStorage QUInt8Storage",
-    "b1": "BoolStorage bool BOOL",
+    np.float32: "FloatStorage float32 f4 F32",
+    np.float64: "DoubleStorage float64 f8 F64",
+    np.float16: "HalfStorage float16 f2 F16",
+    ml_dtypes.bfloat16: "BFloat16Storage bfloat16 BF16",
+    ml_dtypes.float8_e4m3fn: "float8_e4m3fn F8_E4M3",
+    ml_dtypes.float8_e4m3fnuz: "float8_e4m3fnuz F8_E4M3FNUZ",
+    ml_dtypes.float8_e5m2: "float8_e5m2 F8_E5M2",
+    ml_dtypes.float8_e5m2fnuz: "float8_e5m2fnuz F8_E5M2FNUZ",
+    ml_dtypes.float8_e8m0fnu: "float8_e8m0fnu F8_E8M0",
+    np.int64: "LongStorage int64 i8 I64",
+    np.int32: "IntStorage int32 i4 I32 QInt32Storage",
+    np.int16: "ShortStorage int16 i2 I16",
+    np.int8: "CharStorage int8 i1 I8 QInt8Storage",
+    np.uint64: "uint64 u8 U64",
+    np.uint32: "uint32 u4 U32",
+    np.uint16: "uint16 u2 U16",
+    np.uint8: "ByteStorage uint8 u1 U8 UntypedStorage QUInt8Storage",
+    np.bool_: "BoolStorage bool b1 BOOL",
+    np.complex64: "ComplexFloatStorage complex64 c8 C64",
+    np.complex128: "ComplexDoubleStorage complex128 c16",
 }
-DTYPES = {name: code for code, names in _SPELLINGS.items() for name in names.split()}
+DTYPES = {name: np.dtype(dtype) for dtype, names in _SPELLINGS.items() for name in names.split()}
 
 
 @dataclass(slots=True)
 class Storage:
-    dtype: str | None  # None for one that we don't read
+    dtype: str  # as the file spells it
     data: Any = None  # bytes, or a function that fetches them
-    byte_order: str = "<"
+    big_endian: bool = False
+
+    def content(self) -> Any:
+        return self.data() if callable(self.data) else self.data
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,20 +60,23 @@ class TensorRef:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def type_name(self) -> str:
+        return str(DTYPES.get(self.storage.dtype, self.storage.dtype))[:30]
+
+    @property
+    def readable(self) -> bool:
+        return self.storage.dtype in DTYPES and DTYPES[self.storage.dtype].kind != "c"
+
     def values(self) -> NDArray[np.float32]:
         self.__post_init__()  # Again, since a pickle can overwrite an object's fields.
-        storage = self.storage
-        if storage.dtype is None:
-            raise ValueError("a tensor has a number type that geoviz doesn't read, such as complex or float8")
-        flat = np.frombuffer(
-            storage.data() if callable(storage.data) else storage.data, storage.byte_order + storage.dtype
-        )
+        dtype = DTYPES[self.storage.dtype]
+        # As raw bits until the end, since NumPy's views and byte orders know only its own types.
+        flat = np.frombuffer(self.storage.content(), f"{'>' if self.storage.big_endian else '<'}u{dtype.itemsize}")
         last = self.offset + sum((side - 1) * stride for side, stride in zip(self.shape, self.strides, strict=True))
         if self.size and last >= len(flat):
             raise ValueError("a tensor reaches past its data")
         steps = [stride * flat.itemsize for stride in self.strides]
         view = np.lib.stride_tricks.as_strided(flat[self.offset :], self.shape, steps, writeable=False)
-        if storage.dtype == "u2":
-            view = np.asarray(view.astype(np.uint32) << 16).view(np.float32)
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.array(view, np.float32, order="C")
+            return np.array(view, f"u{dtype.itemsize}", order="C").view(dtype).astype(np.float32, copy=False)

@@ -24,7 +24,8 @@ from geoviz.errors import UserError
 def originals():
     torch.manual_seed(0)
     model = nn.Sequential(nn.Conv2d(1, 2, 2), nn.BatchNorm2d(2), nn.Flatten(), nn.Linear(2, 3))
-    weights, files = model.state_dict(), {}
+    weights = model.state_dict()
+    files = {}
     for name, content in (("weights", weights), ("model", model), ("wrapped", {"epoch": 3, "state_dict": weights})):
         for zipped in (True, False):
             torch.save(content, buffer := io.BytesIO(), _use_new_zipfile_serialization=zipped)
@@ -35,7 +36,8 @@ def originals():
 def mutated(content, draws):
     content = bytearray(content)
     for _ in range(draws.choice((1, 1, 2, 8))):
-        at, size = draws.randrange(len(content) or 1), draws.choice((1, 1, 4, 8, 64))
+        at = draws.randrange(len(content) or 1)
+        size = draws.choice((1, 1, 4, 8, 64))
         same_length = (draws.randbytes(size), b"\xff" * size, bytes(size), content[at // 2 : at // 2 + size])
         content[at : at + size] = draws.choice((*same_length, b"", draws.randbytes(2 * size)))
     return bytes(content[: draws.randrange(len(content) or 1)] if draws.random() < 0.1 else content)
@@ -54,7 +56,8 @@ def truth_of(kind, zipped, content, weights):
 
 
 def main(path, count):
-    (weights, files), loaded = originals(), 0
+    weights, files = originals()
+    loaded = 0
     used = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_DATA, (used + 2**30,) * 2)
     for number in range(count):
@@ -66,7 +69,8 @@ def main(path, count):
         except UserError as refusal:
             assert len(str(refusal)) > 20, number
             continue
-        loaded, truth = loaded + 1, truth_of(kind, zipped, content, weights)
+        loaded += 1
+        truth = truth_of(kind, zipped, content, weights)
         for index, key in enumerate(contents.sets[0].keys):
             if isinstance(truth.get(key), torch.Tensor):
                 np.testing.assert_array_equal(tensors[f"0.{index}"], truth[key].detach().float(), err_msg=str(number))

@@ -1,5 +1,7 @@
 """Each family can express the networks that people write: the right picks give the original's logits."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 import torchvision
@@ -59,11 +61,11 @@ def narrow_vgg():
     return nn.Sequential(layers, nn.Flatten(), nn.Linear(64, 10))
 
 
-def assert_expressed(module, families, ordered, title):
+def assert_expressed(module, families, ordered, title, data=DATA):
     module, x = unsettled(module), torch.rand(2, 3, 32, 32)
     tensors = {f"module.{key}": value.float() for key, value in module.state_dict().items()}
     (weights,) = weights_in(WeightSet(name="", keys=list(tensors), ordered=ordered), tensors)
-    for family in families(weights, DATA, None):
+    for family in families(weights, data, None):
         for start in (each for each in family.starts if each.get("input size", "as it is") == "as it is"):
             picks = {name: min(options, key=options.get) for name, options in family.choices.items()} | start
             got = run_layers(family.build(picks), weights.tensors, family.core, x)
@@ -94,3 +96,11 @@ def test_families_by_structure(build, family, title, ordered):
 def test_torchvision_s_classifiers(name, ordered):
     module = torchvision.models.get_model(name, num_classes=10)
     assert_expressed(module, library.torchvision_families, ordered, f"torchvision {name}")
+
+
+@pytest.mark.parametrize("classes", ["ab", "abcdefghijkl"])
+def test_the_head_need_not_have_the_data_s_size(classes):
+    data = replace(DATA, class_names=tuple(classes))
+    assert_expressed(narrow_vgg(), plain.families, True, "VGG-13", data)
+    module = torchvision.models.shufflenet_v2_x0_5(num_classes=10)
+    assert_expressed(module, library.torchvision_families, True, "torchvision shufflenet_v2_x0_5", data)

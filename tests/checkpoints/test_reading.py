@@ -2,7 +2,9 @@ import argparse
 import os
 import pickle
 import random
+import sys
 import zipfile
+from contextlib import nullcontext
 
 import numpy as np
 import onnx
@@ -13,6 +15,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 import geoviz
+from geoviz.checkpoints import reading
 from geoviz.checkpoints.contents import MAX_BYTES
 from geoviz.checkpoints.reader.__main__ import explained
 from geoviz.checkpoints.reading import read_checkpoint
@@ -42,6 +45,88 @@ def test_values_are_those_that_were_saved(tmp_path, layout, dtype):
     weights = {key: value.to(dtype) for key, value in WEIGHTS.items()}
     got = first_set(save(weights, tmp_path / "w", layout))
     torch.testing.assert_close(got, {key: value.float() for key, value in weights.items()}, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.float8_e5m2, torch.uint16, torch.uint32])
+@pytest.mark.parametrize("layout", ["zip", "legacy", "safetensors"])
+def test_rarer_number_types_are_read(tmp_path, layout, dtype):
+    weight = torch.tensor([[0, 1.5, 3], [20, 100, 440]]).to(dtype)
+    got = first_set(save({"a.weight": weight}, tmp_path / "w", layout))
+    assert torch.equal(got["a.weight"], weight.float())
+
+
+@pytest.mark.parametrize("layout", ["zip", "legacy", "safetensors"])
+def test_a_complex_tensor_is_refused_only_in_a_layer(tmp_path, layout):
+    spectrum = torch.ones(2, 2, dtype=torch.complex64)
+    path = save({"spectrum": spectrum, **WEIGHTS}, tmp_path / "w", layout)
+    torch.testing.assert_close(first_set(path), WEIGHTS)
+    assert explained(path)[0].sets[0].unread == ["spectrum"]
+    with pytest.raises(UserError, match=r"'c\.weight' is a complex64 tensor"):
+        explained(save({"c.weight": spectrum, **WEIGHTS}, tmp_path / "w", layout))
+
+
+@pytest.mark.parametrize("kind", ["sparse", "meta"])
+def test_a_weight_without_plain_values_is_called_that(tmp_path, kind):
+    weight = torch.eye(3).to_sparse() if kind == "sparse" else torch.eye(3, device="meta")
+    with pytest.raises(UserError, match=f"is a {kind} tensor"):
+        explained(save({"a.weight": weight}, tmp_path / "w", "zip"))
+
+
+@pytest.mark.parametrize("through", ["numpy", "cpu_tensor"])
+def test_tensors_saved_from_xla_are_read(tmp_path, through):
+    class OnXla:
+        def __init__(self, tensor):
+            self.values = tensor.numpy() if through == "numpy" else tensor
+
+        def __reduce__(self):
+            rebuild = getattr(torch._utils, f"_rebuild_device_tensor_from_{through}")
+            return rebuild, (self.values, torch.float32, "xla:0", False)
+
+    path = save({key: OnXla(value) for key, value in WEIGHTS.items()}, tmp_path / "w", "zip")
+    torch.testing.assert_close(first_set(path), WEIGHTS, rtol=0, atol=0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="signals and /dev/full")
+class TestFailuresOfTheMachine:
+    @pytest.mark.parametrize(
+        ("program", "cause"),
+        [
+            ("import no_such_library", "No module named 'no_such_library'"),
+            ("import signal; signal.raise_signal(signal.SIGKILL)", "killed.*memory"),
+            ("import signal; signal.raise_signal(signal.SIGTERM)", "signal 15"),
+            (
+                "from geoviz.checkpoints.reader import limits\n"
+                "limits.CPU_SECONDS = 1; limits.limit_resources(2**30)\nwhile True: pass",
+                "processor time",
+            ),
+        ],
+    )
+    def test_a_crash_has_its_own_cause(self, tmp_path, monkeypatch, program, cause):
+        monkeypatch.setattr(reading, "_READER", [sys.executable, "-c", program])
+        with pytest.raises(UserError, match=cause):
+            read_checkpoint(save(WEIGHTS, tmp_path / "w", "zip"))
+
+    def test_a_time_out_is_called_that(self, tmp_path, monkeypatch):
+        monkeypatch.setattr(reading, "_SECONDS", 0)
+        with pytest.raises(UserError, match="not read within"):
+            read_checkpoint(save(WEIGHTS, tmp_path / "w", "zip"))
+
+    def test_the_memory_cap_is_called_that(self, tmp_path):
+        path = save({"a.weight": torch.zeros(1, 1).expand(2**15, 2**15 - 1)}, tmp_path / "w", "zip")
+        with pytest.raises(UserError, match="more memory"):
+            read_checkpoint(path)
+
+    def test_a_full_disk_is_named_with_its_path(self, tmp_path, monkeypatch):
+        (tmp_path / "contents").symlink_to("/dev/full")
+        monkeypatch.setattr("tempfile.TemporaryDirectory", lambda: nullcontext(str(tmp_path)))
+        with pytest.raises(UserError, match=f"{tmp_path}: No space left"):
+            read_checkpoint(save(WEIGHTS, tmp_path / "w", "zip"))
+
+    def test_a_file_that_can_t_be_opened_is_called_that(self, tmp_path):
+        with pytest.raises(UserError, match=r"Can't read .*: Is a directory"):
+            read_checkpoint(tmp_path)
+        with pytest.raises(UserError, match=r"Can't read .*: No such file"):
+            read_checkpoint(tmp_path / "gone")
 
 
 @pytest.mark.parametrize("layout", ["zip", "legacy"])

@@ -15,14 +15,16 @@ Stage = list[tuple[Unit, Unit]]  # a norm and its convolution, once or twice; a 
 
 
 def families(weights: Weights, data: Dataset, input_size: int | None) -> Iterator[Family]:
-    convs, norms = weights.of_kind("conv"), weights.norms
+    convs = weights.of_kind("conv")
+    norms = weights.norms
     stem = next((unit for unit in convs if unit.inputs in (data.spec.shape[0], 3)), None)
     if stem is None or data.spec.kind != "image":
         return
     convs = [unit for unit in convs if unit is not stem]
     if not weights.ordered:  # The first transition belongs between the first two blocks, whatever they are called.
         convs.sort(key=lambda unit: (natural("".join(re.findall(r"\d+", unit.name)[:1])), natural(unit.name)))
-    stages, width = list[Stage](), stem.outputs
+    stages: list[Stage] = []
+    width = stem.outputs
     while convs:
         bottleneck = len(convs) > 1 and convs[0].kernel == 1 < convs[1].kernel and convs[0].outputs > convs[1].outputs
         taken = convs[: 2 if bottleneck and _parent(convs[0]) == _parent(convs[1]) else 1]
@@ -34,7 +36,9 @@ def families(weights: Weights, data: Dataset, input_size: int | None) -> Iterato
             norms.remove(norm)
             stage.append((norm, unit))
         stages.append(stage)
-        convs, width = convs[len(taken) :], taken[-1].outputs + width * (taken[-1].kernel > 1)
+        convs = convs[len(taken) :]
+        is_transition = taken[-1].kernel == 1
+        width = taken[-1].outputs if is_transition else width + taken[-1].outputs
     if len(stages) > 1 and parts.pooled_head(width, weights.of_kind("linear"), ()):
         choices = {
             "activation": parts.activations(weights),
@@ -43,9 +47,13 @@ def families(weights: Weights, data: Dataset, input_size: int | None) -> Iterato
         }
         choices |= {"new features go": {"last": 0, "first": 0.5}, SIZE: sizes(data.spec.shape, input_size, large=True)}
         starts = [{"new features go": "first"}, *({SIZE: size} for size in choices[SIZE] if stem.kernel >= 7), {}]
-        title = f"DenseNet-{sum(map(len, stages)) + 2}"
         yield Family(
-            title, weights, choices, partial(_build, weights, stem, stages, norms, width), stem.inputs, 0, starts
+            title=f"DenseNet-{sum(map(len, stages)) + 2}",
+            weights=weights,
+            choices=choices,
+            build=partial(_build, weights, stem, stages, norms, width),
+            channels=stem.inputs,
+            starts=starts,
         )
 
 
@@ -54,12 +62,15 @@ def _parent(unit: Unit) -> str:
 
 
 def _build(weights: Weights, stem: Unit, stages: list[Stage], outer: list[Unit], width: int, picks: Picks) -> Layers:
-    act, (stride, pooled) = parts.activation(picks["activation"]), parts.STEMS[picks["stem"]]
+    act = parts.activation(picks["activation"])
+    stride, pooled = parts.STEMS[picks["stem"]]
 
     def activated_norm(channels: int) -> Layers:
         return sum((parts.norm(unit, weights, picks) + act for unit in outer if unit.outputs == channels), ())
 
-    layers = parts.conv(stem, stride) + activated_norm(stem.outputs) + parts.pool("max", 3, 2, 1) * pooled
+    layers = parts.conv(stem, stride) + activated_norm(stem.outputs)
+    if pooled:
+        layers += parts.pool("max", 3, 2, 1)
     for stage in stages:
         branch: Layers = sum((parts.norm(norm, weights, picks) + act + parts.conv(unit) for norm, unit in stage), ())
         if stage[-1][1].kernel == 1:

@@ -30,17 +30,24 @@ class Step(NamedTuple):
     pool: Pool | None
 
     def __str__(self) -> str:
-        words = [f"pad {self.padding}", f"stride {self.stride}" * (self.stride > 1)]
+        words = [f"pad {self.padding}"]
+        if self.stride > 1:
+            words.append(f"stride {self.stride}")
         if self.pool:
             size, stride, padding, ceil = self.pool
-            words.append(f"pool {size}" + f"/{stride}" * (stride != size) + " padded" * padding + " up" * ceil)
-        return " ".join(filter(None, words))
+            words.append(f"pool {size}" if stride == size else f"pool {size}/{stride}")
+            if padding:
+                words.append("padded")
+            if ceil:
+                words.append("up")
+        return " ".join(words)
 
     def after(self, side: int, kernel: int) -> int:
         side = (side + 2 * self.padding - self.dilation * (kernel - 1) - 1) // self.stride + 1
         if self.pool and side > 0:
             size, stride, padding, ceil = self.pool
-            side = (side + 2 * padding - size + ceil * (stride - 1)) // stride + 1
+            steps = (side + 2 * padding - size) / stride
+            side = (math.ceil(steps) if ceil else math.floor(steps)) + 1
         return side
 
 
@@ -49,7 +56,10 @@ class Geometry(NamedTuple):
     pooled_to: int | None  # the side after a last, adaptive pooling
 
     def __str__(self) -> str:
-        return ", ".join([*map(str, self.steps), *[f"pool to {self.pooled_to}"] * bool(self.pooled_to)])
+        words = [str(step) for step in self.steps]
+        if self.pooled_to:
+            words.append(f"pool to {self.pooled_to}")
+        return ", ".join(words)
 
     def shifted(self) -> Iterator["Geometry"]:
         """With one pool moved to the next layer or the last, or turned into a stride; or with no padding at all."""
@@ -75,7 +85,8 @@ def geometries(
         list(_steps(weights, unit, following, positions > 1 or len(convs) > 7))
         for unit, following in itertools.zip_longest(convs, convs[1:])
     ]
-    side, deep = math.isqrt(positions), len(convs) > 5
+    side = math.isqrt(positions)
+    deep = len(convs) > 5
 
     @cache
     def outcomes(depth: int, size: tuple[int, ...]) -> list[tuple[float, Step, tuple[int, ...]]]:
@@ -86,14 +97,17 @@ def geometries(
     @cache
     def moves(depth: int, size: tuple[int, ...], before: Any) -> list[tuple[float, Step, tuple[int, ...], Any]]:
         """People pad all of their layers or none, and shrink their maps in one way, so a change of habit costs."""
-        (padded, pool, strided), kernel, found = before, convs[depth].kernel, []
+        padded, pool, strided = before
+        kernel = convs[depth].kernel
+        found = []
         for cost, step, after in outcomes(depth, size):
             if step.pool and step.pool != pool:
                 if (pool and len(convs) > 3) or (deep and step.pool not in _POOLS_OF_DEEP_NETWORKS):
                     continue
                 cost += _POOLS[step.pool]
             pads = step.padding > 0 if kernel > 1 else padded
-            cost += (0.7 + deep) * (padded is not None and padded != pads)
+            if padded is not None and padded != pads:
+                cost += 1.7 if deep else 0.7
             cost += 0 if step.stride == 1 or strided or kernel in (4, 11) else 1.5
             found.append((cost, step, after, (pads, step.pool or pool, step.stride > 1 or strided)))
         return found
@@ -101,9 +115,11 @@ def geometries(
     def ending(size: tuple[int, ...]) -> tuple[float, int | None]:
         if math.prod(size) == positions:
             return 0.0, None
-        return (
-            (1 if side == 1 else 4.5 + 2 * (min(size) < side), side) if side * side == positions else (math.inf, None)
-        )
+        if side * side != positions:
+            return math.inf, None
+        if side == 1:
+            return 1, side
+        return (6.5 if min(size) < side else 4.5), side
 
     @cache
     def to_go(depth: int, size: tuple[int, ...], habit: Any) -> float:
@@ -124,22 +140,35 @@ def geometries(
 
 
 def _steps(weights: Weights, unit: Unit, following: Unit | None, flattens: bool) -> Iterator[tuple[float, Step]]:
-    stated, kernel = weights.modules.get(unit.name, {}), unit.kernel
-    paddings = {padding: 2.0 for padding in (1, 2) if padding < kernel - 1} | {
-        (kernel - 1) // 2: 0,
-        0: 0.1 * (kernel == 3),
-    }
-    paddings |= {1: 4} if kernel == 1 else {}
-    strides, dilation = {1: 0.0, 2: 0.3} | ({4: 0.3} if kernel > 7 else {}), 1
+    stated = weights.modules.get(unit.name, {})
+    kernel = unit.kernel
+    paddings = {padding: 2.0 for padding in (1, 2) if padding < kernel - 1}
+    paddings[(kernel - 1) // 2] = 0
+    paddings[0] = 0.1 if kernel == 3 else 0
+    if kernel == 1:
+        paddings[1] = 4
+    strides = {1: 0.0, 2: 0.3}
+    if kernel > 7:
+        strides[4] = 0.3
+    dilation = 1
     if all(isinstance(stated.get(key), list) and stated[key] for key in ("stride", "dilation")):
-        strides, dilation = {max(1, int(stated["stride"][0])): 0}, int(stated["dilation"][0])
+        strides = {max(1, int(stated["stride"][0])): 0}
+        dilation = int(stated["dilation"][0])
         paddings = {int(stated["padding"][0]): 0} if isinstance(stated.get("padding"), list) else paddings
     # Maps usually shrink just before the channels grow, and before they are flattened.
     widens = following.outputs > unit.outputs if following else flattens
-    for (padding, a), (stride, b) in itertools.product(paddings.items(), strides.items()):
-        yield a + b + 0.5 * (widens and stride == 1), Step(padding, stride, dilation, None)
-        for window in _POOLS if stride == 1 else _POOLS_OF_DEEP_NETWORKS:
-            yield (
-                a + b + (0 if widens else 0.3 if unit.outputs > unit.inputs > 3 else 0.7) + 1.5 * (stride > 1),
-                Step(padding, stride, dilation, window),
-            )
+    if widens:
+        pool_cost = 0.0
+    elif unit.outputs > unit.inputs > 3:
+        pool_cost = 0.3
+    else:
+        pool_cost = 0.7
+    for padding, stride in itertools.product(paddings, strides):
+        cost = paddings[padding] + strides[stride]
+        if stride == 1:
+            yield cost + (0.5 if widens else 0), Step(padding, stride, dilation, None)
+            yield from ((cost + pool_cost, Step(padding, stride, dilation, pool)) for pool in _POOLS)
+        else:
+            yield cost, Step(padding, stride, dilation, None)
+            for pool in _POOLS_OF_DEEP_NETWORKS:
+                yield cost + pool_cost + 1.5, Step(padding, stride, dilation, pool)

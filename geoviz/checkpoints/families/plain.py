@@ -30,10 +30,19 @@ def families(weights: Weights, data: Dataset, input_size: int | None) -> Iterato
             few = stack.likeliest(_TRIED_AT_ONCE if cost == 0 else 4)
             starts = few + [start | style for style in styles[1:] for start in few[:4] if len(chain) < 8]
             skips = {name: "after activation" for name in stack.choices() if name.startswith("skip")}
-            variants = [{"order": "activation, norm, pool"}] * bool(weights.norms) + [skips] * bool(skips)
+            variants = [{"order": "activation, norm, pool"}] if weights.norms else []
+            if skips:
+                variants.append(skips)
             starts += [start | variant for variant in variants for start in few]
             yield Family(
-                stack.title(), weights, stack.choices(), stack.build, stack.channels, cost, starts, stack.moves
+                title=stack.title(),
+                weights=weights,
+                choices=stack.choices(),
+                build=stack.build,
+                channels=stack.channels,
+                cost=cost,
+                starts=starts,
+                joint_moves=stack.moves,
             )
 
 
@@ -41,7 +50,9 @@ class _Stack:
     def __init__(
         self, weights: Weights, chain: list[Unit], shape: tuple[int, ...], input_size: int | None, most: int
     ) -> None:
-        self.weights, self.chain, self.most = weights, chain, most
+        self.weights = weights
+        self.chain = chain
+        self.most = most
         self.convs, self.linears = ([unit for unit in chain if unit.kind == kind] for kind in ("conv", "linear"))
         self.norm_after, self.norm_before = norms_along(chain, weights)
         self.channels = chain[0].inputs if self.convs else None
@@ -58,7 +69,8 @@ class _Stack:
 
     def _geometries(self, shape: tuple[int, ...]) -> Iterator[tuple[float, Geometry]]:
         if not self.convs:
-            yield from [(0.0, Geometry((), None))] * (math.prod(shape) == self.chain[0].inputs)
+            if math.prod(shape) == self.chain[0].inputs:
+                yield 0.0, Geometry((), None)
         elif len(shape) == 3:
             positions = self.linears[0].inputs // self.convs[-1].outputs if self.linears else 1
             yield from itertools.islice(
@@ -83,7 +95,8 @@ class _Stack:
         return shifted + self.likeliest(10, near, 1) + self.likeliest(10, near, 2) + self.likeliest(4)
 
     def choices(self) -> dict[str, Options]:
-        acts, averages = parts.activations(self.weights), self.weights.mentions("(?<!adaptive)av(era)?ge?_?pool")
+        acts = parts.activations(self.weights)
+        averages = self.weights.mentions("(?<!adaptive)av(era)?ge?_?pool")
         choices = {SIZE: self.sizes, "layout": self.costs, "activation": acts, **parts.group_choices(self.weights)}
         choices["order"] = _ORDERS
         if self.convs:
@@ -106,22 +119,29 @@ class _Stack:
         return choices
 
     def build(self, picks: Picks) -> Layers:
-        geometry, layers, number = self.layouts[picks["layout"]], list[Layer](), 0
+        geometry = self.layouts[picks["layout"]]
+        layers: list[Layer] = []
+        number = 0
         while number < len(self.convs):
-            first, skip = self._conv_stage(number, picks), picks.get(f"skip from layer {number + 1}", "none")
+            first = self._conv_stage(number, picks)
+            skip = picks.get(f"skip from layer {number + 1}", "none")
             if skip == "none":
                 layers += first
             else:
                 number += 1
                 branch = first + self._conv_stage(number, picks)
                 kept = max(
-                    i for i, layer in enumerate(branch) if layer.name or (skip[0] == "a" and "pool" not in layer.kind)
+                    i
+                    for i, layer in enumerate(branch)
+                    if layer.name or (skip == "after activation" and "pool" not in layer.kind)
                 )
                 layers += [Layer("sum", branches=(branch[: kept + 1], ())), *branch[kept + 1 :]]
             number += 1
         if geometry.pooled_to:
             layers.append(Layer(f"{picks['last pooling']} to", (geometry.pooled_to,)))
-        layers += [*[Layer("channels last")] * (picks.get("flatten") == "channels last"), Layer("flatten")]
+        if picks.get("flatten") == "channels last":
+            layers.append(Layer("channels last"))
+        layers.append(Layer("flatten"))
         for number, unit in enumerate(self.linears, start=len(self.convs)):
             label = picks.get("dense activation", "the same").replace("the same", picks["activation"])
             stage = {
@@ -138,13 +158,14 @@ class _Stack:
         return tuple(layers)
 
     def _conv_stage(self, number: int, picks: Picks) -> Layers:
-        unit, step = self.convs[number], self.layouts[picks["layout"]].steps[number]
+        unit = self.convs[number]
+        step = self.layouts[picks["layout"]].steps[number]
         label = picks["activation"] if picks.get("convolutions") != "not activated" else "none"
         stage = {"norm": self._norm(self.norm_after, unit, picks), "activation": self._activation(number, label, picks)}
         stage["pool"] = parts.pool(picks["pooling"], *step.pool) if step.pool else ()
         order = [word for word in picks["order"].split(", ") if stage[word]]
         if order[-2:] == ["pool", "activation"] and picks["pooling"] == "max" and label not in _DIPPING:
-            order[-2:] = order[:-3:-1]  # The same function, so give it one spelling.
+            order[-2:] = ["activation", "pool"]  # The same function, so give it one spelling.
         layers = self._norm(self.norm_before, unit, picks) + parts.conv(unit, step.stride, step.padding, step.dilation)
         return layers + tuple(layer for word in order for layer in stage[word])
 

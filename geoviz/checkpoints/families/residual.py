@@ -29,10 +29,12 @@ class _Block:
 
 
 def families(weights: Weights, data: Dataset, input_size: int | None) -> Iterator[Family]:
-    convs, linears = weights.of_kind("conv"), weights.of_kind("linear")
+    convs = weights.of_kind("conv")
+    linears = weights.of_kind("linear")
     stem = next((unit for unit in convs if unit.inputs in (data.spec.shape[0], 3)), None)
-    for depth in (2, 3) if stem and data.spec.kind == "image" else ():
-        assert stem
+    if stem is None or data.spec.kind != "image":
+        return
+    for depth in (2, 3):
         blocks = _blocks([unit for unit in convs if unit is not stem], stem.outputs, depth)
         if not blocks or not parts.pooled_head(blocks[-1].branch[-1].outputs, linears, ()):
             continue
@@ -46,7 +48,9 @@ def families(weights: Weights, data: Dataset, input_size: int | None) -> Iterato
                 starts = [{SIZE: size} for size in choices[SIZE]] if stem.kernel >= 7 else [{}]
                 starts += [{"stem": label} for label in parts.STEMS]
                 build = partial(_build, weights, stem, blocks, outer, before)
-                yield Family(title, weights, choices, build, stem.inputs, 0, starts)
+                yield Family(
+                    title=title, weights=weights, choices=choices, build=build, channels=stem.inputs, starts=starts
+                )
 
 
 def _blocks(convs: list[Unit], width: int, depth: int) -> list[_Block] | None:
@@ -59,7 +63,8 @@ def _blocks(convs: list[Unit], width: int, depth: int) -> list[_Block] | None:
         if block is None:
             return None
         blocks.append(block)
-        convs, width = convs[len(block.convs) :], block.branch[-1].outputs
+        convs = convs[len(block.convs) :]
+        width = block.branch[-1].outputs
     return blocks
 
 
@@ -105,21 +110,24 @@ def _share_out_norms(blocks: list[_Block], weights: Weights) -> list[Unit]:
 
 def _affinity(shortcut: Unit, branch_start: Unit, norm: Unit) -> tuple[bool, bool]:
     parent = shortcut.name.rpartition(".")[0] + "."
-    return norm.name.startswith(parent) and not branch_start.name.startswith(
-        parent
-    ), norm.position == shortcut.position + 1
+    in_its_module = norm.name.startswith(parent) and not branch_start.name.startswith(parent)
+    follows_it = norm.position == shortcut.position + 1
+    return in_its_module, follows_it
 
 
 def _norms_fit(block: _Block, before: bool) -> bool:
-    widths = [block.branch[0].inputs] * before + [unit.outputs for unit in block.branch[: -1 if before else None]]
+    widths = [unit.outputs for unit in block.branch]
+    if before:
+        widths = [block.branch[0].inputs, *widths[:-1]]
     return [unit.outputs for unit in block.norms] in (widths, [])
 
 
 def _title(blocks: list[_Block], stem: Unit, before: bool) -> str:
-    depth, first = sum(len(block.branch) for block in blocks) + 2, blocks[0].branch
+    depth = sum(len(block.branch) for block in blocks) + 2
+    first = blocks[0].branch
     if before and len(first) == 2 and stem.outputs == 16 and first[0].outputs > 16:
         return f"WRN-{depth + 2}-{first[0].outputs / 16:g}"
-    return f"{'PreAct ' * before}ResNet-{depth}"
+    return f"PreAct ResNet-{depth}" if before else f"ResNet-{depth}"
 
 
 def _choices(weights: Weights, stem: Unit, blocks: list[_Block], before: bool) -> dict[str, Options]:
@@ -142,34 +150,46 @@ def _choices(weights: Weights, stem: Unit, blocks: list[_Block], before: bool) -
 
 
 def _build(weights: Weights, stem: Unit, blocks: list[_Block], outer: list[Unit], before: bool, picks: Picks) -> Layers:
-    act, width = parts.activation(picks["activation"]), blocks[-1].branch[-1].outputs
+    act = parts.activation(picks["activation"])
+    width = blocks[-1].branch[-1].outputs
     norm = partial(parts.norm, weights=weights, picks=picks)
     last_norm = next((unit for unit in reversed(outer) if unit.outputs == width and before), None)
     stem_norm = next((unit for unit in outer if unit.outputs == stem.outputs and unit is not last_norm), None)
     stride, pooled = parts.STEMS[picks["stem"]]
     activated = (bool(stem_norm) or not before) == (picks["stem activation"] == "yes")
-    layers = parts.conv(stem, stride) + norm(stem_norm) + act * activated + parts.pool("max", 3, 2, 1) * pooled
+    layers = parts.conv(stem, stride) + norm(stem_norm)
+    if activated:
+        layers += act
+    if pooled:
+        layers += parts.pool("max", 3, 2, 1)
     for number, block in enumerate(blocks):
         changes = block.shortcut or block.branch[0].inputs != block.branch[-1].outputs
-        halves = picks["first block"] == "halves it" if number == 0 else changes and picks["later widening"][0] == "h"
+        if number == 0:
+            halves = picks["first block"] == "halves it"
+        else:
+            halves = bool(changes) and picks["later widening"] == "halves the size"
         layers += _block_layers(block, 2 if halves else 1, before, weights, picks)
     head = parts.pooled_head(width, weights.of_kind("linear"), act, picks["last pooling"]) or ()
-    return layers + norm(last_norm) + act * bool(last_norm) + head
+    if last_norm:
+        layers += norm(last_norm) + act
+    return layers + head
 
 
 def _block_layers(block: _Block, stride: int, before: bool, weights: Weights, picks: Picks) -> Layers:
-    act, wide = parts.activation(picks["activation"]), [unit for unit in block.branch if unit.kernel > 1]
+    act = parts.activation(picks["activation"])
+    wide = [unit for unit in block.branch if unit.kernel > 1]
     strided = {"the first 3x3": wide[0], "the last 3x3": wide[-1]}.get(picks["stride on"], block.branch[0])
     stages = []
     for unit, unit_norm in itertools.zip_longest(block.branch, block.norms):
-        conv, norm = parts.conv(unit, stride if unit is strided else 1), parts.norm(unit_norm, weights, picks)
+        conv = parts.conv(unit, stride if unit is strided else 1)
+        norm = parts.norm(unit_norm, weights, picks)
         stages += [norm + act, conv] if before else [conv + norm, act]
     shortcut = _shortcut(block, stride, weights, picks)
     if not before:
-        inside, outside = (
-            picks["block activation"] in (where, "both") for where in ("before the sum", "after the sum")
-        )
-        return (Layer("sum", branches=(sum(stages[: None if inside else -1], ()), shortcut)), *act * outside)
+        if picks["block activation"] not in ("before the sum", "both"):
+            stages.pop()
+        summed = (Layer("sum", branches=(sum(stages, ()), shortcut)),)
+        return summed + act if picks["block activation"] in ("after the sum", "both") else summed
     shared = int(block.shortcut is not None and picks["shortcut reads"] == "the activated input")
     return (*sum(stages[:shared], ()), Layer("sum", branches=(sum(stages[shared:], ()), shortcut)))
 
@@ -177,7 +197,12 @@ def _block_layers(block: _Block, stride: int, before: bool, weights: Weights, pi
 def _shortcut(block: _Block, stride: int, weights: Weights, picks: Picks) -> Layers:
     if block.shortcut:
         return parts.conv(block.shortcut, stride) + parts.norm(block.shortcut_norm, weights, picks)
-    how, added = picks.get("shortcut", "subsample"), block.branch[-1].outputs - block.branch[0].inputs
-    shrink = (Layer("subsample", (2,)),) if how.startswith("subsample") else parts.pool("average", 2, 2, ceil=True)
-    front = added // 2 if how.endswith("both sides") else 0
-    return shrink * (stride > 1) + (Layer("zero channels", (front, added - front)),) * (added > 0)
+    how = picks.get("shortcut", "subsample")
+    layers: Layers = ()
+    if stride > 1:
+        layers += (Layer("subsample", (2,)),) if how.startswith("subsample") else parts.pool("average", 2, 2, ceil=True)
+    added = block.branch[-1].outputs - block.branch[0].inputs
+    if added > 0:
+        front = added // 2 if how.endswith("both sides") else 0
+        layers += (Layer("zero channels", (front, added - front)),)
+    return layers

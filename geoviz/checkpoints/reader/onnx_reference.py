@@ -44,10 +44,8 @@ def compare_step(opset: int, step: Step, inputs: list[Tensor | None], outputs: t
     where = f"{step.operator} ('{step.name[:80]}')"
     remedy = "Export the model with another opset, or without that operator."
     try:
-        inputs, attributes, outputs = _for_the_reference(step, list(inputs), list(outputs))
+        inputs, attributes, outputs = _for_the_reference(opset, step, list(inputs), list(outputs))
         opset = max(opset, _EARLIEST_OPSET.get(step.operator, 1))
-        if step.operator == "Split" and (opset < 18 or len(inputs) > 1):
-            del attributes["num_outputs"]
         expected = _reference(step.operator, opset, inputs, attributes, len(outputs))
     except MemoryError:
         raise
@@ -57,7 +55,9 @@ def compare_step(opset: int, step: Step, inputs: list[Tensor | None], outputs: t
         raise UserError(f"geoviz would compute {where} differently from ONNX's reference. {remedy}")
 
 
-def _for_the_reference(step: Step, inputs: list[Any], outputs: list[Tensor]) -> tuple[Any, dict[str, Any], Any]:
+def _for_the_reference(
+    opset: int, step: Step, inputs: list[Any], outputs: list[Tensor]
+) -> tuple[Any, dict[str, Any], Any]:
     """The inputs, attributes and outputs of a step that the reference can check quickly."""
     attributes = dict(step.attributes)
     for axis in range(min(_AXES_SAMPLED.get(step.operator, 0), outputs[0].dim())):
@@ -69,10 +69,18 @@ def _for_the_reference(step: Step, inputs: list[Any], outputs: list[Tensor]) -> 
         width = math.prod(inputs[0].shape[attributes.pop("axis") :])
         inputs[0] = inputs[0].reshape(-1, width)
         outputs[0] = outputs[0].reshape(-1, width)
+    if step.operator == "MaxPool" and max(attributes.get("strides", [1])) == 1:
+        # Without strides the reference misplaces padding, so it gets a padded input. Rounding up means nothing here.
+        attributes.pop("ceil_mode", None)
+        if pads := attributes.pop("pads", None):
+            amounts = np.pad(np.reshape(pads, (2, -1)).T, ((2, 0), (0, 0)))
+            inputs[0] = torch.from_numpy(np.pad(inputs[0].numpy(), amounts, constant_values=-np.inf))
     if step.operator == "Dropout":
         attributes.pop("ratio", None)
     if step.operator == "Resize" and "scales" in attributes:
         inputs.append(torch.tensor(attributes.pop("scales")))
+    if step.operator == "Split" and (opset < 18 or len(inputs) > 1):
+        del attributes["num_outputs"]
     if step.operator == "GroupNormalization":
         inputs[1:] = [each.repeat_interleave(inputs[0].shape[1] // len(each)) for each in inputs[1:]]
     return inputs, attributes, outputs

@@ -5,10 +5,12 @@ import torch
 import torchvision
 from torch import nn
 from torch.nn.utils import parametrizations, prune
+from torchvision.transforms import v2
 
 from geoviz.checkpoints.contents import WeightSet
 from geoviz.checkpoints.families import library
 from geoviz.checkpoints.preprocessing import NO_SCALE, scales
+from geoviz.checkpoints.reading import read_checkpoint
 from geoviz.checkpoints.units import weights_in
 from tests.checkpoints.test_families import DATA
 
@@ -40,6 +42,12 @@ def normaliser(mean="mean", std="std", white=1):
 def test_a_stored_mean_and_std_have_no_rivals(prefix, stored):
     weights = read(under(prefix, stored) | under("model.", network().state_dict()))
     assert list(scales(weights, DATA, 3)) == [SCALE] and not weights.strays
+
+
+def test_a_pickled_normaliser_is_read_and_a_layer_of_noise_is_not(tmp_path):
+    torch.save(nn.Sequential(v2.GaussianNoise(0.0, 0.25), v2.Normalize(*SCALE), network()), tmp_path / "m")
+    checkpoint = read_checkpoint(tmp_path / "m")
+    assert read(checkpoint.weights(checkpoint.contents.sets[0])).scale == SCALE
 
 
 def test_other_means_are_no_normaliser():

@@ -109,7 +109,8 @@ def factory_family(factory: nn.Module, weights: Weights, data: Dataset, input_si
     factory.load_state_dict(wanted)
     if weights.scale and stored is not plain:
         weights = replace(weights, scale=NO_SCALE)  # The module normalises by itself.
-    channels = next((value.shape[1] for value in tensors.values() if value.dim() == 4 and len(value) > 1), None)
+    kernels = (value for key, value in tensors.items() if value.dim() == 4 and "weight" in key)
+    channels = next((kernel.shape[1] for kernel in kernels), None)
     size = sizes(data.spec.shape, input_size, large=True)
     return _family(type(factory).__name__, weights, factory.float().cpu().eval(), None, size, channels)
 

@@ -1,12 +1,13 @@
 """Finding the state dicts in whatever was saved."""
 
 import re
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from geoviz.checkpoints.contents import MEAN_NAME, STD_NAME
-from geoviz.checkpoints.reader.tensors import TensorRef
+from geoviz.checkpoints.reader.tensors import Storage, TensorRef
 from geoviz.inert_pickle import Stub
 
 _MAX_DEPTH = 32
@@ -62,12 +63,22 @@ def _gather_module(module: Stub, path: str, found: Found, ancestors: set[int]) -
     plain = {key: value for key, value in state.items() if isinstance(key, str) and key[:1] != "_" and _is_plain(value)}
     found.modules[path] = plain | {"class": str(module.name).rpartition(".")[2]}
     own = _entries(state.get("_parameters")) | _entries(state.get("_buffers"))
-    # A normaliser often keeps its statistics as plain attributes.
-    own |= {key: value for key, value in state.items() if MEAN_NAME.fullmatch(str(key)) or STD_NAME.fullmatch(str(key))}
+    # A normaliser often keeps its statistics as plain attributes. So does a layer of noise, but as numbers.
+    is_normaliser = "norm" in found.modules[path]["class"].lower()
+    for key, value in state.items():
+        if MEAN_NAME.fullmatch(str(key)) or STD_NAME.fullmatch(str(key)):
+            own[key] = _numbers_as_tensor(value) if is_normaliser else value
     found.tensors |= {f"{prefix}{key}": tensor for key, tensor in own.items() if isinstance(tensor, TensorRef)}
     for key, child in _entries(state["_modules"]).items():
         if _is_module(child):
             _gather_module(child, f"{prefix}{key}", found, ancestors | {id(module)})
+
+
+def _numbers_as_tensor(value: Any) -> Any:
+    numbers = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(number, int | float) for number in numbers):
+        return value
+    return TensorRef(Storage("float64", struct.pack(f"<{len(numbers)}d", *numbers)), 0, (len(numbers),), (1,))
 
 
 def _is_plain(value: Any) -> bool:

@@ -44,8 +44,8 @@ def power(x: Tensor, exponent: Tensor) -> Tensor:
 
 def clip(x: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = None) -> Tensor:
     if min is not None:
-        x = x.clamp(min=min)  # type: ignore[arg-type]
-    return x if max is None else x.clamp(max=max)  # type: ignore[arg-type]
+        x = x.clamp(min=min)
+    return x if max is None else x.clamp(max=max)
 
 
 def selu(x: Tensor, *, alpha: float = 1.6732632, gamma: float = 1.050701) -> Tensor:

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 
 from geoviz.settings import Record
 
+_MOST_ROWS_IN_A_LOOP = 8
+
 
 class CoreSpec(Record):
     library: str  # "torchvision" or "onnx"
@@ -59,12 +61,17 @@ class OnnxNetwork(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         count = len(inputs)
-        if not self.fixed_batch:
+        size = self.fixed_batch
+        if not size:
             return self._logits(inputs)
-        if missing := -count % self.fixed_batch:
+        if missing := -count % size:
             inputs = torch.cat([inputs, inputs[:1].expand(missing, *inputs.shape[1:])])
-        batches = inputs.unflatten(0, (-1, self.fixed_batch))
-        return torch.vmap(self._logits)(batches).flatten(0, 1)[:count]
+        if len(inputs) > _MOST_ROWS_IN_A_LOOP:
+            return torch.vmap(self._logits)(inputs.unflatten(0, (-1, size))).flatten(0, 1)[:count]
+        # `record` can't see into vmap, so its few examples take this way, on which it can count the work.
+        # `unbind` tells it that the pass is no fixed graph.
+        batches = [self._logits(inputs[start : start + size]) for start in range(0, count, size)]
+        return torch.stack(torch.cat(batches).unbind()[:count])
 
     def _logits(self, batch: Tensor) -> Tensor:
         return self.program(batch).reshape(len(batch), -1)

@@ -20,7 +20,7 @@ from geoviz.errors import UserError
 from geoviz.models.cores import CoreSpec, OnnxNetwork, build_core
 from geoviz.models.graph.ops import Conv, Dense
 from geoviz.models.graph.recording import record
-from tests.checkpoints.test_onnx_operators import floats, ints, one
+from tests.checkpoints.test_onnx_operators import floats, graph_of, ints, one
 from tests.models.test_graph import unsettled
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -54,7 +54,7 @@ def cnn():
 
 
 def assert_same_function(network, model):
-    for count in (1, 2, 7):
+    for count in (1, 2, 11):
         x = torch.rand(count, 3, 8, 8, requires_grad=True)
         ours, theirs = network(x), model(x)
         torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
@@ -92,13 +92,19 @@ def test_the_default_export_is_read_and_the_fast_engine_can_record_it(tmp_path):
     assert {Conv, Dense} <= {type(node.op) for node in graph.nodes}
 
 
-def test_a_graph_tied_to_its_batch_size_takes_any_but_is_not_recorded():
-    model = one("Reshape", ints(3, 2, 2), shape=(3, 4))
-    network = OnnxNetwork(torch.frombuffer(bytearray(model.SerializeToString()), dtype=torch.uint8), fixed_batch=3)
-    x = torch.rand(4, 4)
+@pytest.mark.parametrize("count", [1, 3, 20])
+def test_a_graph_tied_to_its_batch_size_takes_any_and_its_work_is_counted(count):
+    nodes = [
+        onnx.helper.make_node("Reshape", ["x", "shape"], ["r"]),
+        onnx.helper.make_node("MatMul", ["r", "w"], ["y"]),
+    ]
+    model = graph_of(nodes, {"shape": ints(2, 4), "w": floats(4, 5)}, shape=(2, 4))
+    network = OnnxNetwork(torch.frombuffer(bytearray(model.SerializeToString()), dtype=torch.uint8), fixed_batch=2)
+    x = torch.rand(count, 4)
     with torch.inference_mode():
-        assert torch.equal(network(x), x)
-    assert record(network, x).graph is None
+        torch.testing.assert_close(network(x), x @ torch.tensor(floats(4, 5)))
+    recording = record(network, torch.rand(2, 4))
+    assert recording.graph is None and recording.multiplications == 20
 
 
 @pytest.fixture

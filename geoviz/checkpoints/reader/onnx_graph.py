@@ -160,7 +160,7 @@ def _for_any_batch(
     for way in ways:
         network = way()
         with suppress(RuntimeError):
-            trials = ([1], [last, 0], [1, last, 0, 0, 1])
+            trials = ([1], [last, 0], [1, last, 0, 0, 1, 1, last, 0, last])
             if all(agree(network(samples[rows]), logits[rows], tolerance=1e-4) for rows in trials):
                 return network
     raise UserError(

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from geoviz.data.dataset import InputSpec, Split
 from geoviz.errors import UserError
+from geoviz.models.adapter import adapted
 from geoviz.models.borrowing import (
     batch_size_for,
     check_bounds,
@@ -17,7 +18,6 @@ from geoviz.models.borrowing import (
     checked_labels,
     device_of,
     logits_of,
-    spec_for,
     top_class,
 )
 from geoviz.settings import Record
@@ -144,9 +144,10 @@ def performance_geodesic(
 
     The path is drawn in pixels unless an embedding is given. `pairing` takes the fields of `PairingSettings`.
     """
-    (images_a, class_count), (images_b, _) = checked_inputs(model, images_a), checked_inputs(model, images_b)
-    near, far = checked_labels(classes, 2, class_count).tolist()
-    spec = spec_for(model, images_a)
+    adapter, images_a = adapted(model, images_a)
+    images_b = checked_inputs(adapter, images_b)
+    near, far = checked_labels(classes, 2, adapter.classes).tolist()
+    spec = adapter.spec
     for images in (images_a, images_b):
         check_bounds(spec, images)
     if near == far:
@@ -159,17 +160,22 @@ def performance_geodesic(
     path = Geodesic.between(
         images_a.to(device), images_b.to(device), embedding or Pixels(spec), PairingSettings(**pairing), seed
     )
-    return measure_path(model, path, (near, far), points, labels, seed)
+    return measure_path(adapter, path, (near, far), points, labels, seed)
 
 
 def class_geodesics(
     split: Split, pairs: list[tuple[int, int]], embedding: Embedding, size: int, settings: PairingSettings
 ) -> Iterator[tuple[tuple[int, int], Geodesic]]:
-    """A geodesic for each pair of classes that the split holds, over up to `size` examples of each."""
+    """A geodesic for each pair of classes that the split holds, over up to `size` examples of each.
+
+    The smaller class's examples are repeated evenly, so that every example of the larger has a partner.
+    """
     for classes in pairs:
         near, far = (split.of_class(label, size) for label in classes)
-        if count := min(len(near), len(far)):
-            yield classes, Geodesic.between(near[:count], far[:count], embedding, settings)
+        if len(near) and len(far):
+            count = max(len(near), len(far))
+            near, far = (each[torch.arange(count) * len(each) // count] for each in (near, far))
+            yield classes, Geodesic.between(near, far, embedding, settings)
 
 
 class PairScore(Record):

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,6 +15,8 @@ from geoviz.devices import pick_device
 from geoviz.errors import UserError
 
 _BATCH_VALUES = 400_000  # Inputs of about this many numbers keep a small network's activations in the cache.
+_MODES_LOCK = threading.RLock()
+_modes: dict[int, tuple[bool, int]] = {}  # by a module's id: its own mode, and how many are evaluating it
 
 
 def device_of(model: nn.Module) -> torch.device:
@@ -31,14 +34,23 @@ def placed(model: nn.Module, device: str | torch.device | None) -> nn.Module:
 
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
-    """Evaluation mode for a while; afterwards each submodule has its own mode back."""
-    modes = [(module, module.training) for module in model.modules()]
-    model.eval()
+    """Evaluation mode for a while. Each submodule has its own mode back once no thread needs it any more."""
+    modules = list(model.modules())
+    with _MODES_LOCK:
+        for module in modules:
+            training, users = _modes.get(id(module), (module.training, 0))
+            _modes[id(module)] = training, users + 1
     try:
+        model.eval()
         yield
     finally:
-        for module, training in modes:
-            module.training = training
+        with _MODES_LOCK:
+            for module in modules:
+                training, users = _modes.pop(id(module))
+                if users > 1:
+                    _modes[id(module)] = training, users - 1
+                else:
+                    module.training = training
 
 
 def batch_size_for(inputs: Tensor) -> int:
@@ -64,8 +76,8 @@ def spec_for(model: nn.Module | None, inputs: Tensor) -> InputSpec:
     return spec if isinstance(spec, InputSpec) else InputSpec.of(inputs)
 
 
-def checked_inputs(model: nn.Module, inputs: Any) -> tuple[Tensor, int]:
-    """The inputs as a tensor (bytes or float32, left on their device), and the model's number of classes."""
+def checked_inputs(model: nn.Module, inputs: Any) -> Tensor:
+    """The inputs as a tensor of bytes or float32, left on their device."""
     inputs = torch.as_tensor(inputs).detach()
     if inputs.dim() < 2 or len(inputs) == 0:
         raise UserError(f"Expected a batch of at least one input, not a tensor of shape {tuple(inputs.shape)}.")
@@ -78,25 +90,22 @@ def checked_inputs(model: nn.Module, inputs: Any) -> tuple[Tensor, int]:
             f"The model takes inputs of shape {spec_for(model, inputs).shape}, but these have shape {shape}. "
             "Pass a batch of the model's own kind of data; images are NCHW."
         )
-    pair = as_float(inputs[[0, -1]]).to(device_of(model))
-    try:
-        with evaluating(model), torch.no_grad():
-            logits = model(pair)
-    except RuntimeError as error:
-        raise UserError(f"The model can't take float32 inputs of shape {shape} (images are NCHW): {error}") from error
-    if not isinstance(logits, Tensor) or logits.dim() != 2 or logits.shape[0] != 2 or logits.shape[1] < 2:
-        raise UserError("The model must return one tensor of logits, a row an input and a column a class (2 or more).")
-    return inputs, logits.shape[1]
+    return inputs
+
+
+def within_bounds(spec: InputSpec, inputs: Tensor) -> bool:
+    if not (spec.bounds and inputs.is_floating_point()):
+        return True
+    low, high = (float(end) for end in inputs.aminmax())
+    return not (low < spec.bounds[0] - 1e-5 or high > spec.bounds[1] + 1e-5)
 
 
 def check_bounds(spec: InputSpec, inputs: Tensor) -> None:
-    if spec.bounds and inputs.is_floating_point():
-        low, high = (float(end) for end in inputs.aminmax())
-        if low < spec.bounds[0] - 1e-5 or high > spec.bounds[1] + 1e-5:
-            raise UserError(
-                f"The inputs run from {low:.3g} to {high:.3g}, outside {list(spec.bounds)}. "
-                "Pass raw pixels, and move any normalisation into the model."
-            )
+    if spec.bounds and not within_bounds(spec, inputs):
+        raise UserError(
+            f"The inputs run from {float(inputs.min()):.3g} to {float(inputs.max()):.3g}, outside {list(spec.bounds)}. "
+            "Pass raw pixels, and move any normalisation into the model."
+        )
 
 
 def checked_labels(labels: Any, count: int, classes: int) -> Tensor:

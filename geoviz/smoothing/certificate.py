@@ -90,6 +90,10 @@ class Certificate:
             "average_radius": self.average_radius,
             "largest_radius": self.settings.largest_radius,
             "samples_used": int(self.samples_used.sum()),
+            "precision": self.tally.precision or self.settings.precision,
+            "engine": self.tally.engine,
+            "audited_votes": int(self.tally.audited.sum()),
+            "audit_failed": self.tally.audit_failed,
         }
 
     def tsv(self, indices: list[int] | None = None) -> str:

@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from geoviz.models.borrowing import checked_labels, placed
+from geoviz.smoothing.audit import audited_draws
 from geoviz.smoothing.bounds import Counts
 from geoviz.smoothing.certificate import Certificate
 from geoviz.smoothing.protocols import rule_for
@@ -58,9 +60,40 @@ class Certification:
         self.sampler = Sampler(model, images, settings, batch_size)
         labels = checked_labels(labels, len(images), self.sampler.classes)
         self.tally = tally or Tally.blank(labels.cpu().numpy(), settings.largest_radius)
+        if self.sampler.engine == "fast" and self.tally.engine not in (None, "fast"):
+            self.sampler.give_up_fast_engine(model_repeats=self.tally.engine != "row_by_row")
+        if not self._can_go_on():
+            self._discard_votes()
+        self.tally.engine, self.tally.precision = self.sampler.engine, self.sampler.precision
         self._samples, self._seconds = 0, 0.0
 
+    def _can_go_on(self) -> bool:
+        """Whether the votes so far were cast in the way that the rest will be."""
+        if self.sampler.engine == "row_by_row":
+            # Draws that no seed controls may come from a generator that has started again.
+            return self.tally.engine == "row_by_row" and self.sampler.behaviour.is_seedable
+        return self.tally.engine in (None, self.sampler.engine)
+
+    def _discard_votes(self) -> None:
+        blank = Tally.blank(self.tally.labels, self.settings.largest_radius)
+        self.tally = replace(
+            blank, engine=self.sampler.engine, precision=self.sampler.precision, audit_failed=self.tally.audit_failed
+        )
+
     def steps(self) -> Steps[Certificate]:
+        for progress in self._rounds():
+            if self.tally.engine != self.sampler.engine:
+                break
+            yield progress
+        if self.tally.engine != self.sampler.engine:
+            # The fast engine failed its audit. The model counts the same draws, and each look is judged again.
+            self.tally.audit_failed = True
+            self._discard_votes()
+            self._samples, self._seconds = 0, 0.0
+            yield from self._rounds()
+        return Certificate.of(self.settings, self.tally)
+
+    def _rounds(self) -> Steps[None]:
         tally = self.tally
         for look, target in enumerate(self.rule.looks):
             for group, members in enumerate(self.sampler.groups):
@@ -76,7 +109,6 @@ class Certification:
                     if stop == target:
                         self._judge(look, rows)
                     yield self._progress()
-        return Certificate.of(self.settings, tally)
 
     def _choose(self, group: int, rows: Counts) -> None:
         """Draws with negative numbers choose the class, so none of them is ever counted for it."""
@@ -86,7 +118,8 @@ class Certification:
         unclear = (counts.max(axis=1) < 0.75 * first) & (first < n0)
         if unclear.any():
             counts[unclear] += self._count(group, rows[unclear], -n0, -first)[:, :-1]
-        self.tally.chosen[rows], self.tally.choosing_draws[rows] = counts.argmax(axis=1), np.where(unclear, n0, first)
+        self.tally.chosen[rows] = counts.argmax(axis=1)
+        self.tally.choosing_draws[rows] = np.where(unclear, n0, first)
 
     def _count(self, group: int, rows: Counts, start: int, stop: int) -> Counts:
         self.sampler.compile_if_due()
@@ -94,7 +127,10 @@ class Certification:
         counts = self.sampler.count_votes(group, torch.from_numpy(rows), start, stop).numpy()
         seconds = time.perf_counter() - started
         self.tally.seconds[rows] += seconds / len(rows)
-        self._samples, self._seconds = self._samples + len(rows) * (stop - start), self._seconds + seconds
+        if self.sampler.engine == "fast":
+            self.tally.audited[rows] += len(audited_draws(start, stop))
+        self._samples += len(rows) * (stop - start)
+        self._seconds += seconds
         return counts
 
     def _judge(self, look: int, rows: Counts) -> None:

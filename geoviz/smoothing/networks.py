@@ -22,14 +22,17 @@ class Network:
     noise_part: Map
     finish: Callable[[Tensor, Tensor], Tensor]
     row_values: int  # the most values that one sample takes up in `finish`
-    close_call: float | None = None  # For a rewritten model: logits this near each other need the original's word.
+    close_call: float | None = None  # For a rewritten model: the original recomputes logits this near each other.
 
     def __call__(self, images: Tensor, noise: Tensor) -> Tensor:
         return self.finish(self.image_part(images), self.noise_part(noise))
 
 
 def plain_network(model: nn.Module, row_values: int) -> Network:
-    return Network(lambda x: x, lambda x: x, lambda x, noise: model((x[:, None] + noise).flatten(0, 1)), row_values)
+    def finish(images: Tensor, noise: Tensor) -> Tensor:
+        return model((images[:, None] + noise).flatten(0, 1))
+
+    return Network(image_part=lambda x: x, noise_part=lambda x: x, finish=finish, row_values=row_values)
 
 
 def split_network(graph: Graph, compiled: bool) -> Network:
@@ -37,7 +40,8 @@ def split_network(graph: Graph, compiled: bool) -> Network:
     depth, uses = affine_depth(graph), graph.uses()
     pool = graph.nodes[depth + 1].op if depth + 1 < len(graph.nodes) and uses[graph.nodes[depth]] == 1 else None
     side = pool.side if isinstance(pool, TilePool) else 1
-    stem, tail = Program(graph.cut(depth)[0]), graph.cut(depth + (side > 1))[1]
+    stem = Program(graph.cut(depth)[0])
+    tail = graph.cut(depth + 1 if side > 1 else depth)[1]
     if compiled:
         use_winograd(tail)
         use_wide_dense(tail)

@@ -26,7 +26,15 @@ def predict(
 
 def prediction_steps(model: nn.Module, images: Tensor, settings: PredictSettings) -> Steps[Tensor]:
     sampler = Sampler(model, images, settings, None)
-    predictions = torch.full((len(images),), -1)
+    engine = sampler.engine
+    predictions = yield from _predictions(sampler, settings)
+    if sampler.engine != engine:  # The fast engine failed its audit on the way.
+        predictions = yield from _predictions(sampler, settings)
+    return predictions
+
+
+def _predictions(sampler: Sampler, settings: PredictSettings) -> Steps[Tensor]:
+    predictions = torch.full((len(sampler.images),), -1)
     for group, members in enumerate(sampler.groups):
         yield Progress(stage="Predicting", fraction=group / len(sampler.groups))
         sampler.compile_if_due()

@@ -1,10 +1,14 @@
 """Counting a model's votes on noisy copies of images."""
 
 import itertools
+import math
 import threading
 import time
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import wait
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -12,13 +16,20 @@ from torch import Tensor, nn
 
 from geoviz.data.dataset import as_float, evenly_spaced
 from geoviz.errors import UserError
-from geoviz.models.borrowing import checked_inputs, device_of, evaluating, logits_of, top_class
+from geoviz.models.adapter import adapted, dtype_name
+from geoviz.models.behaviour import examine
+from geoviz.models.borrowing import device_of, evaluating, logits_of, top_class, within_bounds
 from geoviz.models.graph.compiling import kernel_is_loaded
 from geoviz.models.graph.threads import batch_threads
 from geoviz.models.precision import arithmetic
+from geoviz.models.randomness import RandomSources
+from geoviz.smoothing.audit import Audit, AuditFailed, audited_draws, close_calls
+from geoviz.smoothing.networks import plain_network
 from geoviz.smoothing.noise import Noise, group_count
-from geoviz.smoothing.selection import fastest_network
+from geoviz.smoothing.row_by_row import RowByRow
+from geoviz.smoothing.selection import fastest_network, reason_for_single_rows, trial_noise
 from geoviz.smoothing.settings import SmoothingSettings
+from geoviz.smoothing.tally import Engine
 
 # Values in a batch's widest layer: on a CPU, what stays in the cache; on a GPU, enough to hide launch costs.
 _BATCH_VALUES = {"cpu": 500_000, "mps": 8_000_000, "cuda": 64_000_000}
@@ -26,34 +37,90 @@ _SECONDS_BEFORE_COMPILING = 2.0  # by when the first results are out, and a shor
 
 
 class Sampler:
+    """When `engine` changes, the fast engine has failed its audit: whoever keeps earlier counts must discard them."""
+
     def __init__(self, model: nn.Module, images: Tensor, settings: SmoothingSettings, batch_size: int | None) -> None:
         if batch_size is not None and batch_size < 1:
             raise UserError(f"The batch size must be at least 1, not {batch_size}.")
-        self.model, self.settings, self.device = model, settings, device_of(model)
-        self.images, self.classes = checked_inputs(model, images)
+        self.settings, self.device, self._asked_batch_size = settings, device_of(model), batch_size
+        self._sources = RandomSources(model)
+        self._row_by_row: RowByRow | None = None
+        self._model_lock = threading.Lock()
+        self._seconds = 0.0
+        self.compiled = kernel_is_loaded()
+        with self._sources.borrowed():
+            with arithmetic("float32", self.device):
+                self.model, self.images = adapted(model, images)
+            self._choose_engine()
+        self.classes = self.model.classes
         count = group_count(len(self.images))
         # Interleaved, so that a set sorted by class doesn't give each class noise of its own.
         self.groups = [torch.arange(group, len(self.images), count).numpy() for group in range(count)]
         self.noise = Noise(tuple(self.images.shape[1:]), settings.sigma, settings.seed, count, self.device)
-        self._seconds = 0.0
-        self._choose_network(compiled=kernel_is_loaded())
+        if (note := settings.units_note(self.model.spec)) and within_bounds(self.model.spec, self.images):
+            warnings.warn(note, stacklevel=2)
+
+    @property
+    def rewritten(self) -> bool:
+        return self.network.close_call is not None
+
+    @property
+    def engine(self) -> Engine:
+        if self._row_by_row:
+            return "row_by_row"
+        return "fast" if self.rewritten else "batched"
+
+    @property
+    def precision(self) -> str:
+        """What the votes are computed in."""
+        asked, own = self.settings.precision, dtype_name(self.model.dtype)
+        return asked if own == "float32" or (own, asked) == ("float16", "bfloat16") else own
+
+    @property
+    def _budget(self) -> int:
         # The model itself is one batch across all cores, where a rewritten one is a batch to each.
-        self._budget = _BATCH_VALUES[self.device.type] * (1 if self.rewritten else 4)
+        return _BATCH_VALUES[self.device.type] * (1 if self.rewritten else 4)
+
+    @property
+    def batch_size(self) -> int:
         fitting = self._budget // self.network.row_values
         # A wide network also has large weights, which a tiny batch would fetch for too little work.
-        self.batch_size = batch_size or max(1, min(fitting, 65_536), min(4 * fitting, 32))
-        self._one_at_a_time = threading.Lock()
+        return self._asked_batch_size or max(1, min(fitting, 65_536), min(4 * fitting, 32))
+
+    def _choose_engine(self) -> None:
+        self._examples = self._inputs(evenly_spaced(len(self.images), 4))
+        self.network = plain_network(self.model, self._examples[0].numel())
+        inputs = self._examples[[0, len(self._examples) // 2, -1]] + trial_noise(self._examples, self.settings, 3)
+        rounding = torch.finfo(torch.bfloat16 if self.settings.precision != "float32" else self.model.dtype).eps
+        with self._running():
+            self.behaviour = examine(self.model, self._sources, inputs)
+            if reason := reason_for_single_rows(self.model, self._sources, self.behaviour, inputs, rounding):
+                self._go_row_by_row(reason)
+            else:
+                self.network = fastest_network(self.model, self._examples, self.settings, self.compiled)
+
+    def _go_row_by_row(self, reason: str) -> None:
+        self._row_by_row = RowByRow(self.model, self._sources, self.behaviour, self._examples[0], self.settings.seed)
+        self._row_by_row.check_unchanged()
+        warnings.warn(
+            f"The model {reason}. To keep its votes independent it runs on one input at a time.", stacklevel=2
+        )
+
+    def give_up_fast_engine(self, model_repeats: bool = True) -> None:
+        self.network = plain_network(self.model, self.network.row_values)
+        if not model_repeats:
+            self.behaviour = replace(self.behaviour, repeats=False)
+            with self._sources.borrowed(), self._running():
+                self._go_row_by_row("draws random numbers")
 
     def compile_if_due(self) -> None:
         due = self._seconds > _SECONDS_BEFORE_COMPILING and self.device.type == "cpu"
         if due and self.rewritten and not self.compiled:
-            self._choose_network(compiled=True)
-
-    def _choose_network(self, compiled: bool) -> None:
-        with self._running():
-            images = self._inputs(evenly_spaced(len(self.images), 4))
-            self.network = fastest_network(self.model, images, self.settings, compiled)
-        self.compiled, self.rewritten = compiled, self.network.close_call is not None
+            with self._running():
+                network = fastest_network(self.model, self._examples, self.settings, compiled=True)
+            self.compiled = True
+            if network.close_call is not None:
+                self.network = network
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -66,28 +133,46 @@ class Sampler:
     def count_votes(self, group: int, rows: Tensor, start: int, stop: int) -> Tensor:
         """Votes of the group's draws start to stop - 1, a row an image. The last column is the votes for nobody."""
         started = time.perf_counter()
-        counts = self._count_on_all_cores(group, rows, start, stop)
+        try:
+            with self._sources.borrowed() if self._row_by_row else nullcontext(), self._running():
+                counts = self._count_on_all_cores(group, rows, start, stop)
+        except AuditFailed as failure:
+            warnings.warn("The fast engine failed its audit, so the model itself recounts every vote.", stacklevel=2)
+            self.give_up_fast_engine(failure.model_repeats)
+            return self.count_votes(group, rows, start, stop)
         self._seconds += time.perf_counter() - started
         return counts
 
     def _count_on_all_cores(self, group: int, rows: Tensor, start: int, stop: int) -> Tensor:
-        with self._running():
-            images = self._inputs(rows)
-            count = partial(self._count, group, images, self.network.image_part(images))
-            if not (self.rewritten and self.device.type == "cpu"):
-                return count(start, stop).cpu()
-            pool, threads = batch_threads()
-            cuts = sorted({start + (stop - start) * part // threads for part in range(threads + 1)})
-            return torch.stack(list(pool.map(count, cuts, cuts[1:]))).sum(dim=0)
+        images = self._inputs(rows)
+        count = partial(self._count, group, rows, images, self.network.image_part(images))
+        if not (self.rewritten and self.device.type == "cpu"):
+            return count(start, stop).cpu()
+        pool, threads = batch_threads()
+        cuts = sorted({start + (stop - start) * part // threads for part in range(threads + 1)})
+        parts = [pool.submit(count, first, end) for first, end in itertools.pairwise(cuts)]
+        wait(parts)  # Even if one fails its audit, so that none runs on outside eval mode.
+        return torch.stack([part.result() for part in parts]).sum(dim=0)
 
     @torch.no_grad()
-    def _count(self, group: int, images: Tensor, image_parts: Tensor, start: int, stop: int) -> Tensor:
+    def _count(self, group: int, rows: Tensor, images: Tensor, image_parts: Tensor, start: int, stop: int) -> Tensor:
         counts = torch.zeros(len(images), self.classes + 1, dtype=torch.long, device=self.device)
+        margin = self.network.close_call
+        audit = None if margin is None else Audit(self._model_logits, margin, self.batch_size)
+        first = start
         for noise in self._noise_batches(group, len(images), start, stop):
-            noise_part, together = self.network.noise_part(noise), max(1, self.batch_size // len(noise))
-            logits = torch.cat([self.network.finish(parts, noise_part) for parts in image_parts.split(together)])
-            votes = self._votes(logits.view(len(images), len(noise), -1), images, noise) % (self.classes + 1)
-            counts.scatter_add_(1, votes, torch.ones_like(votes))
+            if self._row_by_row:
+                numbered = zip(rows.tolist(), images, strict=True)
+                votes = torch.stack([self._row_by_row.votes(row, image + noise, first) for row, image in numbered])
+                self._row_by_row.check_unchanged()
+            elif audit:
+                votes = self._audited_votes(self._logits(image_parts, noise), images, noise, first, audit)
+            else:
+                votes = top_class(self._logits(image_parts, noise))
+            counts.scatter_add_(1, votes % (self.classes + 1), torch.ones_like(votes))
+            first += len(noise)
+        if audit:
+            audit.settle()
         return counts
 
     def _noise_batches(self, group: int, images: int, start: int, stop: int) -> Iterator[Tensor]:
@@ -96,17 +181,27 @@ class Sampler:
         stride = self.noise.block * max(1, size // self.noise.block)
         cuts = [start, *range(start - start % self.noise.block + stride, stop, stride), stop]
         for first, end in itertools.pairwise(cuts):
-            yield from self.noise(group, first, end).tensor_split(-(-(end - first) // size))
+            yield from self.noise(group, first, end).tensor_split(math.ceil((end - first) / size))
 
-    def _votes(self, logits: Tensor, images: Tensor, noise: Tensor) -> Tensor:
-        if self.network.close_call is None:
-            return top_class(logits)
-        best, votes = logits.max(dim=2)
-        # Where rounding could matter, or a logit isn't finite, the model itself casts the vote.
-        rivals = (logits > (best - self.network.close_call)[:, :, None]).sum(dim=2, dtype=torch.int32)
-        image, draw = (rivals != 1).nonzero(as_tuple=True)
-        for first in range(0, len(image), self.batch_size):
-            some = image[first : first + self.batch_size], draw[first : first + self.batch_size]
-            with self._one_at_a_time:
-                votes[some] = top_class(logits_of(self.model, images[some[0]] + noise[some[1]]))
+    def _logits(self, image_parts: Tensor, noise: Tensor) -> Tensor:
+        """Of shape (images, draws, classes)."""
+        noise_part = self.network.noise_part(noise)
+        together = max(1, self.batch_size // len(noise))
+        logits = torch.cat([self.network.finish(parts, noise_part) for parts in image_parts.split(together)])
+        return logits.view(len(image_parts), len(noise), -1)
+
+    def _audited_votes(self, logits: Tensor, images: Tensor, noise: Tensor, first: int, audit: Audit) -> Tensor:
+        for draw in audited_draws(first, first + len(noise)):
+            audit.add(images + noise[draw - first], logits[:, draw - first])
+        votes = logits.max(dim=2).indices
+        # Near-ties are recomputed by the model itself.
+        tied_images, tied_draws = close_calls(logits, audit.margin).nonzero(as_tuple=True)
+        for offset in range(0, len(tied_images), self.batch_size):
+            some = slice(offset, offset + self.batch_size)
+            inputs = images[tied_images[some]] + noise[tied_draws[some]]
+            votes[tied_images[some], tied_draws[some]] = top_class(self._model_logits(inputs))
         return votes
+
+    def _model_logits(self, inputs: Tensor) -> Tensor:
+        with self._model_lock:
+            return logits_of(self.model, inputs)

@@ -1,54 +1,60 @@
-"""Choosing the fastest network that has been checked against the model."""
+"""Choosing the fastest way to cast a model's votes that is known to be safe."""
 
 from dataclasses import replace
-from functools import partial
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from geoviz.errors import UserError
+from geoviz.models.adapter import Adapter
+from geoviz.models.behaviour import Behaviour, same_logits
 from geoviz.models.graph.checking import agrees, rounding_limit
 from geoviz.models.graph.recording import record
 from geoviz.models.graph.rewriting import simplified
+from geoviz.models.randomness import RandomSources
 from geoviz.smoothing.networks import Network, plain_network, split_network
 from geoviz.smoothing.noise import Noise
 from geoviz.smoothing.settings import SmoothingSettings
 
 
-def fastest_network(model: nn.Module, images: Tensor, settings: SmoothingSettings, compiled: bool) -> Network:
-    """`images` are a few of those to be certified. The model is in eval mode, with gradients off."""
+def fastest_network(model: Adapter, images: Tensor, settings: SmoothingSettings, compiled: bool) -> Network:
+    """For a model that is a fixed function, in eval mode. `images` are a few of those to be certified."""
     recording = record(model, images[[0, -1]])
     plain = plain_network(model, recording.widest_row)
-    draws = max(3, min(16, 1_000_000 // recording.widest_row))
-    noise = Noise(tuple(images.shape[1:]), settings.sigma, settings.seed + 1, 1, images.device)(0, 0, draws)
-    logits = plain(images, noise)
-    _refuse_if_inputs_mix(plain, images, noise)
-    if not torch.allclose(plain(images, noise), logits, rtol=1e-5, atol=0, equal_nan=True):
-        return plain  # A random model is certified as it is.
-    if recording.graph and settings.precision == "float32":
-        split = split_network(simplified(recording.graph), compiled)
-        if agrees(lambda: split(images, noise), logits):
-            return replace(split, close_call=4 * rounding_limit(logits))
-        if compiled:
-            return fastest_network(model, images, settings, compiled=False)
-    return plain
+    if not (recording.graph and settings.precision == "float32" and model.dtype == torch.float32):
+        return plain
+    noise = trial_noise(images, settings, draws=max(3, min(16, 1_000_000 // recording.widest_row)))
+    logits, split = plain(images, noise), split_network(simplified(recording.graph), compiled)
+    if agrees(lambda: split(images, noise), logits):
+        return replace(split, close_call=4 * rounding_limit(logits))
+    return fastest_network(model, images, settings, compiled=False) if compiled else plain
 
 
-def _refuse_if_inputs_mix(plain: Network, images: Tensor, noise: Tensor) -> None:
-    """Votes must be independent, so change all of the batch but its first row, and see whether that row moves."""
-    other_images, other_noise = images.clone(), 3 * noise
-    other_images[1:], other_noise[0] = 0, noise[0]
+def trial_noise(images: Tensor, settings: SmoothingSettings, draws: int) -> Tensor:
+    """From another stream than the draws that count."""
+    return Noise(tuple(images.shape[1:]), settings.sigma, settings.seed + 1, 1, images.device)(0, 0, draws)
 
-    def first_row(*batch: Tensor) -> Tensor:
-        with torch.random.fork_rng([images.device] * (images.device.type == "cuda")):  # The same luck for each.
-            return plain(*batch)[0]
 
-    own, again, other = first_row(images, noise), first_row(images, noise), first_row(other_images, other_noise)
-    same = partial(
-        torch.allclose, rtol=0, atol=1e-3 * float(own.nan_to_num(0, 0, 0).abs().max()) + 1e-6, equal_nan=True
-    )
-    if same(own, again) and not same(own, other):
+def reason_for_single_rows(
+    model: Adapter, sources: RandomSources, behaviour: Behaviour, inputs: Tensor, rounding: float
+) -> str:
+    """Why batches aren't known to be safe, as words to follow "The model"; empty if they are. It takes three inputs."""
+    if behaviour.reads_values or behaviour.keeps_state or not behaviour.repeats:
+        return behaviour.irregularity
+
+    def logits_for(batch: Tensor) -> Tensor:
+        sources.streams(0)(0)  # The same draws for each batch.
+        return model(batch.clone())
+
+    logits = logits_for(inputs)
+    among_others = logits_for(torch.stack([inputs[0], 10 * inputs[1] + 1, -3 * inputs[2] - 1]))
+    if not same_logits(among_others[0], logits[0], 1e-3):
         raise UserError(
             "The model's output for an input depends on the rest of its batch, so its votes are not independent "
             "and prove nothing. Give its batch norm layers running statistics, or normalise each input alone."
         )
+    if behaviour.irregularity:
+        return behaviour.irregularity
+    if not same_logits(logits_for(inputs.roll(1, 0)), logits.roll(1, 0), max(1e-3, 4 * rounding)):
+        return "treats an input by its place in the batch"
+    return ""

@@ -7,7 +7,9 @@ from typing import Annotated, Self
 from pydantic import Field, field_validator, model_validator
 from scipy.special import log_ndtr
 
+from geoviz.data.dataset import InputSpec
 from geoviz.errors import UserError
+from geoviz.models.pixel_units import sigma_note
 from geoviz.models.precision import Precision
 from geoviz.settings import Seed, Settings
 from geoviz.smoothing.bounds import largest_radius
@@ -22,6 +24,10 @@ class SmoothingSettings(Settings):
     precision: Precision = Field("float32", description="Anything but float32 certifies another, rounded, model.")
     seed: Seed = 0
 
+    def units_note(self, spec: InputSpec) -> str:
+        """A sentence, if σ is far beyond the range of these inputs."""
+        return sigma_note(self.sigma, spec)
+
 
 class CertifySettings(SmoothingSettings):
     n0: int = Field(100, ge=1, le=10**6, title="Draws n₀", description="Other copies, which choose the class.")
@@ -33,7 +39,7 @@ class CertifySettings(SmoothingSettings):
     @field_validator("radii")
     @classmethod
     def _ascending(cls, radii: tuple[float, ...] | None) -> tuple[float, ...] | None:
-        return radii and tuple(sorted(set(radii)))
+        return None if radii is None else tuple(sorted(set(radii)))
 
     @model_validator(mode="after")
     def _can_certify(self) -> Self:

@@ -1,6 +1,7 @@
 """Synthetic samples from the worst point of the geodesics between classes."""
 
 import math
+import warnings
 from typing import Any, Self
 
 import torch
@@ -11,7 +12,9 @@ from geoviz.data.dataset import InputSpec, as_float
 from geoviz.devices import seeded_generator
 from geoviz.errors import UserError
 from geoviz.evaluation.geodesic import Labels, frame_logits, label_weight, path_losses
-from geoviz.models.borrowing import check_bounds, checked_inputs, checked_labels, device_of
+from geoviz.models.adapter import Adapter, adapted
+from geoviz.models.borrowing import check_bounds, checked_labels, device_of
+from geoviz.models.pixel_units import sigma_note
 from geoviz.steps import Steps, finish
 from geoviz.training.worst_t import WorstT
 from geoviz.transport.embeddings import Embedding, Pixels
@@ -65,8 +68,13 @@ class GeodesicAugmenter:
     ) -> None:
         self.settings, self.sigma, self.seed = AugmenterSettings(**settings), sigma, seed
         images = torch.as_tensor(images).detach()
+        self._example = images[:1]
+        if images.is_floating_point():
+            images = images.float()
         self.embedding = embedding or Pixels(InputSpec.of(images))
         check_bounds(self.embedding.spec, images)
+        if note := sigma_note(sigma, self.embedding.spec):
+            warnings.warn(note, stacklevel=2)
         if torch.as_tensor(classes).unique().numel() < 2 or max(torch.as_tensor(classes).tolist()) >= MAX_CLASSES:
             raise UserError(f"Geodesics need from 2 to {MAX_CLASSES:,} classes, numbered from 0. Check the labels.")
         self.classes = checked_labels(classes, len(images), MAX_CLASSES).to(images.device)
@@ -75,18 +83,17 @@ class GeodesicAugmenter:
         if guides is None:
             guides = self.embedding.guide(images) if self.embedding.guide else self._codes
         size, eps = self.settings.transport_batch, self.settings.sinkhorn_eps
-        self._guides, self._maps = (
-            guides,
-            ClassMaps(guides, self.classes, size, eps) if self.settings.stored_map else None,
-        )
+        self._guides = guides
+        self._maps = ClassMaps(guides, self.classes, size, eps) if self.settings.stored_map else None
         candidates = max(3, math.ceil(self.settings.t_max * 10))
         grid = torch.arange(1, candidates + 1, device=images.device) * self.settings.t_max / candidates
         self.search = WorstT(grid, int(self.classes.max()) + 1)
-        self._example, self._outputs = images[:1], 0
-        self._round, self._unused = -1, self.classes[:0]
+        self._adapter: Adapter | None = None
+        self._round = -1
+        self._unused = self.classes[:0]
 
     def __call__(self, model: nn.Module, count: int) -> tuple[Tensor, Tensor]:
-        """`count` synthetic inputs and their targets, on the model's device, ready for `F.cross_entropy`."""
+        """`count` synthetic inputs as the model takes them, and their targets, ready for `F.cross_entropy`."""
         inputs, targets = [], []
         if count < 1:
             raise UserError(f"Ask for at least one synthetic sample, not {count}.")
@@ -98,11 +105,20 @@ class GeodesicAugmenter:
             inputs.append(moved[0])
             targets.append(moved[1])
             count -= len(pairs)
-        return torch.cat(inputs).to(device_of(model)), torch.cat(targets).to(device_of(model))
+        device = device_of(model)
+        return torch.cat(inputs).to(device, self.adapter_for(model).input_dtype), torch.cat(targets).to(device)
+
+    def adapter_for(self, model: nn.Module) -> Adapter:
+        if self._adapter is None or self._adapter.model is not model:
+            adapter, _ = adapted(model, self._example)
+            checked_labels(self.classes, len(self.classes), adapter.classes)
+            self._adapter = adapter
+        return self._adapter
 
     def pair_anew(self, round_number: int, copies: int = 1) -> Steps[None]:
         """Give each example `copies` fresh partners. Pair number `copy * examples + row` starts at that row."""
-        self._round, self._moves = round_number, 0
+        self._round = round_number
+        self._moves = 0
         self._generator = seeded_generator("cpu", self.seed, round_number, 1)
         drawn = []
         for _ in range(copies):
@@ -127,20 +143,19 @@ class GeodesicAugmenter:
 
     def move(self, model: nn.Module, pairs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The inputs, targets and positions of these pairs' synthetic samples."""
-        if not self._outputs:
-            self._outputs = checked_inputs(model, self._example)[1]
-            checked_labels(self.classes, len(self.classes), self._outputs)
-        path, (near, far) = self.path(pairs), self.classes_of(pairs)
+        adapter = self.adapter_for(model)
+        path = self.path(pairs)
+        near, far = self.classes_of(pairs)
         if self.settings.fixed_t is not None:
             t = path.start.new_full((len(pairs),), self.settings.fixed_t)
         else:
             if self._moves % _PROBE_EVERY == 0:
-                self._probe(model, path[:_PROBE_PAIRS], near[:_PROBE_PAIRS], far[:_PROBE_PAIRS])
+                self._probe(adapter, path[:_PROBE_PAIRS], near[:_PROBE_PAIRS], far[:_PROBE_PAIRS])
             t = self.search(near, far)
         self._moves += 1
         if self.settings.labels == "nearest":
             return path.at(t), torch.where(t > 0.5, far, near), t
-        mixed = t.new_zeros(len(t), self._outputs)
+        mixed = t.new_zeros(len(t), adapter.classes)
         return path.at(t), mixed.scatter_(1, torch.stack([near, far], dim=1), torch.stack([1 - t, t], dim=1)), t
 
     def probe_frames(self, path: Geodesic, grid: Tensor) -> Tensor:

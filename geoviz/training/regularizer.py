@@ -45,7 +45,9 @@ class GeodesicRegularizer:
     """In your own loop: `loss = loss + regularizer(model)`. `settings` are the fields of `RegularizerSettings`."""
 
     def __init__(self, augmenter: GeodesicAugmenter, **settings: Any) -> None:
-        self.augmenter, self.settings, self.calls = augmenter, RegularizerSettings(**settings), 0
+        self.augmenter = augmenter
+        self.settings = RegularizerSettings(**settings)
+        self.calls = 0
 
     def __call__(self, model: nn.Module) -> Tensor:
         """The weighted penalty on a few random pairs; zero on the steps that it skips."""
@@ -56,5 +58,5 @@ class GeodesicRegularizer:
         pairs = self.augmenter.random_pairs(_PAIRS)
         frames = self.augmenter.probe_frames(self.augmenter.path(pairs), t_grid(_POINTS)).to(device)
         near, far = (classes.to(device) for classes in self.augmenter.classes_of(pairs))
-        penalty = variation(model, frames, near, far, settings.reg_form == "excess")
+        penalty = variation(self.augmenter.adapter_for(model), frames, near, far, settings.reg_form == "excess")
         return settings.reg_weight * settings.reg_every * penalty

@@ -3,8 +3,12 @@ import torch
 from scipy.stats import binomtest
 
 import geoviz
+from geoviz.data.dataset import InputSpec, Split
 from geoviz.errors import UserError
 from geoviz.evaluation.accuracy import wilson_interval
+from geoviz.evaluation.geodesic import class_geodesics
+from geoviz.transport.embeddings import Pixels
+from geoviz.transport.pairing import PairingSettings
 from tests.helpers import Function, assert_close, half_space
 
 
@@ -50,3 +54,13 @@ def test_wilson_s_interval_is_scipy_s(hits, count):
     assert wilson_interval(hits / count, count) == pytest.approx(
         tuple(binomtest(hits, count).proportion_ci(method="wilson"))
     )
+
+
+@pytest.mark.parametrize("classes", [(0, 1), (1, 0)])
+def test_classes_of_unequal_size_are_both_represented_in_full(classes):
+    points = torch.rand(108, 2)
+    split = Split(points, (torch.arange(108) >= 94).long())
+    ((_, path),) = class_geodesics(split, [classes], Pixels(InputSpec.of(points)), 100, PairingSettings())
+    for label, ends in zip(classes, (path.start, path.end), strict=True):
+        used, uses = ends.unique(dim=0, return_counts=True)
+        assert torch.equal(used, split.of_class(label).unique(dim=0)) and uses.max() - uses.min() <= 1

@@ -29,7 +29,7 @@ def digits(sample):
 
 def opaque(model):
     """The same function, which can't be recorded."""
-    return Function(lambda x, inner: inner(x) if x.isfinite().all() else x, model)
+    return Function(lambda x, inner: inner(x.split(len(x))[0]), model)
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
@@ -42,7 +42,7 @@ def test_votes_are_the_model_s_own_at_any_batch_size(digits, protocol, request):
         Certification(m, images, labels, settings, size)
         for m, size in ((model, None), (model, 37), (opaque(model), 50))
     ]
-    assert [run.sampler.rewritten for run in runs] == [True, True, False]
+    assert [run.sampler.engine for run in runs] == ["fast", "fast", "batched"]
     first, *others = (finish(run.steps()) for run in runs)
     for other in others:
         np.testing.assert_array_equal(other.tally.votes, first.tally.votes)
@@ -62,12 +62,13 @@ def test_the_model_itself_settles_ties():
     assert fast.rewritten and votes[0][:, :2].min() > 50 and (votes[0] - votes[1]).abs().max() <= 20
 
 
+@pytest.mark.filterwarnings("ignore:.*one input at a time")
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_no_draw_is_used_twice_for_an_image_even_across_a_resume(protocol):
     seen = []
 
     def spy(x):
-        seen.extend(map(tuple, x.tolist()))
+        seen.extend(tuple(row) for row in x.tolist() if row[1] != 0)  # Only the check of its state has no noise.
         return torch.stack([0 * x[:, 0], x[:, 0]], 1)
 
     points, settings = (

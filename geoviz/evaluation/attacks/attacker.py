@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,68 +12,123 @@ from torch import Tensor, nn
 from geoviz.data.dataset import as_float, evenly_spaced
 from geoviz.devices import seeded_generator
 from geoviz.evaluation.attacks.apgd import apgd
-from geoviz.evaluation.attacks.batch import Batch
+from geoviz.evaluation.attacks.batch import FLOAT32_ROUNDING, Batch
 from geoviz.evaluation.attacks.pgd import pgd
 from geoviz.evaluation.attacks.square import square
 from geoviz.evaluation.attacks.surrogate import Surrogate
 from geoviz.evaluation.attacks.threat import Threat
 from geoviz.models import borrowing
+from geoviz.models.adapter import adapted
+from geoviz.models.behaviour import examine
 from geoviz.models.graph.threads import batch_threads
 from geoviz.models.precision import arithmetic
+from geoviz.models.randomness import RandomSources
 from geoviz.steps import Progress, Steps
 
 Search = Callable[[Batch], Tensor]
 _WORTH_THREADS = 5e7  # multiplications in one pass
 _BATCH_VALUES = {"cpu": 1_000_000, "mps": 8_000_000, "cuda": 32_000_000}
+# Of a model with noise of its own: draws for each gradient, and for choosing among the examples found.
+_GRADIENT_DRAWS, _CHOOSING_DRAWS = 16, 64
+
+
+class Verdicts(NamedTuple):
+    answers: Tensor  # the commonest, over the model's own draws
+    hits: Tensor  # the share of those draws on which it is right
 
 
 def pgd_searches(steps: int, restarts: int = 0) -> list[Search]:
-    return [partial(pgd, steps=steps), *[partial(pgd, steps=steps, random_start=True)] * restarts]
+    return [partial(pgd, steps=steps, random_start=run > 0) for run in range(1 + restarts)]
 
 
 def auto_searches(steps: int, rivals: int, queries: int, restarts: int = 0) -> list[Search]:
     """Cheap ones first, since each leaves less for the next."""
-    retries = [None, 0, None, 1 % rivals] * 3 * (steps >= 100)
-    runs: list[Search] = [partial(apgd, steps=steps, rivals=[None, 0], retries=retries)]
-    runs += [partial(apgd, steps=steps, rivals=range(1, rivals))] * (rivals > 1)
-    runs *= 1 + restarts
-    return [partial(pgd, steps=min(10, steps)), *runs, partial(square, queries=queries)]
+    retries = [None, 0, None, 1 % rivals] * 3 if steps >= 100 else []
+    searches: list[Search] = [partial(pgd, steps=min(10, steps))]
+    for _ in range(1 + restarts):
+        searches.append(partial(apgd, steps=steps, rivals=[None, 0], retries=retries))
+        if rivals > 1:
+            searches.append(partial(apgd, steps=steps, rivals=range(1, rivals)))
+    return [*searches, partial(square, queries=queries)]
+
+
+def noisy_auto_searches(steps: int, restarts: int) -> list[Search]:
+    """As in AutoAttack's version for random models, without the black-box search, which noise would steer."""
+    runs = [partial(apgd, steps=steps, rivals=[rival]) for _ in range(1 + restarts) for rival in (None, 0)]
+    return [partial(pgd, steps=min(40, steps)), *runs]
 
 
 class Attacker:
     def __init__(self, model: nn.Module, images: Tensor, labels: Tensor, seed: int = 0) -> None:
-        images, self.classes = borrowing.checked_inputs(model, images)
-        self.spec, device = borrowing.spec_for(model, images), borrowing.device_of(model)
-        borrowing.check_bounds(self.spec, images)
-        self.model, self.seed, self._batches_run = model, seed, 0
-        self.origins = as_float(images).to(device).clone()
-        self.labels = borrowing.checked_labels(labels, len(images), self.classes).to(device).clone()
-        self.clean = self._answers(self.origins)
-        with self._running():
-            self.surrogate = Surrogate(model, self.origins[evenly_spaced(len(images), 4)])
-        self._batch_size = max(4, min(4096, _BATCH_VALUES[device.type] // self.surrogate.widest_row))
+        self.seed, self._device = seed, borrowing.device_of(model)
+        self._batches_run, self._passes_seeded = 0, 0
+        self._sources = RandomSources(model)
+        with self._sources.borrowed(), arithmetic("float32", self._device):
+            self.model, images = adapted(model, images)
+            self.classes, self.spec = self.model.classes, self.model.spec
+            borrowing.check_bounds(self.spec, images)
+            self.origins = as_float(images).to(self._device).clone()
+            self.labels = borrowing.checked_labels(labels, len(images), self.classes).to(self._device).clone()
+            examples = self.origins[evenly_spaced(len(images), 4)]
+            with borrowing.evaluating(self.model):
+                behaviour = examine(self.model, self._sources, examples[[0, -1]])
+                self.surrogate = Surrogate(self.model, examples, rewrite=not behaviour.irregularity)
+        self.noisy, self._may_draw = behaviour.is_noisy, bool(behaviour.irregularity)
+        self.clean = self.verdicts(self.origins, self.labels).answers
+
+    @property
+    def _batch_size(self) -> int:
+        rows = _BATCH_VALUES[self._device.type] // self.surrogate.widest_row
+        if self.noisy and self._device.type != "cpu":  # Every draw's pass stays in memory until the backward pass.
+            rows //= _GRADIENT_DRAWS
+        return max(4, min(4096, rows))
 
     @contextmanager
     def _running(self) -> Iterator[None]:
         """In true float32: TF32's rounding would undo attacks that only just succeed."""
-        with borrowing.evaluating(self.model), arithmetic("float32", self.origins.device):
+        draws = self._fresh_draws() if self._may_draw else nullcontext()
+        with draws, borrowing.evaluating(self.model), arithmetic("float32", self._device):
             yield
 
-    def _answers(self, inputs: Tensor) -> Tensor:
+    @contextmanager
+    def _fresh_draws(self) -> Iterator[None]:
+        """The model's own draws follow from the seed. A model that draws only on some inputs is noticed here."""
+        with self._sources.borrowed():
+            self._sources.streams(self.seed)(self._passes_seeded)
+            self._passes_seeded += 1
+            before = self._sources.states()
+            yield
+            self.noisy |= self._sources.states() != before
+
+    def verdicts(self, inputs: Tensor, labels: Tensor, draws: int = _CHOOSING_DRAWS) -> Verdicts:
+        """The model's own answers. A model without noise of its own is asked once."""
         with self._running():
-            return borrowing.top_class(borrowing.logits_of(self.model, inputs))
+            passes = range(draws if self.noisy else 1)
+            answers = torch.stack([borrowing.top_class(borrowing.logits_of(self.model, inputs)) for _ in passes])
+        return Verdicts(answers.cpu().mode(dim=0).values.to(self._device), (answers == labels).float().mean(dim=0))
 
     def break_all(self, searches: list[Search], rows: Tensor, threat: Threat) -> Steps[tuple[Tensor, Tensor]]:
         """For these rows, the worst input found and the model's answer to it. A broken row gets no further search."""
-        worst, answers = self.origins[rows], self.clean[rows]
-        for stage, search in enumerate(searches):
-            standing = (answers == self.labels[rows]).nonzero().flatten()
-            for number, parts in enumerate(rounds := self._rounds(standing)):
-                yield Progress(stage="Attacking", fraction=(stage + number / len(rounds)) / len(searches))
-                done = torch.cat(parts)
+        return self.break_in_stages([(search, threat) for search in searches], rows)
+
+    def break_in_stages(self, stages: list[tuple[Search, Threat]], rows: Tensor) -> Steps[tuple[Tensor, Tensor]]:
+        worst, labels = self.origins[rows], self.labels[rows]
+        if self.noisy:
+            answers, hits = self.verdicts(worst, labels)
+        else:
+            answers = self.clean[rows]
+            hits = (answers == labels).float()
+        for stage, (search, threat) in enumerate(stages):
+            rounds = self._rounds(hits.nonzero().flatten())
+            for number, parts in enumerate(rounds):
+                yield Progress(stage="Attacking", fraction=(stage + number / len(rounds)) / len(stages))
+                tried = torch.cat(parts)
                 found = self._run(search, [(rows[part], threat[part]) for part in parts])
-                worst[done] = threat[done].project(found, self.origins[rows[done]])
-                answers[done] = self._answers(worst[done])
+                found = threat[tried].project(found, self.origins[rows[tried]])
+                new = self.verdicts(found, labels[tried])
+                no_better = new.hits <= hits[tried]
+                kept = tried[no_better]
+                worst[kept], answers[kept], hits[kept] = found[no_better], new.answers[no_better], new.hits[no_better]
         return worst, answers
 
     def _rounds(self, rows: Tensor) -> list[list[Tensor]]:
@@ -87,12 +143,16 @@ class Attacker:
         return [batches[first : first + threads] for first in range(0, len(batches), threads)]
 
     def _run(self, search: Search, parts: list[tuple[Tensor, Threat]]) -> Tensor:
+        forward = partial(self.surrogate.averaged, draws=_GRADIENT_DRAWS) if self.noisy else self.surrogate
+        rounding = max(FLOAT32_ROUNDING, 2 * torch.finfo(self.model.dtype).eps)
         batches = []
         for rows, threat in parts:
             generator = seeded_generator(rows.device, self.seed, self._batches_run)
-            batches.append(
-                Batch(self.surrogate, self.origins[rows], self.labels[rows], threat, generator, self._batch_size)
-            )
+            origins, labels = self.origins[rows], self.labels[rows]
+            batches.append(Batch(forward, origins, labels, threat, generator, self._batch_size, rounding, self.noisy))
             self._batches_run += 1
         with self._running():
-            return torch.cat(list((batch_threads()[0].map if len(batches) > 1 else map)(search, batches)))
+            if len(batches) == 1:
+                return search(batches[0])
+            pool, _ = batch_threads()
+            return torch.cat(list(pool.map(search, batches)))

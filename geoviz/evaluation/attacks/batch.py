@@ -6,6 +6,8 @@ from torch import Tensor
 from geoviz.evaluation.attacks.losses import Forward, clearly_wrong
 from geoviz.evaluation.attacks.threat import Threat
 
+FLOAT32_ROUNDING = 1e-4
+
 
 class Batch:
     def __init__(
@@ -16,10 +18,12 @@ class Batch:
         threat: Threat,
         generator: torch.Generator,
         room: int = 1,
+        rounding: float = FLOAT32_ROUNDING,
+        noisy: bool = False,
     ) -> None:
-        """`room` is how many rows would still make an efficient batch."""
+        """`room` is how many rows would still make an efficient batch. `rounding` is the logits' relative error."""
         self.forward, self.origins, self.labels, self.threat = forward, origins, labels, threat
-        self.generator, self.room = generator, room
+        self.generator, self.room, self.rounding, self.noisy = generator, room, rounding, noisy
         self._result, self._rows = origins.clone(), torch.arange(len(origins), device=origins.device)
 
     def __len__(self) -> int:
@@ -27,13 +31,16 @@ class Batch:
 
     def repeated(self, times: int) -> "Batch":
         rows = torch.arange(len(self), device=self.origins.device).repeat(times)
-        return Batch(self.forward, self.origins[rows], self.labels[rows], self.threat[rows], self.generator)
+        origins, labels, threat = self.origins[rows], self.labels[rows], self.threat[rows]
+        return Batch(self.forward, origins, labels, threat, self.generator, rounding=self.rounding, noisy=self.noisy)
 
     def random_start(self) -> Tensor:
         return self.threat.random_start(self.origins, self.generator)
 
     def drop_broken(self, logits: Tensor, current: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
-        return self.drop(clearly_wrong(logits, self.labels), current, *state)
+        if self.noisy:  # Just past the boundary, the model is still right on half of its draws.
+            return current, *state
+        return self.drop(clearly_wrong(logits, self.labels, self.rounding), current, *state)
 
     def drop(self, done: Tensor, current: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
         """Settle these rows at `current`, and return it and the attack's other state without them."""

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from geoviz.data.dataset import InputSpec, evenly_spaced
+from geoviz.data.dataset import evenly_spaced
 from geoviz.data.pictures import png_uri
 from geoviz.evaluation.attacks.attacker import Attacker, Search, auto_searches, pgd_searches
 from geoviz.evaluation.attacks.minimum_norm import minimum_norm
+from geoviz.evaluation.attacks.settings import reference_eps
 from geoviz.evaluation.attacks.square import square
 from geoviz.evaluation.attacks.threat import Norm, Threat
 from geoviz.settings import Record
@@ -50,12 +51,6 @@ class AttackCurve(Record):
         return self.accuracy[attack][self.eps.index(self.reference_eps)]
 
 
-def reference_eps(norm: Norm, spec: InputSpec) -> float:
-    """The literature's radii: MNIST's for grey images, and CIFAR-10's for colour."""
-    colour = spec.kind == "image" and spec.shape[0] == 3
-    return {"linf": 8 / 255, "l2": 0.5}[norm] if colour else {"linf": 0.1, "l2": 2.0}[norm]
-
-
 class _Smallest:
     """The smallest attack found so far on each image."""
 
@@ -68,10 +63,8 @@ class _Smallest:
         """Which of these rows the searches break, each within its own radius."""
         threat = Threat(self.norm, eps, self.attacker.spec)
         found, answers = yield from self.attacker.break_all(searches, rows, threat)
-        broken, size = (
-            answers != self.attacker.labels[rows],
-            threat.size(found - self.attacker.origins[rows]).minimum(eps),
-        )
+        broken = answers != self.attacker.labels[rows]
+        size = threat.size(found - self.attacker.origins[rows]).minimum(eps)
         better = broken & (size < self.distance[rows])
         self.inputs[rows[better]], self.answers[rows[better]] = found[better], answers[better]
         self.distance[rows[better]] = size[better]
@@ -91,15 +84,16 @@ class _Smallest:
         """Attack each image at the largest radius that it has withstood, until it withstands this too."""
         rows, successes = torch.arange(len(self.distance), device=grid.device), 0
         while len(rows := rows[self.distance[rows] > grid[1]]):
-            rows = rows[
-                (yield from self.attempt(searches, rows, grid[torch.searchsorted(grid, self.distance[rows]) - 1]))
-            ]
+            withstood = grid[torch.searchsorted(grid, self.distance[rows]) - 1]
+            broken = yield from self.attempt(searches, rows, withstood)
+            rows = rows[broken]
             successes += len(rows)
         return successes
 
 
 def attack_curve(attacker: Attacker, norm: Norm, effort: Effort) -> Steps[AttackCurve]:
-    smallest, reference = _Smallest(attacker, norm), reference_eps(norm, attacker.spec)
+    smallest = _Smallest(attacker, norm)
+    reference = reference_eps(norm, attacker.spec)
     right = (attacker.clean == attacker.labels).nonzero().flatten()
     nearest = partial(minimum_norm, steps=2 * effort.auto_steps)
     yield from smallest.attempt([nearest], right, torch.full_like(right, 1e6, dtype=torch.float32))
@@ -115,7 +109,8 @@ def attack_curve(attacker: Attacker, norm: Norm, effort: Effort) -> Steps[Attack
     if masked and effort.queries < _QUERIES_IF_MASKED:
         yield from smallest.descend([partial(square, queries=_QUERIES_IF_MASKED)], grid)
     first_broken["auto"] = torch.searchsorted(grid, smallest.distance)
-    count, median = len(attacker.labels), float(smallest.distance[right].median()) if len(right) else math.inf
+    count = len(attacker.labels)
+    median = float(smallest.distance[right].median()) if len(right) else math.inf
     return AttackCurve(
         norm=norm,
         eps=eps,

@@ -32,9 +32,9 @@ def targeted_ratio(logits: Tensor, labels: Tensor, targets: Tensor) -> Tensor:
     return gap / (top[:, 0] - (top[:, 2] + top[:, 3]) / 2 + 1e-12)
 
 
-def clearly_wrong(logits: Tensor, labels: Tensor) -> Tensor:
+def clearly_wrong(logits: Tensor, labels: Tensor, rounding: float) -> Tensor:
     """Wrong by more than rounding, so that it stays wrong in a batch of another size."""
-    return ~(margin(logits, labels) <= 1e-4 * logits.nan_to_num(0, 0, 0).abs().amax(dim=1))
+    return ~(margin(logits, labels) <= rounding * logits.nan_to_num(0, 0, 0).abs().amax(dim=1))
 
 
 def input_gradient(forward: Forward, inputs: Tensor, loss: Forward) -> tuple[Tensor, Tensor, Tensor]:

@@ -21,7 +21,8 @@ def minimum_norm(batch: Batch, steps: int) -> Tensor:
     for step in range(steps):
         fading = (1 + math.cos(math.pi * step / steps)) / 2
         logits, value, gradient = input_gradient(batch.forward, current, partial(margin, labels=batch.labels))
-        broken, size = clearly_wrong(logits, batch.labels), threat.size(current - origins)
+        broken = clearly_wrong(logits, batch.labels, batch.rounding)
+        size = threat.size(current - origins)
         better = broken & (size < smallest)
         best, smallest = current.where(per_row(better, best), best), size.where(better, smallest)
         direction = threat.uphill(gradient, current)

@@ -46,13 +46,15 @@ class _Uncovered(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         with _Uncovering() as mode:
             output = self.model(inputs.clone())
-        return output if self.squashed is None else mode.squashed[self.squashed]
+        logits = output if self.squashed is None else mode.squashed[self.squashed]
+        return logits if logits.dtype == torch.float32 else logits.float()
 
 
 class Surrogate:
     """The model must be in eval mode, now and whenever this is called."""
 
-    def __init__(self, model: nn.Module, examples: Tensor) -> None:
+    def __init__(self, model: nn.Module, examples: Tensor, rewrite: bool) -> None:
+        """Only a model that is a fixed function may be rewritten."""
         with torch.no_grad(), _Uncovering() as mode:
             output = model(examples.clone())
         labels = output.argmax(dim=1)
@@ -64,7 +66,7 @@ class Surrogate:
         self.widest_row, self.multiplications = recording.widest_row, recording.multiplications
         self._forward: Forward = uncovered
         self.rewritten = False  # A rewritten model has no state, so threads may share it.
-        if recording.graph:
+        if rewrite and recording.graph:
             graph = simplified(recording.graph)
             programs = [Program(graph)]
             if recording.multiplications > _WORTH_COMPILING:
@@ -80,6 +82,11 @@ class Surrogate:
 
     def __call__(self, inputs: Tensor) -> Tensor:
         return self._forward(inputs) * self._factor if self._factor else self._forward(inputs)
+
+    def averaged(self, inputs: Tensor, draws: int) -> Tensor:
+        """The log of the class probabilities, summed over a noisy model's draws (expectation over transformation)."""
+        # A pass for each draw, since a model may draw once for its whole batch.
+        return torch.stack([self(inputs).log_softmax(dim=1) for _ in range(draws)]).logsumexp(dim=0)
 
 
 def _same_order(logits: Tensor, output: Tensor) -> bool:

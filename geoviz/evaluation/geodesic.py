@@ -43,7 +43,8 @@ def entropy_floor(weight: Tensor) -> Tensor:
 
 def path_losses(logits: Tensor, near: int | Tensor, far: int | Tensor, weight: Tensor) -> Tensor:
     """Cross-entropy of (positions, rows, classes) logits; `near` and `far` are classes, one or one a row."""
-    log_p, rows = logits.log_softmax(dim=2), torch.arange(logits.shape[1], device=logits.device)
+    log_p = logits.log_softmax(dim=2)
+    rows = torch.arange(logits.shape[1], device=logits.device)
     weight = weight.to(log_p)[:, None]
     return -(1 - weight) * log_p[:, rows, near] - weight * log_p[:, rows, far]
 
@@ -109,9 +110,11 @@ def measure(
         raise UserError(
             "The model gives NaN or infinite logits on this geodesic, so it has no loss. Check its weights."
         )
-    t, pairs = t_grid(len(logits)), logits.shape[1]
+    t = t_grid(len(logits))
+    pairs = logits.shape[1]
     weight, nearest = label_weight(t, labels), label_weight(t, "nearest")[:, None]
-    losses, predicted = path_losses(logits, *classes, weight), top_class(logits)
+    losses = path_losses(logits, *classes, weight)
+    predicted = top_class(logits)
     hits = (1 - nearest) * (predicted == classes[0]) + nearest * (predicted == classes[1])
     loss_se, accuracy_se = (rows.std(dim=1, correction=int(pairs > 1)) / math.sqrt(pairs) for rows in (losses, hits))
     floor = entropy_floor(weight)

@@ -24,7 +24,8 @@ _MOST_ITEMS = 1000  # of one container, which may be a data set
 
 def reachable(model: object) -> list[Any]:
     """Nearest first, in the same order in every process. Scalars are left to the objects that hold them."""
-    found, waiting = {}, deque([model])
+    found = {}
+    waiting = deque([model])
     while waiting:
         each = waiting.popleft()
         if id(each) not in found and not isinstance(each, SCALARS):

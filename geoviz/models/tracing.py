@@ -66,7 +66,8 @@ class _Operators(TorchDispatchMode):
         return Range(value, value) if isinstance(value, int | float) else value
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
-        name, given = operator.overloadpacket.__name__.removesuffix("_"), tree_leaves((args, kwargs))
+        name = operator.overloadpacket.__name__.removesuffix("_")
+        given = tree_leaves((args, kwargs))
         if torch.Tag.nondeterministic_seeded in operator.tags and not any(part in name for part in _SOMETIMES_RANDOM):
             self.trace.draws = True
         result = operator(*args, **(kwargs or {}))

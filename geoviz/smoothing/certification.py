@@ -56,7 +56,8 @@ class Certification:
         batch_size: int | None = None,
         tally: Tally | None = None,
     ) -> None:
-        self.settings, self.rule = settings, rule_for(settings)
+        self.settings = settings
+        self.rule = rule_for(settings)
         self.sampler = Sampler(model, images, settings, batch_size)
         labels = checked_labels(labels, len(images), self.sampler.classes)
         self.tally = tally or Tally.blank(labels.cpu().numpy(), settings.largest_radius)
@@ -134,7 +135,8 @@ class Certification:
         return counts
 
     def _judge(self, look: int, rows: Counts) -> None:
-        tally, draws = self.tally, self.rule.looks[look]
+        tally = self.tally
+        draws = self.rule.looks[look]
         proved, ceiling = self.rule.judge(look, tally.votes[rows], tally.proved[rows], tally.ceiling[rows])
         tally.proved[rows], tally.ceiling[rows] = proved, ceiling
         if self.settings.radii:

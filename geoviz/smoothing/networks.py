@@ -37,7 +37,8 @@ def plain_network(model: nn.Module, row_values: int) -> Network:
 
 def split_network(graph: Graph, compiled: bool) -> Network:
     """The leading affine layers A give A(x + δ) = A(x) - A(0) + A(δ), so they see each image and each draw once."""
-    depth, uses = affine_depth(graph), graph.uses()
+    depth = affine_depth(graph)
+    uses = graph.uses()
     pool = graph.nodes[depth + 1].op if depth + 1 < len(graph.nodes) and uses[graph.nodes[depth]] == 1 else None
     side = pool.side if isinstance(pool, TilePool) else 1
     stem = Program(graph.cut(depth)[0])

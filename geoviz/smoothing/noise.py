@@ -25,7 +25,7 @@ class Noise:
         self._first_seed = mixed_seed(seed)
 
     def __call__(self, group: int, start: int, stop: int) -> Tensor:
-        first, end = start // self.block, -(-stop // self.block)
+        first, end = start // self.block, math.ceil(stop / self.block)
         blocks = torch.empty(end - first, self.block, *self.shape, device=self.device)
         generator = torch.Generator(self.device)
         for number, block in enumerate(blocks, start=first):

@@ -67,7 +67,8 @@ class StopWhenDecided:
         fixed = bounds.allowed_errors(n, rate, alpha)
         last = np.maximum(fixed - np.maximum(fixed, 0) // 200, bounds.allowed_errors(n, rate, alpha / 2))
         spare = alpha - bounds.chance_of_at_most(last, n, rate)
-        spent, self.allowed = np.zeros_like(spare), []
+        spent = np.zeros_like(spare)
+        self.allowed = []
         for number, draws in enumerate(self.looks[:-1], start=1):
             # What earlier looks could not use carries over, which matters at radii that few draws can't reach.
             unspent = spare * number / (len(self.looks) - 1) - spent
@@ -88,10 +89,11 @@ class StopWhenDecided:
 
     def _hopeless(self, look: int, errors: Counts) -> np.ndarray:
         """Whether so many errors so early would be rare, were the image only just to pass at n."""
-        share, budget = self.looks[look] / self.looks[-1], np.maximum(self.allowed[-1], 0)
+        share = self.looks[look] / self.looks[-1]
+        budget = np.maximum(self.allowed[-1], 0)
         # That count is hypergeometric; this binomial has its mean and variance.
         rate = 1 - (1 - share) * (1 - budget / self.looks[-1])
         room = budget * share / rate - errors + 1
         chance = np.where(room > 0, betainc(np.maximum(errors, 1), np.maximum(room, 1e-9), rate), 0.0)
-        # Late looks are dear and concern few images, so they may give up more readily.
+        # Late looks are costly and concern few images, so they may give up more readily.
         return np.asarray((errors > 0) & (chance < _GIVE_UP * share))

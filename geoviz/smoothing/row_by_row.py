@@ -28,7 +28,8 @@ class RowByRow:
 
     def votes(self, image_number: int, inputs: Tensor, first_draw: int) -> Tensor:
         """The model's own draws follow from the seed, the image and the draw's number, so a resume repeats none."""
-        seed_for, logits = self.sources.streams(self.seed, image_number), []
+        seed_for = self.sources.streams(self.seed, image_number)
+        logits = []
         for draw, row in enumerate(inputs, start=first_draw):
             seed_for(draw)
             logits.append(self.model(row[None].clone()))

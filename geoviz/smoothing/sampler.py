@@ -42,7 +42,9 @@ class Sampler:
     def __init__(self, model: nn.Module, images: Tensor, settings: SmoothingSettings, batch_size: int | None) -> None:
         if batch_size is not None and batch_size < 1:
             raise UserError(f"The batch size must be at least 1, not {batch_size}.")
-        self.settings, self.device, self._asked_batch_size = settings, device_of(model), batch_size
+        self.settings = settings
+        self.device = device_of(model)
+        self._asked_batch_size = batch_size
         self._sources = RandomSources(model)
         self._row_by_row: RowByRow | None = None
         self._model_lock = threading.Lock()

@@ -24,7 +24,8 @@ def fastest_network(model: Adapter, images: Tensor, settings: SmoothingSettings,
     if not (recording.graph and settings.precision == "float32" and model.dtype == torch.float32):
         return plain
     noise = trial_noise(images, settings, draws=max(3, min(16, 1_000_000 // recording.widest_row)))
-    logits, split = plain(images, noise), split_network(simplified(recording.graph), compiled)
+    logits = plain(images, noise)
+    split = split_network(simplified(recording.graph), compiled)
     if agrees(lambda: split(images, noise), logits):
         return replace(split, close_call=4 * rounding_limit(logits))
     return fastest_network(model, images, settings, compiled=False) if compiled else plain

@@ -54,4 +54,5 @@ class Tally:
     def from_json(cls, stored: dict[str, Any]) -> "Tally":
         stored = {"audited": [0] * len(stored["labels"])} | stored
         known = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
-        return cls(**{name: np.array(value) if isinstance(value, list) else value for name, value in known.items()})
+        arrays = {name: np.array(value) for name, value in known.items() if isinstance(value, list)}
+        return cls(**(known | arrays))

@@ -52,7 +52,7 @@ def test_every_image_is_audited_on_one_draw_in_a_thousand():
     result = finish(run.steps())
     assert result.tally.audited.tolist() == [11] * 9 and sum(rows) == 99
     assert {"engine": "fast", "audited_votes": 99, "audit_failed": False}.items() <= result.summary().items()
-    assert geoviz.certify(model, POINTS, LABELS, 1.0, radii=[0.0], n=100).tally.audited.min() == 1
+    assert geoviz.certify(half_space([1.0]), POINTS, LABELS, 1.0, radii=[0.0], n=100).tally.audited.min() == 1
 
 
 @pytest.mark.parametrize("protocol", [{}, {"live": True}, {"radii": [0, 0.5, 1]}])

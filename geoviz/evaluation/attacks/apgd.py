@@ -32,7 +32,8 @@ def _runs(batch: Batch, steps: int, rivals: Sequence[int | None], *state: Tensor
         count = min(len(rivals), max(1, batch.room // len(batch)))
         others = clean.scatter(1, batch.labels[:, None], -torch.inf).argsort(descending=True)
         targets = torch.cat([torch.full_like(batch.labels, -1) if k is None else others[:, k] for k in rivals[:count]])
-        logits = batch.forward(ends := _run(batch.repeated(count), steps, targets))
+        ends = _run(batch.repeated(count), steps, targets)
+        logits = batch.forward(ends)
         margins, worst = margin(logits, batch.labels.repeat(count)).view(count, -1).max(dim=0)
         rows = worst * len(batch) + torch.arange(len(batch), device=worst.device)
         found, clean, nearest = batch.drop_broken(logits[rows], ends[rows], clean, nearest.maximum(margins))
@@ -47,16 +48,19 @@ def _loss(logits: Tensor, labels: Tensor, targets: Tensor) -> Tensor:
 def _run(batch: Batch, steps: int, targets: Tensor) -> Tensor:
     reviews = _reviews(steps)
     current = previous = best = batch.random_start()
-    best_gradient, length = torch.zeros_like(current), current.new_full((len(batch),), 2.0)
+    best_gradient = torch.zeros_like(current)
+    length = current.new_full((len(batch),), 2.0)  # of a step, in radii
     last_loss = best_loss = reviewed_loss = torch.full_like(length, -torch.inf)
-    rises, halved = torch.zeros_like(length), torch.ones_like(length, dtype=torch.bool)
+    rises = torch.zeros_like(length)
+    halved = torch.ones_like(length, dtype=torch.bool)
     for step in range(steps + 1):
         logits, value, gradient = input_gradient(
             batch.forward, current, partial(_loss, labels=batch.labels, targets=targets)
         )
         better = per_row(value > best_loss, current)
         best, best_gradient = current.where(better, best), gradient.where(better, best_gradient)
-        rises, last_loss, best_loss = rises + (value > last_loss), value, value.fmax(best_loss)
+        rises = rises + (value > last_loss)
+        last_loss, best_loss = value, value.fmax(best_loss)
         current, previous, gradient, best, best_gradient, *numbers = batch.drop_broken(
             logits,
             *(current, previous, gradient, best, best_gradient),
@@ -67,21 +71,26 @@ def _run(batch: Batch, steps: int, targets: Tensor) -> Tensor:
             break
         if step in reviews:
             halved = (rises <= 0.75 * reviews[step]) | (~halved & (best_loss <= reviewed_loss))
-            length, reviewed_loss, rises = length / (1 + halved), best_loss, torch.zeros_like(rises)
+            length = torch.where(halved, length / 2, length)
+            reviewed_loss = best_loss
+            rises = torch.zeros_like(rises)
             back = per_row(halved, current)
             current, gradient = best.where(back, current), best_gradient.where(back, gradient)
         threat = batch.threat
         stride = per_row(length, current) * threat.radius(current)
         ahead = threat.project(current.addcmul(threat.uphill(gradient, current), stride), batch.origins)
-        ahead = threat.project(ahead.add(2 * current - previous - ahead, alpha=0.25), batch.origins) if step else ahead
+        if step > 0:  # momentum
+            ahead = threat.project(ahead.add(2 * current - previous - ahead, alpha=0.25), batch.origins)
         previous, current = current, ahead
     return batch.result(best)
 
 
 def _reviews(steps: int) -> dict[int, int]:
     """The steps at which progress is reviewed, each with the number of steps since the last."""
-    reviews, at, gap = {}, 0, max(1, int(0.22 * steps))
-    while (at := at + gap) < steps:
+    reviews = {}
+    at = gap = max(1, int(0.22 * steps))
+    while at < steps:
         reviews[at] = gap
         gap = max(gap - max(1, int(0.03 * steps)), int(0.06 * steps), 1)
+        at += gap
     return reviews

@@ -60,8 +60,10 @@ def noisy_auto_searches(steps: int, restarts: int) -> list[Search]:
 
 class Attacker:
     def __init__(self, model: nn.Module, images: Tensor, labels: Tensor, seed: int = 0) -> None:
-        self.seed, self._device = seed, borrowing.device_of(model)
-        self._batches_run, self._passes_seeded = 0, 0
+        self.seed = seed
+        self._device = borrowing.device_of(model)
+        self._batches_run = 0
+        self._passes_seeded = 0
         self._sources = RandomSources(model)
         with self._sources.borrowed(), arithmetic("float32", self._device):
             self.model, images = adapted(model, images)
@@ -73,7 +75,8 @@ class Attacker:
             with borrowing.evaluating(self.model):
                 behaviour = examine(self.model, self._sources, examples[[0, -1]])
                 self.surrogate = Surrogate(self.model, examples, rewrite=not behaviour.irregularity)
-        self.noisy, self._may_draw = behaviour.is_noisy, bool(behaviour.irregularity)
+        self.noisy = behaviour.is_noisy
+        self._may_draw = bool(behaviour.irregularity)
         self.clean = self.verdicts(self.origins, self.labels).answers
 
     @property
@@ -126,9 +129,9 @@ class Attacker:
                 found = self._run(search, [(rows[part], threat[part]) for part in parts])
                 found = threat[tried].project(found, self.origins[rows[tried]])
                 new = self.verdicts(found, labels[tried])
-                no_better = new.hits <= hits[tried]
-                kept = tried[no_better]
-                worst[kept], answers[kept], hits[kept] = found[no_better], new.answers[no_better], new.hits[no_better]
+                as_strong = new.hits <= hits[tried]
+                kept = tried[as_strong]
+                worst[kept], answers[kept], hits[kept] = found[as_strong], new.answers[as_strong], new.hits[as_strong]
         return worst, answers
 
     def _rounds(self, rows: Tensor) -> list[list[Tensor]]:

@@ -24,7 +24,8 @@ class Batch:
         """`room` is how many rows would still make an efficient batch. `rounding` is the logits' relative error."""
         self.forward, self.origins, self.labels, self.threat = forward, origins, labels, threat
         self.generator, self.room, self.rounding, self.noisy = generator, room, rounding, noisy
-        self._result, self._rows = origins.clone(), torch.arange(len(origins), device=origins.device)
+        self._result = origins.clone()
+        self._rows = torch.arange(len(origins), device=origins.device)
 
     def __len__(self) -> int:
         return len(self._rows)

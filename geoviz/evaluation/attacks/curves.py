@@ -82,7 +82,8 @@ class _Smallest:
 
     def descend(self, searches: list[Search], grid: Tensor) -> Steps[int]:
         """Attack each image at the largest radius that it has withstood, until it withstands this too."""
-        rows, successes = torch.arange(len(self.distance), device=grid.device), 0
+        rows = torch.arange(len(self.distance), device=grid.device)
+        successes = 0
         while len(rows := rows[self.distance[rows] > grid[1]]):
             withstood = grid[torch.searchsorted(grid, self.distance[rows]) - 1]
             broken = yield from self.attempt(searches, rows, withstood)
@@ -134,7 +135,8 @@ def _grid(distances: Tensor, reference: float) -> list[float]:
 
 
 def _examples(smallest: _Smallest, rows: Tensor) -> list[Example]:
-    attacker, shown = smallest.attacker, rows[evenly_spaced(len(rows), 6)].tolist()
+    attacker = smallest.attacker
+    shown = rows[evenly_spaced(len(rows), 6)].tolist()
     return [
         Example(
             original=png_uri(attacker.origins[row]),

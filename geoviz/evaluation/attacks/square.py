@@ -44,7 +44,8 @@ def square(batch: Batch, queries: int) -> Tensor:
 
 
 def _proposal(change: Tensor, share: float, batch: Batch) -> Tensor:
-    eps, signs = batch.threat.radius(change), _signs((*change.shape[:2], 1, 1), batch)
+    eps = batch.threat.radius(change)
+    signs = _signs((*change.shape[:2], 1, 1), batch)
     window = _window(change, share, batch)
     if batch.threat.norm == "linf":
         return torch.where(window > 0, eps * signs, change)

@@ -30,7 +30,8 @@ class _Uncovering(TorchFunctionMode):
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
-        name, result = getattr(function, "__name__", ""), function(*args, **(kwargs or {}))
+        name = getattr(function, "__name__", "")
+        result = function(*args, **(kwargs or {}))
         if name in _SQUASHING and args and args[0].dim() == 2:
             self.squashed.append(args[0])
         if name in _ROUNDING and args and args[0].is_floating_point():

@@ -19,7 +19,7 @@ _WIDE_DENSE = range(40_000, 10_000_000)  # weights: enough to repay converting t
 
 @cache
 def load_kernel() -> "type[WinogradConv] | None":
-    """None where it can't be had, for whatever reason: torch's own convolutions give the same answers."""
+    """None where it can't be had, for whatever reason: torch's own convolutions then do the work."""
     with suppress(Exception):
         from geoviz.models.graph.winograd import WinogradConv
 
@@ -41,13 +41,16 @@ def use_winograd(graph: Graph) -> None:
 
 
 def use_wide_dense(graph: Graph) -> None:
-    for node in graph.nodes[1:] if torch.backends.cpu.get_cpu_capability() == "AVX512" else ():
+    if torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return
+    for node in graph.nodes[1:]:
         if isinstance(dense := node.op, Dense) and dense.weight.is_cpu and dense.weight.numel() in _WIDE_DENSE:
             node.op = WideDense(dense)
 
 
 def _padding_if_it_gains(conv: Conv, node: Node) -> int | None:
-    (outputs, inputs, *sides), (stride, _, dilation, groups) = conv.weight.shape, conv.geometry
+    outputs, inputs, *sides = conv.weight.shape
+    stride, _, dilation, groups = conv.geometry
     plain = groups == 1 and all((torch.tensor(each) == 1).all() for each in (stride, dilation))
     if not (plain and sides in ([3, 3], [5, 5]) and conv.weight.is_cpu and conv.weight.dtype == torch.float32):
         return None

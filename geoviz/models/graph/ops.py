@@ -32,7 +32,8 @@ class WideDense:
     """`Dense` through oneDNN, with no gradient. torch's BLAS leaves AVX-512 unused on AMD's processors."""
 
     def __init__(self, dense: Dense) -> None:
-        self.weight, self.bias = dense.weight.to_mkldnn(), None if dense.bias is None else dense.bias.to_mkldnn()
+        self.weight = dense.weight.to_mkldnn()
+        self.bias = None if dense.bias is None else dense.bias.to_mkldnn()
 
     def __call__(self, x: Tensor) -> Tensor:
         return F.linear(x.to_mkldnn(), self.weight, self.bias).to_dense()

@@ -30,7 +30,8 @@ class Recording:
 def record(model: Callable[[Tensor], Tensor], example: Tensor) -> Recording:
     """The model must be in eval mode. What is recorded must still be checked against it."""
     with torch.inference_mode(False), torch.no_grad():
-        recorder = _Recorder(example := example.clone())
+        example = example.clone()
+        recorder = _Recorder(example)
         with recorder:
             output = model(example)
         last = recorder.node_of(output)
@@ -42,7 +43,9 @@ class _Recorder(TorchFunctionMode):
     def __init__(self, example: Tensor) -> None:
         super().__init__()
         self.nodes: list[Node] = []
-        self.faithful, self.largest, self.work = True, 0, 0
+        self.faithful = True
+        self.largest = 0  # values in one tensor
+        self.work = 0  # multiplications
         # Holding each tensor keeps its id from being reused.
         self._known: dict[int, tuple[Tensor, int, Node]] = {}
         self._remember(example, Node(nn.Identity(), [], tuple(example.shape[1:])))

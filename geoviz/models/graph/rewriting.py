@@ -24,7 +24,8 @@ def simplified(graph: Graph) -> Graph:
 
 def affine_depth(graph: Graph) -> int:
     """How many of the first operations form one chain that is affine in the input."""
-    uses, depth = graph.uses(), 0
+    uses = graph.uses()
+    depth = 0
     for before, node in zip(graph.nodes, graph.nodes[1:], strict=False):
         affine = isinstance(node.op, Conv | Dense | Scale | Reshape) or (
             isinstance(node.op, Call) and node.op.function in _AFFINE_CALLS
@@ -52,7 +53,8 @@ def _fold_scale(node: Node, before: Node | None) -> None:
 
 def _pool_before_relu(node: Node, before: Node | None) -> None:
     if before and isinstance(node.op, TilePool) and isinstance(before.op, Relu):
-        before.op, node.op, before.shape = node.op, before.op, node.shape
+        before.op, node.op = node.op, before.op
+        before.shape = node.shape
 
 
 def _lay_out_channels_last(node: Node, before: Node | None) -> None:

@@ -18,7 +18,8 @@ def batch_threads() -> tuple[ThreadPoolExecutor, int]:
 @functools.cache
 def _pool(cores: int, process: int) -> tuple[ThreadPoolExecutor, int]:
     size = max(count for count in range(1, _MOST_THREADS + 1) if cores % count == 0)
-    pool, all_started = ThreadPoolExecutor(size, "geoviz-batch"), threading.Barrier(size)
+    pool = ThreadPoolExecutor(size, "geoviz-batch")
+    all_started = threading.Barrier(size)
 
     def take_a_share(_: int) -> None:
         torch.get_num_threads()  # torch sets a thread up on first use, which would undo the next line.

@@ -19,4 +19,6 @@ def linf_note(eps: float, spec: InputSpec) -> str:
 
 def _note(bounds: tuple[float, float], consequence: str, size: float) -> str:
     fact = f"In pixel units, pixels run from {bounds[0]:g} to {bounds[1]:g}, so {consequence}."
+    if size > 255:
+        return f"{fact} A size that was meant for pixels up to 255 must be divided by 255."
     return f"{fact} Did you mean {size:g}/255, which is {size / 255:.3g}?"

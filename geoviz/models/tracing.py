@@ -1,6 +1,8 @@
 """Watching one forward pass operator by operator, for what its output alone can't show."""
 
+import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,7 +27,9 @@ class Trace:
 
 
 def trace(forward: Callable[[Tensor], Tensor], inputs: Tensor) -> Trace:
-    with torch.inference_mode(False), torch.no_grad():
+    # A compiled model would hide its operators. None exists until torch's compiler is loaded, which takes seconds.
+    eager = torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()
+    with eager, torch.inference_mode(False), torch.no_grad():
         inputs = inputs.clone()
         operators = _Operators(inputs)
         with _Exports(operators), operators:

@@ -54,5 +54,5 @@ class Tally:
     def from_json(cls, stored: dict[str, Any]) -> "Tally":
         stored = {"audited": [0] * len(stored["labels"])} | stored
         known = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
-        arrays = {name: np.array(value) for name, value in known.items() if isinstance(value, list)}
+        arrays: dict[str, Any] = {name: np.array(value) for name, value in known.items() if isinstance(value, list)}
         return cls(**(known | arrays))

@@ -31,6 +31,7 @@ def test_a_half_space_s_robust_accuracy_is_exact(attack, norm, dual):
     assert torch.equal(result.predictions == result.labels, (x @ w).abs() > 0.7 * w.norm(dual))
 
 
+@pytest.mark.filterwarnings("ignore:In pixel units")
 @given(st.sampled_from(["fgsm", "pgd"]), st.sampled_from(["l2", "linf"]), st.floats(0, 5))
 def test_examples_stay_in_the_ball_and_the_box(attack, norm, eps):
     torch.manual_seed(0)

@@ -150,6 +150,7 @@ def test_an_image_that_is_given_up_still_gets_its_class():
     assert result.predictions.tolist() == [1] * 20 and result.abstention_rate is None
 
 
+@pytest.mark.filterwarnings("ignore:.*one input at a time")
 @pytest.mark.parametrize("last", [nn.Identity(), Function(lambda x: x + 0.1 * torch.randn_like(x))])
 def test_a_model_whose_batch_mixes_is_refused(last):
     geoviz.certify(nn.Sequential(nn.Linear(3, 2), last), torch.randn(4, 3), torch.zeros(4), 1.0, n=100)

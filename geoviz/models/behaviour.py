@@ -1,5 +1,6 @@
 """Whether a model is a fixed function of each input: found from what its passes do, not from whether two differ."""
 
+import inspect
 import random
 from collections import deque
 from dataclasses import dataclass
@@ -107,6 +108,8 @@ def _is_iterator(value: Any) -> bool:
 
 
 def _is_fresh_randomness(value: Any) -> bool:
-    if isinstance(value, FunctionType):
-        return is_users_own(value) and not _FRESH_RANDOMNESS.isdisjoint(names_in(value.__code__))
+    if isinstance(value, FunctionType) and is_users_own(value):
+        return not _FRESH_RANDOMNESS.isdisjoint(names_in(value.__code__))
+    if inspect.isroutine(value):  # The source itself, held under another name.
+        return not _FRESH_RANDOMNESS.isdisjoint([getattr(value, name, None) for name in ("__name__", "__module__")])
     return isinstance(value, random.SystemRandom)

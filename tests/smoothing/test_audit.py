@@ -18,6 +18,7 @@ from geoviz.smoothing.settings import CertifySettings
 from geoviz.smoothing.tally import Tally
 from geoviz.steps import finish
 from tests.helpers import Function, half_space
+from tests.test_docs import blocks
 
 POINTS, LABELS = torch.linspace(0.2, 1.5, 9)[:, None], torch.ones(9)
 CPU = torch.device("cpu")
@@ -91,6 +92,11 @@ def test_a_tally_from_before_audits_opens_and_resumes():
     second = Certification(model, POINTS, LABELS, settings, tally=old)
     assert second.tally.draws.any()
     assert_same_findings(finish(second.steps()), geoviz.certify(model, POINTS, LABELS, 1.0, n=500, live=True))
+
+
+def test_the_manual_s_example_prints_what_it_says(capsys):
+    exec(blocks("certificates.md", "python")[0])
+    assert capsys.readouterr().out.endswith("fast 40\n")
 
 
 def tf32_setting():

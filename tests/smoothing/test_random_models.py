@@ -3,6 +3,7 @@
 import itertools
 import os
 import random
+from secrets import randbelow
 
 import numpy as np
 import pytest
@@ -52,6 +53,7 @@ SEEDABLE = {
 }
 UNSEEDABLE = {
     "the system's": lambda: lambda: int.from_bytes(os.urandom(4)) / 2**32,
+    "under another name": lambda: lambda: randbelow(1000) / 1000,
     "a new generator each time": lambda: lambda: np.random.default_rng().random(),
 }
 

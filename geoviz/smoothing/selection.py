@@ -40,7 +40,7 @@ def reason_for_single_rows(
     model: Adapter, sources: RandomSources, behaviour: Behaviour, inputs: Tensor, rounding: float
 ) -> str:
     """Why batches aren't known to be safe, as words to follow "The model"; empty if they are. It takes three inputs."""
-    if behaviour.reads_values or behaviour.keeps_state or not behaviour.repeats:
+    if behaviour.reads_values or behaviour.keeps_state or not behaviour.is_seedable:
         return behaviour.irregularity
 
     def logits_for(batch: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from geoviz.data.dataset import InputSpec, Split
 from geoviz.errors import UserError
+from geoviz.models.adapter import adapted
 from geoviz.models.borrowing import (
     batch_size_for,
     check_bounds,
@@ -17,7 +18,6 @@ from geoviz.models.borrowing import (
     checked_labels,
     device_of,
     logits_of,
-    spec_for,
     top_class,
 )
 from geoviz.settings import Record
@@ -43,7 +43,8 @@ def entropy_floor(weight: Tensor) -> Tensor:
 
 def path_losses(logits: Tensor, near: int | Tensor, far: int | Tensor, weight: Tensor) -> Tensor:
     """Cross-entropy of (positions, rows, classes) logits; `near` and `far` are classes, one or one a row."""
-    log_p, rows = logits.log_softmax(dim=2), torch.arange(logits.shape[1], device=logits.device)
+    log_p = logits.log_softmax(dim=2)
+    rows = torch.arange(logits.shape[1], device=logits.device)
     weight = weight.to(log_p)[:, None]
     return -(1 - weight) * log_p[:, rows, near] - weight * log_p[:, rows, far]
 
@@ -109,9 +110,11 @@ def measure(
         raise UserError(
             "The model gives NaN or infinite logits on this geodesic, so it has no loss. Check its weights."
         )
-    t, pairs = t_grid(len(logits)), logits.shape[1]
+    t = t_grid(len(logits))
+    pairs = logits.shape[1]
     weight, nearest = label_weight(t, labels), label_weight(t, "nearest")[:, None]
-    losses, predicted = path_losses(logits, *classes, weight), top_class(logits)
+    losses = path_losses(logits, *classes, weight)
+    predicted = top_class(logits)
     hits = (1 - nearest) * (predicted == classes[0]) + nearest * (predicted == classes[1])
     loss_se, accuracy_se = (rows.std(dim=1, correction=int(pairs > 1)) / math.sqrt(pairs) for rows in (losses, hits))
     floor = entropy_floor(weight)
@@ -144,9 +147,10 @@ def performance_geodesic(
 
     The path is drawn in pixels unless an embedding is given. `pairing` takes the fields of `PairingSettings`.
     """
-    (images_a, class_count), (images_b, _) = checked_inputs(model, images_a), checked_inputs(model, images_b)
-    near, far = checked_labels(classes, 2, class_count).tolist()
-    spec = spec_for(model, images_a)
+    adapter, images_a = adapted(model, images_a)
+    images_b = checked_inputs(adapter, images_b)
+    near, far = checked_labels(classes, 2, adapter.classes).tolist()
+    spec = adapter.spec
     for images in (images_a, images_b):
         check_bounds(spec, images)
     if near == far:
@@ -159,17 +163,22 @@ def performance_geodesic(
     path = Geodesic.between(
         images_a.to(device), images_b.to(device), embedding or Pixels(spec), PairingSettings(**pairing), seed
     )
-    return measure_path(model, path, (near, far), points, labels, seed)
+    return measure_path(adapter, path, (near, far), points, labels, seed)
 
 
 def class_geodesics(
     split: Split, pairs: list[tuple[int, int]], embedding: Embedding, size: int, settings: PairingSettings
 ) -> Iterator[tuple[tuple[int, int], Geodesic]]:
-    """A geodesic for each pair of classes that the split holds, over up to `size` examples of each."""
+    """A geodesic for each pair of classes that the split holds, over up to `size` examples of each.
+
+    The smaller class's examples are repeated evenly, so that every example of the larger has a partner.
+    """
     for classes in pairs:
         near, far = (split.of_class(label, size) for label in classes)
-        if count := min(len(near), len(far)):
-            yield classes, Geodesic.between(near[:count], far[:count], embedding, settings)
+        if len(near) and len(far):
+            count = max(len(near), len(far))
+            near, far = (each[torch.arange(count) * len(each) // count] for each in (near, far))
+            yield classes, Geodesic.between(near, far, embedding, settings)
 
 
 class PairScore(Record):

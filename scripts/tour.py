@@ -11,7 +11,7 @@ from geoviz.data.dataset import Dataset, InputSpec
 from geoviz.evaluation.attacks.losses import log_odds
 from geoviz.evaluation.attacks.pgd import ascend
 from geoviz.evaluation.attacks.threat import Threat
-from geoviz.evaluation.geodesic import frame_logits, measure, t_grid
+from geoviz.evaluation.geodesic import curve_of_logits, frame_logits, t_grid
 from geoviz.lessons.latent import LatentComparison
 from geoviz.library.model_files import find_model
 from geoviz.measures.geodesic import GeodesicSettings
@@ -42,7 +42,7 @@ def tour_figures(store: Store, data: Dataset) -> dict[str, Any]:
     whole = LatentComparison.of(data, _CLASSES, vae, settings)
     frames = whole.path.frames(t_grid(settings.points))
     logits = [frame_logits(model, frames) for model in (plain, retrained)]
-    curves = [measure(each, _CLASSES, vae.name) for each in logits]
+    curves = [curve_of_logits(each, _CLASSES, vae.name) for each in logits]
     draws = [20, 50, 100, 300, 1000, 3000, 10_000, 30_000, 100_000]
     certificates = [certify(noisy, digit, label, _SIGMA, n=n) for n in draws]
     copies = digit + _SIGMA * torch.randn(len(draws), 5, *digit.shape[1:], generator=torch.Generator().manual_seed(0))

@@ -10,7 +10,7 @@ from app.server import visitor
 from geoviz.data.dataset import Dataset
 from geoviz.data.loading import load_dataset
 from geoviz.devices import pick_device
-from geoviz.evaluation.geodesic import PerformanceGeodesic, frame_logits, measure, t_grid
+from geoviz.evaluation.geodesic import PerformanceGeodesic, curve_of_logits, frame_logits, t_grid
 from geoviz.lessons import distributional, latent
 from geoviz.lessons.latent import Filmstrip, Triangle
 from geoviz.library.model_files import ModelFile, find_model
@@ -89,7 +89,7 @@ def _frames(data: Dataset, classes: tuple[int, int], settings: GeodesicSettings)
 @_cached(max_entries=512)
 def curve(model: Model, data: Dataset, classes: tuple[int, int], settings: GeodesicSettings) -> PerformanceGeodesic:
     logits = frame_logits(model.network, _frames(data, classes, settings))
-    return measure(logits, classes, settings.embedding, settings.labels, settings.seed)
+    return curve_of_logits(logits, classes, settings.embedding, settings.labels, settings.seed)
 
 
 @_cached(max_entries=64)

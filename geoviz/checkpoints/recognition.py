@@ -125,6 +125,9 @@ def _likeliest_first(searches: Iterator[Search]) -> Iterator[Search]:
 
 def _weight_sets(checkpoint: Checkpoint, hints: Hints, any_tensors: bool) -> list[Weights]:
     sets = [each for stored in checkpoint.contents.sets for each in weights_in(stored, checkpoint.weights(stored))]
+    for weights in sets:
+        if weights.obstacle and not any_tensors:
+            raise UserError(weights.obstacle)
     if sets and not any_tensors and not any(each.of_kind("conv", "linear") for each in sets):
         raise UserError(
             "The file holds tensors, but no convolution or linear layer, "
@@ -274,6 +277,8 @@ def _notes(checkpoint: Checkpoint, sets: list[Weights], attempt: _Attempt) -> li
     notes = []
     if head := _final_softmax(checkpoint, weights):
         notes.append(f"It ends in a {head}, which changes no prediction. The attacks use the logits before it.")
+    if weights.scale_keys and sample.data.spec.kind == "image":
+        notes.append(f"The file stores its mean and std, as {' and '.join(weights.scale_keys[:2])}.")
     if best.score.learned_order:
         notes.append("The readings' accuracies are with its classes in the order that fits best. Nothing else is.")
     if len(sets) > 1:

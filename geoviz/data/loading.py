@@ -72,15 +72,6 @@ def load_dataset(source: str | Path = SAMPLE) -> Dataset:
     return _marked_if_subset(data, entry)
 
 
-def load_divided(source: str | Path = SAMPLE, *, whole: bool = False) -> Dataset:
-    """A named set, a file in the data folder, or a path. Data that comes as one part is divided as training does it.
-
-    With `whole`, that part is both `train` and `test`, for a model that has seen none of it.
-    """
-    data = load_dataset(source)
-    return data if whole else data.divided()
-
-
 def _with_catalog_names(data: Dataset, entry: NamedSet) -> Dataset:
     """Numbered labels take the set's names by their values. A file's own names stay."""
     numbered = data.ordered_by == "labels" and all(WHOLE_NUMBER.fullmatch(name) for name in data.class_names)

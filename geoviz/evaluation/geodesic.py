@@ -69,6 +69,31 @@ class PerformanceGeodesic:
     labels: Labels
     seed: int
 
+    @classmethod
+    def of(
+        cls, losses: Tensor, hits: Tensor, classes: tuple[int, int], embedding: str, labels: Labels, seed: int
+    ) -> "PerformanceGeodesic":
+        """From each pair's loss and hit, of shape (positions, pairs), on an even grid from 0 to 1."""
+        t = t_grid(len(losses))
+        pairs = losses.shape[1]
+
+        def standard_error(rows: Tensor) -> Tensor:
+            return rows.std(dim=1, correction=int(pairs > 1)) / math.sqrt(pairs)
+
+        return cls(
+            classes=classes,
+            t=t,
+            loss=losses.mean(dim=1),
+            loss_se=standard_error(losses),
+            floor=entropy_floor(label_weight(t, labels)),
+            accuracy=hits.mean(dim=1),
+            accuracy_se=standard_error(hits),
+            pairs=pairs,
+            embedding=embedding,
+            labels=labels,
+            seed=seed,
+        )
+
     @property
     def excess(self) -> Tensor:
         return self.loss - self.floor
@@ -102,33 +127,34 @@ def frame_logits(model: nn.Module, frames: Tensor) -> Tensor:
     return logits.cpu().double()
 
 
-def measure(
-    logits: Tensor, classes: tuple[int, int], embedding: str, labels: Labels = "mixed", seed: int = 0
-) -> PerformanceGeodesic:
-    """The curves for a model's (positions, pairs, classes) logits, on an even grid from 0 to 1."""
+def losses_and_hits(logits: Tensor, classes: tuple[int, int], labels: Labels) -> tuple[Tensor, Tensor]:
+    """For (positions, pairs, classes) logits on an even grid from 0 to 1. A hit is against the nearer end."""
     if not logits.isfinite().all():
         raise UserError(
             "The model gives NaN or infinite logits on this geodesic, so it has no loss. Check its weights."
         )
     t = t_grid(len(logits))
-    pairs = logits.shape[1]
-    weight, nearest = label_weight(t, labels), label_weight(t, "nearest")[:, None]
-    losses = path_losses(logits, *classes, weight)
+    far_share = label_weight(t, "nearest")[:, None]
     predicted = top_class(logits)
-    hits = (1 - nearest) * (predicted == classes[0]) + nearest * (predicted == classes[1])
-    loss_se, accuracy_se = (rows.std(dim=1, correction=int(pairs > 1)) / math.sqrt(pairs) for rows in (losses, hits))
-    floor = entropy_floor(weight)
-    return PerformanceGeodesic(
-        classes, t, losses.mean(dim=1), loss_se, floor, hits.mean(dim=1), accuracy_se, pairs, embedding, labels, seed
-    )
+    hits = (1 - far_share) * (predicted == classes[0]) + far_share * (predicted == classes[1])
+    return path_losses(logits, *classes, label_weight(t, labels)), hits
+
+
+def curve_of_logits(
+    logits: Tensor, classes: tuple[int, int], embedding: str, labels: Labels = "mixed", seed: int = 0
+) -> PerformanceGeodesic:
+    return PerformanceGeodesic.of(*losses_and_hits(logits, classes, labels), classes, embedding, labels, seed)
+
+
+def path_logits(model: nn.Module, path: Geodesic, points: int) -> Tensor:
+    some_at_a_time = t_grid(points).split(max(1, batch_size_for(path[:1].at(0)) // len(path)))
+    return torch.cat([frame_logits(model, path.frames(t)) for t in some_at_a_time])
 
 
 def measure_path(
     model: nn.Module, path: Geodesic, classes: tuple[int, int], points: int, labels: Labels = "mixed", seed: int = 0
 ) -> PerformanceGeodesic:
-    some_at_a_time = t_grid(points).split(max(1, batch_size_for(path[:1].at(0)) // len(path)))
-    logits = torch.cat([frame_logits(model, path.frames(t)) for t in some_at_a_time])
-    return measure(logits, classes, path.embedding.name, labels, seed)
+    return curve_of_logits(path_logits(model, path, points), classes, path.embedding.name, labels, seed)
 
 
 def performance_geodesic(

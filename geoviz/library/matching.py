@@ -15,7 +15,6 @@ from geoviz.data.example_hashes import are_among, example_hashes
 from geoviz.data.loading import load_dataset, needs_download
 from geoviz.data.named_labels import NamedLabels
 from geoviz.errors import UserError
-from geoviz.models.borrowing import checked_inputs
 from geoviz.models.class_matching import ClassMatcher
 from geoviz.models.classifier import Classifier
 
@@ -51,12 +50,12 @@ def match_data(model: nn.Module, data: Dataset) -> Dataset:
                 f"The model takes inputs of shape {model.spec.shape}, but {data.title} has shape {data.spec.shape}. "
                 "Choose data (--data) that fits it."
             )
-        return _numbered_as_outputs(model, len(model.card.class_names), _without_training_examples(model, data))
-    return _numbered_as_outputs(model, checked_inputs(model, data.test.stored[:2])[1], data)
+        data = _without_training_examples(model, data)
+    return _numbered_as_outputs(model, data)
 
 
-def _numbered_as_outputs(model: nn.Module, outputs: int, data: Dataset) -> Dataset:
-    matcher = ClassMatcher(model, outputs, data.train, data.class_names, data.ordered_by)
+def _numbered_as_outputs(model: nn.Module, data: Dataset) -> Dataset:
+    matcher = ClassMatcher(model, data.train, data.class_names, data.ordered_by)
     try:
         order, notes = matcher.match()
     except UserError as error:
@@ -64,7 +63,7 @@ def _numbered_as_outputs(model: nn.Module, outputs: int, data: Dataset) -> Datas
     names = matcher.output_names
     if names is None:
         name_of = dict(zip(order, data.class_names, strict=True))
-        names = tuple(name_of.get(output, unnamed_output(output)) for output in range(outputs))
+        names = tuple(name_of.get(output, unnamed_output(output)) for output in range(matcher.outputs))
     if order != tuple(range(len(order))):
         new_labels = torch.tensor(order, device=data.test.labels.device)
         train = replace(data.train, labels=new_labels[data.train.labels])
@@ -77,7 +76,7 @@ def _without_training_examples(model: Classifier, data: Dataset) -> Dataset:
     card = model.card
     if data.undivided and card.split_from == data.test.fingerprint:
         return data.divided()
-    if card.class_names_from is None or model.is_imported or {card.data, data.name} <= CATALOG.keys():
+    if model.is_imported or {card.data, data.name} <= CATALOG.keys():
         return data
     hashes = model.training_hashes or _hashes_of_its_data(model)
     if hashes is None:

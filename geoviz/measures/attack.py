@@ -13,6 +13,7 @@ from geoviz.measures.defaults import default_eps
 from geoviz.measures.measure import Measure, ReportBudget
 from geoviz.measures.measurement import Measurement, Statistic
 from geoviz.models.borrowing import placed, spec_for
+from geoviz.models.class_matching import labels_as_outputs
 from geoviz.steps import Steps, finish
 from geoviz.store import Store
 
@@ -64,4 +65,5 @@ def attack(
         spec = spec_for(model, torch.as_tensor(images))
         checked = checked.model_copy(update={"eps": default_eps(checked.norm, spec)})
     with torch.inference_mode(False):
-        return finish(attack_steps(placed(model, device), images, labels, checked))
+        model = placed(model, device)
+        return finish(attack_steps(model, images, labels_as_outputs(model, images, labels), checked))

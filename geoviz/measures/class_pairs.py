@@ -23,6 +23,7 @@ class ClassPairs(Measure):
     """Every pair of up to ten classes; of more, the pairs that are confused most."""
 
     kind = "class_pairs"
+    version = 2
     stage = "Walking between the classes"
 
     per_class: int = Field(20, ge=1, le=1000)

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from geoviz.data.dataset import Dataset, Split
 from geoviz.errors import UserError
-from geoviz.evaluation.geodesic import MAX_PAIRS, Labels, PerformanceGeodesic, path_rows
+from geoviz.evaluation.geodesic import MAX_PAIRS, Labels, PerformanceGeodesic, losses_and_hits, path_logits
 from geoviz.library.opening import Subject
 from geoviz.measures.measure import Measure, ReportBudget
 from geoviz.measures.measurement import Measurement, Statistic
@@ -74,7 +74,7 @@ class GeodesicLoss(GeodesicSettings, Measure):
         data = subject.data.to(device_of(subject.model))
         classes = self.ends(subject)
         path = path_between(data, classes, (yield from stored_embedding(store, data, self)), self)
-        losses, hits = path_rows(subject.model, path, classes, self.points, self.labels)
+        losses, hits = losses_and_hits(path_logits(subject.model, path, self.points), classes, self.labels)
         columns = {f"loss {point}": row for point, row in enumerate(losses)}
         columns |= {f"hit {point}": row for point, row in enumerate(hits)}
         return Measurement.of(self.examples(subject).example_names(), columns, classes=classes)

@@ -109,7 +109,7 @@ def check_bounds(spec: InputSpec, inputs: Tensor) -> None:
 
 
 def checked_labels(labels: Any, count: int, classes: int) -> Tensor:
-    labels = torch.as_tensor(labels).detach()
+    labels = torch.as_tensor(labels).detach().as_subclass(Tensor)
     if labels.shape != (count,) or (labels != labels.long()).any():
         raise UserError(f"Expected {count} whole-number labels, one an input, not shape {tuple(labels.shape)}.")
     if labels.min() < 0 or labels.long().max() >= classes:

@@ -2,8 +2,10 @@
 
 import math
 import shlex
+import warnings
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,8 +13,13 @@ from torch import Tensor, nn
 from geoviz.data import classes
 from geoviz.data.classes import ClassOrder, OrderedBy
 from geoviz.data.dataset import Split, evenly_spaced
+from geoviz.data.example_hashes import are_among
+from geoviz.data.named_labels import NamedLabels
+from geoviz.models.adapter import adapted
+from geoviz.models.classifier import Classifier
+from geoviz.models.randomness import RandomSources
 from geoviz.errors import UserError
-from geoviz.models.borrowing import device_of, logits_of, top_class
+from geoviz.models.borrowing import checked_inputs, device_of, logits_of, top_class
 
 _REMEDY = "give the model's outputs in order, by the data's names (--class-names, or Class names on the Inspect page)"
 _SAMPLE_SIZE = 240
@@ -20,27 +27,54 @@ _SAMPLE_VALUES = 10_000_000  # so that large images get a smaller sample
 _LONGEST_HINT = 100  # outputs
 
 
+def labels_as_outputs(model: nn.Module, inputs: Any, labels: Any) -> Any:
+    """For Python callers. Labels from `load_dataset` are matched to the model by name; any others are its outputs."""
+    inputs = torch.as_tensor(inputs)
+    if isinstance(model, Classifier) and model.training_hashes and inputs.shape[1:] == model.spec.shape:
+        count = int(are_among(inputs.detach(), model.training_hashes).sum())
+        if count:
+            warnings.warn(f"{count:,} of these {len(inputs):,} inputs are in the model's training set.", stacklevel=3)
+    if not isinstance(labels, NamedLabels) or labels.shape != inputs.shape[:1]:
+        return labels
+    positions = labels.as_subclass(Tensor).long()
+    examples = Split(checked_inputs(model, inputs), positions.to(inputs.device))
+    try:
+        outputs, notes = ClassMatcher(model, examples, labels.class_names, labels.ordered_by).match(few_examples=True)
+    except UserError as error:
+        raise UserError(f"{error} In Python, pass labels.tolist() if the labels already are its outputs.") from None
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
+    return torch.tensor(outputs, device=positions.device)[positions]
+
+
 class ClassMatcher:
     """`names` are the data's classes, which the labels of `examples` count through."""
 
-    def __init__(
-        self, model: nn.Module, outputs: int, examples: Split, names: Sequence[str], ordered_by: OrderedBy
-    ) -> None:
-        self.model = model
-        self.outputs = outputs
+    def __init__(self, model: nn.Module, examples: Split, names: Sequence[str], ordered_by: OrderedBy) -> None:
         self.examples = examples
         self.names = names
         self.ordered_by = ordered_by
-        card = getattr(model, "card", None)
-        self.names_from = getattr(card, "class_names_from", None)
-        self.output_names = card.class_names if card and self.names_from else None
+        self.model: nn.Module
+        if isinstance(model, Classifier):
+            self.model = model
+            self.outputs = len(model.card.class_names)
+            self.names_from = model.card.class_names_from
+            self.output_names = model.card.class_names if self.names_from else None
+        else:
+            with RandomSources(model).borrowed():
+                self.model = adapter = adapted(model, examples.stored[:2])[0]
+            self.outputs = adapter.classes
+            self.names_from = self.output_names = None
 
-    def match(self) -> tuple[tuple[int, ...], list[str]]:
-        """The output for each class, and what the user should be told about that."""
+    def match(self, few_examples: bool = False) -> tuple[tuple[int, ...], list[str]]:
+        """The output for each class, and what the user should be told about that.
+
+        With `few_examples`, numbered folders keep their values unless the answers clearly follow the text order.
+        """
         orders = classes.possible_orders(self.names, self.ordered_by, self.outputs, self.output_names)
         if not orders:
             raise self._mismatch()
-        order = orders[0] if len(orders) == 1 else self._text_or_numbers(orders)
+        order = orders[0] if len(orders) == 1 else self._text_or_numbers(orders, few_examples)
         notes = []
         if order.assumption:
             ordered = [name for _, name in sorted(zip(order.outputs, self.names, strict=True))]
@@ -58,7 +92,8 @@ class ClassMatcher:
         size = min(_SAMPLE_SIZE, max(40, _SAMPLE_VALUES // self.examples.stored[0].numel()))
         by_class = self.examples.labels.cpu().argsort(stable=True)
         sample = self.examples.subset(by_class[evenly_spaced(len(by_class), size)])
-        answers = top_class(logits_of(self.model, sample.stored.to(device_of(self.model)))).cpu()
+        with RandomSources(self.model).borrowed():
+            answers = top_class(logits_of(self.model, sample.stored.to(device_of(self.model)))).cpu()
         answered = answers >= 0
         cells = (sample.labels.cpu()[answered], answers[answered])
         counts = torch.zeros(len(self.names), self.outputs, dtype=torch.long)
@@ -67,16 +102,19 @@ class ClassMatcher:
     def _hits(self, outputs: Sequence[int]) -> int:
         return int(self._confusion[range(len(outputs)), list(outputs)].sum())
 
-    def _text_or_numbers(self, orders: list[ClassOrder]) -> ClassOrder:
+    def _text_or_numbers(self, orders: list[ClassOrder], few_examples: bool) -> ClassOrder:
         """Both are conventions, so the answers may choose between them, but only clearly."""
         first, second = orders
         differing = [label for label, output in enumerate(first.outputs) if output != second.outputs[label]]
         hits = [sum(int(self._confusion[label, order.outputs[label]]) for label in differing) for order in orders]
         if abs(hits[0] - hits[1]) > 2.5 * math.sqrt(sum(hits)):  # a sign test
             return first if hits[0] > hits[1] else second
+        if few_examples:
+            return first
         raise UserError(
             f"The folders are numbered ({classes.listed(self.names)}), and the model's answers don't show whether its "
-            f"{self.outputs:,} outputs follow them as numbers (1, 2, 10) or as text (1, 10, 2). To say which, {_REMEDY}."
+            f"{self.outputs:,} outputs follow them as numbers (1, 2, 10) or as text (1, 10, 2). To say which, "
+            f"{_REMEDY}."
         )
 
     def _hint(self, applied: Sequence[int] = ()) -> str:
@@ -101,7 +139,7 @@ class ClassMatcher:
             order = f"--class-names {shlex.quote(classes.class_names_text(names))}"
         else:
             order = classes.listed([f"{name} as output {i}" for name, i in zip(self.names, best, strict=True)])
-        return f"It would get {after / total:.0%} of {total} examples right with {order}"
+        return f"With {order} it would get {after / total:.0%} of {total} examples right."
 
     def _mismatch(self) -> UserError:
         if self.output_names is None:

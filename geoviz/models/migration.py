@@ -18,4 +18,7 @@ def migrated(header: dict[str, Any]) -> dict[str, Any]:
 
 def changes_outputs(header: dict[str, Any]) -> bool:
     """Whether the repaired model computes another function than the one that was stored."""
-    return f"'{_REORDERING}'" in str(header.get("layers"))
+    if f"'{_REORDERING}'" in str(header.get("layers")):
+        return True
+    core = header.get("core")  # Some ONNX operators were converted wrongly, before cores recorded their batch size.
+    return isinstance(core, dict) and core.get("library") == "onnx" and "fixed_batch" not in (core.get("options") or {})

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from geoviz.models.borrowing import checked_labels, placed
 from geoviz.smoothing.audit import audited_draws
+from geoviz.models.class_matching import labels_as_outputs
 from geoviz.smoothing.bounds import Counts
 from geoviz.smoothing.certificate import Certificate
 from geoviz.smoothing.protocols import rule_for
@@ -41,7 +42,9 @@ def certify(
     checked = CertifySettings(sigma=sigma, **settings)
     if explanation := checked.out_of_reach():
         warnings.warn(explanation, stacklevel=2)
-    return finish(Certification(placed(model, device), images, labels, checked, batch_size).steps())
+    model = placed(model, device)
+    labels = labels_as_outputs(model, images, labels)
+    return finish(Certification(model, images, labels, checked, batch_size).steps())
 
 
 class Certification:

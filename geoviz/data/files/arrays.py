@@ -26,6 +26,7 @@ class Arrays(NamedTuple):
     notes: Sequence[str] = ()
     class_names: Sequence[str] | None = None
     labelled_by: Literal["labels", "folders"] = "labels"
+    file_names: list[NDArray[Any]] | None = None  # of each part's examples
 
 
 def check_size(size: int) -> None:
@@ -38,7 +39,9 @@ def dataset_from(name: str, title: str, arrays: Arrays) -> Dataset:
     inputs, notes = _inputs([x for x, _ in arrays.parts])
     if len({x.shape[1:] for x in inputs}) > 1:
         raise UserError(f"Its training and test inputs differ in shape: {[tuple(x.shape[1:]) for x in inputs]}.")
-    splits = [Split(x, torch.from_numpy(y)) for x, y in zip(inputs, classes.labels, strict=True)]
+    splits = []
+    for part, (x, y) in enumerate(zip(inputs, classes.labels, strict=True)):
+        splits.append(Split(x, torch.from_numpy(y), arrays.file_names[part] if arrays.file_names else None))
     return Dataset(
         name,
         title,

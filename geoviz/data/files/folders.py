@@ -8,13 +8,11 @@ import numpy as np
 from geoviz.data.files import images, shapes
 from geoviz.data.files.arrays import Arrays
 from geoviz.data.files.classes import classes_of
-from geoviz.data.files.images import image_input
 from geoviz.data.files.layout import examples_in_parts
 from geoviz.data.files.listing import File, Listing, listing_of
 from geoviz.data.files.wording import counted, listed
 from geoviz.errors import UserError
 
-__all__ = ["image_input", "read_folder"]
 
 
 def read_folder(path: Path) -> Arrays:
@@ -34,7 +32,8 @@ def read_folder(path: Path) -> Arrays:
         notes += _skipping_notes(listing, wanted, "shapes" if meshes else "images")
         files = [[example.file for example in part] for part in parts]
         inputs, reading_notes = _clouds(files) if meshes else _images(files)
-    return Arrays(list(zip(inputs, labels, strict=True)), notes + reading_notes, labelled_by="folders")
+    names = [np.array([str(file.path) for file in part]) for part in files]
+    return Arrays(list(zip(inputs, labels, strict=True)), notes + reading_notes, labelled_by="folders", file_names=names)
 
 
 def _with_suffix(files: list[File], suffixes: tuple[str, ...]) -> list[File]:

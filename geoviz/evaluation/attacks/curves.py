@@ -11,7 +11,6 @@ from geoviz.data.dataset import evenly_spaced
 from geoviz.data.pictures import png_uri
 from geoviz.evaluation.attacks.attacker import Attacker, Search, auto_searches, pgd_searches
 from geoviz.evaluation.attacks.minimum_norm import minimum_norm
-from geoviz.evaluation.attacks.settings import reference_eps
 from geoviz.evaluation.attacks.square import square
 from geoviz.evaluation.attacks.threat import Norm, Threat
 from geoviz.settings import Record
@@ -29,7 +28,7 @@ QUICK, THOROUGH = Effort(10, 15, 2, 60), Effort(40, 100, 9, 5000)
 _QUERIES_IF_MASKED = 2000
 
 
-class Example(Record):
+class AttackedImage(Record):
     original: str  # data URIs
     adversarial: str
     label: int
@@ -37,18 +36,12 @@ class Example(Record):
     distance: float
 
 
-class AttackCurve(Record):
-    norm: Norm
-    eps: list[float]
-    accuracy: dict[str, list[float]]  # by attack
-    reference_eps: float
-    images: int
-    median_distance: float | None  # of the smallest attack found on a rightly classified image
+class SmallestAttacks(NamedTuple):
+    eps: list[float]  # the grid
+    first_broken: dict[str, Tensor]  # by attack: each image's first place in the grid that breaks it, or past the end
+    distances: Tensor  # of the smallest attack found; 0 for a wrong answer, and infinite if there is none
     masked: bool  # whether the black-box search broke what the gradients could not
-    examples: list[Example]
-
-    def at_reference(self, attack: str = "auto") -> float:
-        return self.accuracy[attack][self.eps.index(self.reference_eps)]
+    pictures: list[AttackedImage]
 
 
 class _Smallest:
@@ -92,9 +85,9 @@ class _Smallest:
         return successes
 
 
-def attack_curve(attacker: Attacker, norm: Norm, effort: Effort) -> Steps[AttackCurve]:
+def smallest_attacks(attacker: Attacker, norm: Norm, reference: float, effort: Effort) -> Steps[SmallestAttacks]:
+    """`reference` is an ε that the grid must include."""
     smallest = _Smallest(attacker, norm)
-    reference = reference_eps(norm, attacker.spec)
     right = (attacker.clean == attacker.labels).nonzero().flatten()
     nearest = partial(minimum_norm, steps=2 * effort.auto_steps)
     yield from smallest.attempt([nearest], right, torch.full_like(right, 1e6, dtype=torch.float32))
@@ -110,20 +103,8 @@ def attack_curve(attacker: Attacker, norm: Norm, effort: Effort) -> Steps[Attack
     if masked and effort.queries < _QUERIES_IF_MASKED:
         yield from smallest.descend([partial(square, queries=_QUERIES_IF_MASKED)], grid)
     first_broken["auto"] = torch.searchsorted(grid, smallest.distance)
-    count = len(attacker.labels)
-    median = float(smallest.distance[right].median()) if len(right) else math.inf
-    return AttackCurve(
-        norm=norm,
-        eps=eps,
-        accuracy={
-            name: [int((first > i).sum()) / count for i in range(len(eps))] for name, first in first_broken.items()
-        },
-        reference_eps=reference,
-        images=count,
-        median_distance=median if math.isfinite(median) else None,
-        masked=masked,
-        examples=_examples(smallest, right[smallest.distance[right].isfinite()]),
-    )
+    pictures = _examples(smallest, right[smallest.distance[right].isfinite()])
+    return SmallestAttacks(eps, first_broken, smallest.distance, masked, pictures)
 
 
 def _grid(distances: Tensor, reference: float) -> list[float]:
@@ -134,11 +115,11 @@ def _grid(distances: Tensor, reference: float) -> list[float]:
     return sorted({reference, *(round(step * i, 9) for i in range(11) if step * i != reference)})
 
 
-def _examples(smallest: _Smallest, rows: Tensor) -> list[Example]:
+def _examples(smallest: _Smallest, rows: Tensor) -> list[AttackedImage]:
     attacker = smallest.attacker
     shown = rows[evenly_spaced(len(rows), 6)].tolist()
     return [
-        Example(
+        AttackedImage(
             original=png_uri(attacker.origins[row]),
             adversarial=png_uri(smallest.inputs[row]),
             label=int(attacker.labels[row]),

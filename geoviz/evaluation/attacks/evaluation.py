@@ -59,17 +59,8 @@ class AttackResult:
         }
 
 
-def attack(
-    model: nn.Module, images: Tensor, labels: Tensor, *, device: str | torch.device | None = None, **settings: Any
-) -> AttackResult:
-    """Attack each image. `settings` are the fields of `AttackSettings`: attack, norm, eps, steps, restarts, seed."""
-    with torch.inference_mode(False):
-        return finish(attack_steps(borrowing.placed(model, device), images, labels, AttackSettings(**settings)))
-
-
 def attack_steps(model: nn.Module, images: Tensor, labels: Tensor, settings: AttackSettings) -> Steps[AttackResult]:
     attacker = Attacker(model, images, labels, settings.seed)
-    settings = settings.for_inputs(attacker.spec)
     if note := settings.units_note(attacker.spec):
         warnings.warn(note, stacklevel=2)
     seemed_noisy = attacker.noisy

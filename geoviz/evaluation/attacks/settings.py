@@ -10,25 +10,11 @@ from geoviz.evaluation.attacks.threat import Norm
 from geoviz.models.pixel_units import linf_note
 from geoviz.settings import Seed, Settings
 
-DEFAULT_EPS = {"l2": 2.0, "linf": 0.1}
-_COLOUR_EPS = {"l2": 0.5, "linf": 8 / 255}
-
-
-def reference_eps(norm: Norm, spec: InputSpec) -> float:
-    """The literature's radii: CIFAR-10's for colour images, and MNIST's for anything else."""
-    colour = spec.kind == "image" and spec.shape[0] == 3
-    return _COLOUR_EPS[norm] if colour else DEFAULT_EPS[norm]
-
 
 class AttackSettings(Settings):
     attack: Literal["fgsm", "pgd", "auto"] = Field("pgd", description="The attack; auto is the strongest.")
     norm: Literal["l2", "linf"] = Field("l2", description="How a change is measured.")
-    eps: float | None = Field(
-        None,
-        ge=0,
-        allow_inf_nan=True,
-        description="Largest change, in pixel units; by default 2 (l2) or 0.1 (linf), and 0.5 or 8/255 in colour.",
-    )
+    eps: float | None = Field(None, ge=0, allow_inf_nan=True, description="Largest change, in pixel units.")
     steps: int | None = Field(None, ge=1, le=10_000, description="Steps of each run; by default 40, or 100 for auto.")
     restarts: int = Field(0, ge=0, le=1000, description="Further runs, from random starts.")
     seed: Seed = 0
@@ -45,15 +31,11 @@ class AttackSettings(Settings):
             return 1
         return self.steps or (100 if self.attack == "auto" else 40)
 
-    def for_inputs(self, spec: InputSpec) -> Self:
-        """These settings, with eps filled in if it was left to its default."""
-        return self.model_copy(update={"eps": reference_eps(self.norm, spec)}) if self.eps is None else self
-
     @property
     def radius(self) -> float:
-        assert self.eps is not None, "The default depends on the inputs: call for_inputs first."
+        assert self.eps is not None, "Its default depends on the inputs, and is filled in by geoviz.measures."
         return self.eps
 
     def units_note(self, spec: InputSpec) -> str:
         """A sentence, if an ℓ∞ eps spans the whole range of these inputs."""
-        return linf_note(self.for_inputs(spec).radius, spec) if self.norm == "linf" else ""
+        return linf_note(self.radius, spec) if self.norm == "linf" else ""

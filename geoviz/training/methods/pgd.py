@@ -5,7 +5,6 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from geoviz.evaluation.attacks.pgd import ascend
-from geoviz.evaluation.attacks.settings import DEFAULT_EPS
 from geoviz.evaluation.attacks.threat import Norm, Threat
 from geoviz.models.borrowing import evaluating
 from geoviz.settings import Settings
@@ -14,6 +13,8 @@ from geoviz.training.methods.noisy import steps_field
 
 _WARM_UP_STEPS = 150  # A full-sized attack on an untrained network can leave it constant for good.
 
+_TRAINING_EPS = {"l2": 2.0, "linf": 0.1}  # on any data, since a stored run's settings must keep their meaning
+
 
 class PGDOptions(Settings):
     norm: Norm = Field("l2", title="Attack norm", description="How the training attack's change is measured.")
@@ -21,6 +22,8 @@ class PGDOptions(Settings):
         None, ge=0, le=1000, title="Attack ε", description="Its size; by default 2 (l2) or 0.1 (linf)."
     )
     steps: int = steps_field(4)
+
+_TRAINING_EPS = {"l2": 2.0, "linf": 0.1}  # on any data, since a stored run's settings must keep their meaning
 
 
 class PGD(Base):
@@ -34,7 +37,7 @@ class PGD(Base):
 
     def loss(self, batch: Batch) -> Tensor:
         model, options = self.context.model, self.options
-        eps = DEFAULT_EPS[options.norm] if options.eps is None else options.eps
+        eps = _TRAINING_EPS[options.norm] if options.eps is None else options.eps
         threat = Threat(options.norm, eps * min(1, (batch.step + 1) / _WARM_UP_STEPS), model.spec)
         start = threat.random_start(batch.inputs, self.context.generator)
         loss = partial(F.cross_entropy, target=batch.targets, reduction="none")

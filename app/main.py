@@ -11,8 +11,8 @@ if sys.path[0] != str(ROOT):
 import pandas  # noqa: F401
 import streamlit as st
 
-from app.server import link_check, warmup
-from app.widgets import layout
+from app.server import warmup
+from app.widgets import layout, link_check
 
 PAGES = {
     "Learn": [

@@ -22,7 +22,7 @@ import geoviz
 from benchmarks.certify_speed import in_layout
 from benchmarks.timing import DEVICE, show
 from geoviz.evaluation.accuracy import share
-from geoviz.evaluation.attacks.curves import reference_eps
+from geoviz.measures.defaults import default_eps
 from geoviz.views.table import Cell, Table
 
 STEPS, PGD_IMAGES, AUTO_IMAGES = 40, 200, 50
@@ -66,7 +66,7 @@ def main(names: list[str]) -> None:
         model = in_layout(loaded.to(DEVICE), torch.contiguous_format)
         test = geoviz.load_dataset("mnist-sample" if loaded.card.data == "mnist" else loaded.card.data).test
         for norm in ("linf", "l2"):
-            eps = reference_eps(norm, loaded.spec)
+            eps = default_eps(norm, loaded.spec)
             contests = (("pgd", PGD_IMAGES, (by_foolbox, by_art)), ("auto", AUTO_IMAGES, (by_autoattack,)))
             for attack, count, peers in contests:
                 few = test.limited(count).to(DEVICE)

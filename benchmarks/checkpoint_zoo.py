@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 import geoviz
 from geoviz.data.augment import shift_and_flip
-from geoviz.models.resnet import Residual
+from geoviz.models.networks.resnet import Residual
 
 RAW, HALF, MNIST = ((0.0,), (1.0,)), ((0.5,), (0.5,)), ((0.1307,), (0.3081,))
 CIFAR = ((0.4914, 0.4822, 0.4465), (0.2023, 0.1994, 0.2010))

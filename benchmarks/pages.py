@@ -19,7 +19,7 @@ from benchmarks.timing import seconds, show
 from geoviz.data import planar
 from geoviz.jobs.worker import submit
 from geoviz.lessons.playground import OPENING_METHODS, Game, PlaygroundSettings, Recording
-from geoviz.library.runs import create_run
+from geoviz.library.runs import Run
 from geoviz.paths import UI_ROOT
 from geoviz.store import Store
 from geoviz.training.config import TrainConfig
@@ -100,8 +100,8 @@ def measurements(page: Any, folder: Path) -> Iterator[list[Cell]]:
         page.get_by_role("button", name="Stop").click()
         for checkpoint in sys.argv[1:]:
             yield from inspection(page, address, Path(checkpoint))
-        submit(store := Store.default(), job := create_run(store, TrainConfig(arch="lenet", epochs=1000)))
-        wait_for(lambda: job.read("history"))
+        submit(store := Store.default(), job := Run.create(store, TrainConfig(arch="lenet", epochs=1000)))
+        wait_for(lambda: Run.read(job).result)
         for (title, selector, key, _), values in ((controls[0], [None] * 5), (controls[4], "679")):  # not yet cached
             go_to(page, title)
             page.locator(selector).wait_for()

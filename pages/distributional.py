@@ -8,8 +8,8 @@ from app.widgets.fields import IN_URL, tabs
 from geoviz.data.pictures import png_uri
 from geoviz.devices import seeded_generator
 from geoviz.distributional.bures import bures_squared
+from geoviz.evaluation.deepwdc_suites import Perturbation, suites_for
 from geoviz.evaluation.geodesic import frame_logits
-from geoviz.evaluation.perturbations import Perturbation, suites_for
 from geoviz.lessons import distributional as study
 from geoviz.library.runs import Run
 from geoviz.palette import BLUE

@@ -11,7 +11,7 @@ from geoviz.views.geodesics import QUANTITIES, geodesic_figure, pair_map_figure
 from geoviz.views.result_tables import geodesic_points, geodesic_summary
 from geoviz.views.style import SPACES
 from geoviz.views.table import Cell, Table
-from geoviz.views.words import counted
+from geoviz.wording import counted
 
 FIELDS = ["labels", "coupling", "sinkhorn_eps", "pairs", "points", "seed", "barycentric_map"]
 UNASKED_SECONDS = 2

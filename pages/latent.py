@@ -6,7 +6,7 @@ from app.widgets.fields import IN_URL
 from geoviz.views.latent import filmstrip_html, latent_figure, triangle_figure, worst_html
 from geoviz.views.style import SPACES
 from geoviz.views.table import Table
-from geoviz.views.words import counted
+from geoviz.wording import counted
 
 FIELDS = ["coupling", "sinkhorn_eps", "pairs", "seed", "barycentric_map"]
 

@@ -50,7 +50,7 @@ def side_view(method: str, colour: str, recording: Recording | None) -> dict[str
     if recording:
         view |= {"finished": recording.model is not None, "frames": [each.model_dump() for each in recording.frames]}
         if view["finished"]:
-            probe = recordings.probe(recording.game.key, picked, settings.sigma, recording)
+            probe = recordings.point_under_noise(recording.game.key, picked, settings.sigma, recording)
             view |= {"probe": probe.model_dump(), "caption": recording.message or caption(probe)}
     return view
 

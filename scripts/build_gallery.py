@@ -9,7 +9,7 @@ from geoviz.cli.output import show_progress
 from geoviz.data import planar
 from geoviz.data.catalog import SAMPLE
 from geoviz.data.loading import load_dataset
-from geoviz.evaluation.perturbations import suites_for
+from geoviz.evaluation.deepwdc_suites import suites_for
 from geoviz.jobs.running import run_job
 from geoviz.lessons.distributional import severity_curve
 from geoviz.lessons.playground import OPENING_METHODS, Game, PlaygroundSettings, Recording

@@ -15,7 +15,7 @@ from geoviz.evaluation.geodesic import curve_of_logits, frame_logits, t_grid
 from geoviz.lessons.latent import LatentComparison
 from geoviz.library.model_files import find_model
 from geoviz.measures.geodesic import GeodesicSettings
-from geoviz.models.borrowing import logits_of
+from geoviz.models.calling import logits_of
 from geoviz.smoothing.certification import certify
 from geoviz.steps import finish
 from geoviz.store import Store

@@ -7,6 +7,8 @@ from dataclasses import replace
 import torch
 from torch import nn
 
+from geoviz.library.opening import open_subject
+from geoviz.steps import finish
 from geoviz.store.job import is_locked
 
 
@@ -58,3 +60,7 @@ def stop_worker(home):
         with suppress(ProcessLookupError):
             os.kill(int(pid), getattr(signal, "SIGKILL", signal.SIGTERM))
         wait_for(lambda: not is_locked(home / "worker.lock"))
+
+
+def subject(store, model, data=None):
+    return finish(open_subject(store, model, data, device="cpu"))

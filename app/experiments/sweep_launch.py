@@ -17,7 +17,7 @@ from geoviz.sweeps.cost import estimated_sweep_seconds
 from geoviz.sweeps.plan import Sweep
 from geoviz.sweeps.reading import Scale, parse_sweep, read_sweep, recipe_file, recipe_names
 from geoviz.sweeps.running import StoredSweep, SweepRequest
-from geoviz.views.words import counted
+from geoviz.wording import counted
 
 _OWN = "your own"
 _EXAMPLE = """title = "Does a larger t help?"

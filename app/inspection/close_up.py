@@ -4,12 +4,12 @@ import base64
 
 import streamlit as st
 import torch
-from geoviz.data.files.images import image_input
 from torch import Tensor
 
 from app.widgets import components, layout
 from app.widgets.fields import IN_URL
 from geoviz.data.dataset import Dataset, fingerprint
+from geoviz.data.files.images import image_input
 from geoviz.data.pictures import png_uri
 from geoviz.library.opening import Subject
 from geoviz.reports.close_up import Break, CloseUp, close_up

@@ -55,7 +55,7 @@ def _read_upload() -> None:
             path = Path(folder, "points.csv")
             path.write_bytes(file.getvalue())
             data = load_dataset(path)
-        points, scaling = planar.fitted_to_plane(data)
+        points, scaling = planar.scaled_to_plane(data)
     except UserError as error:
         st.session_state["_csv_note"] = UserError(str(error).replace("points.csv", file.name))
         st.query_params.pop("points", None)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import streamlit as st
 from torch import Tensor
 
-from geoviz.lessons import smoothed_point
 from geoviz.lessons.playground import Game, Recording
+from geoviz.lessons.smoothed_point import SmoothedPoint, smoothed_classes, smoothed_point
 from geoviz.store import Store
 
 _ABANDONED_SECONDS = 3
@@ -51,12 +51,10 @@ def recording(game: Game) -> Recording:
 @st.cache_resource(max_entries=64, show_spinner=False)
 def _smoothed(key: str, sigma: float, _recording: Recording) -> tuple[Tensor, Tensor]:
     assert _recording.model
-    return smoothed_point.smoothed_classes(_recording.model, sigma)
+    return smoothed_classes(_recording.model, sigma)
 
 
 @st.cache_resource(max_entries=1024, show_spinner=False)
-def smoothed_point(
-    key: str, place: tuple[float, float], sigma: float, _recording: Recording
-) -> smoothed_point.SmoothedPoint:
+def point_under_noise(key: str, place: tuple[float, float], sigma: float, _recording: Recording) -> SmoothedPoint:
     assert _recording.model
-    return smoothed_point.smoothed_point(_recording.model, place, sigma, _smoothed(key, sigma, _recording))
+    return smoothed_point(_recording.model, place, sigma, _smoothed(key, sigma, _recording))

@@ -8,7 +8,7 @@ from app.server import visitor
 from app.widgets.fields import IN_URL, field_input, field_inputs
 from app.widgets.layout import plain
 from geoviz.data.catalog import CATALOG
-from geoviz.models.architectures import ARCHITECTURES
+from geoviz.models.networks.architectures import ARCHITECTURES
 from geoviz.training.config import METHOD_FIELDS, TrainConfig
 from geoviz.training.methods import ADD_ONS, BASES, PARTS
 from geoviz.training.presets import PRESETS

@@ -122,7 +122,7 @@ def choose_path(
     notices: DeltaGenerator,
     expert: DeltaGenerator,
 ) -> tuple[list[Subject], tuple[int, int], GeodesicSettings]:
-    """The models with their data, the two classes and the geodesic's settings, each asked for in its own part of the page."""
+    """The models with their data, the two classes and the settings, each asked for in its own part of the page."""
     with expert:
         name = choose_test_data(models)
     with notices:

@@ -39,7 +39,7 @@ class OnnxInfo(Record):
     fixed_batch: int = 0  # the only batch size that the graph takes, or 0 if any will do
 
 
-class Contents(Record):
+class CheckpointContents(Record):
     format: str
     sets: list[WeightSet] = Field(default_factory=list)
     onnx: OnnxInfo | None = None

@@ -14,8 +14,8 @@ from geoviz.data.augment import shift_and_flip
 from geoviz.data.classes import names_for_outputs, possible_orders
 from geoviz.data.dataset import Dataset
 from geoviz.errors import UserError
+from geoviz.graph.recording import record
 from geoviz.models.blueprint import Layers, run_layers
-from geoviz.models.graph.recording import record
 
 # What the network may have seen in training, which its batch norms remember.
 NOISY_VIEWS = {f"noise {sigma}": sigma for sigma in (0.12, 0.25, 0.5, 1.0)}

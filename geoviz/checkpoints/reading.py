@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from geoviz.checkpoints.contents import CPU_SECONDS, MAX_BYTES, REFUSED, Contents, WeightSet
+from geoviz.checkpoints.contents import CPU_SECONDS, MAX_BYTES, REFUSED, CheckpointContents, WeightSet
 from geoviz.errors import UserError
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THR
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
-    contents: Contents
+    contents: CheckpointContents
     tensors: "dict[str, Tensor]"
 
     def weights(self, chosen: WeightSet) -> "dict[str, Tensor]":
@@ -76,7 +76,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
     with scratch as name:
         folder = Path(name)
         _run_reader(path, folder)
-        contents = Contents.model_validate_json((folder / "contents").read_bytes())
+        contents = CheckpointContents.model_validate_json((folder / "contents").read_bytes())
         return Checkpoint(contents, load((folder / "tensors").read_bytes()))
 
 

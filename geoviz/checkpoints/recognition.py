@@ -17,7 +17,7 @@ from geoviz.checkpoints.findings import SCALE, Findings, Hints, Reading
 from geoviz.checkpoints.reading import Checkpoint
 from geoviz.checkpoints.search import VIEW, Candidate, Search, same_function, tied
 from geoviz.checkpoints.units import Weights, weights_in
-from geoviz.data.classes import listed
+from geoviz.data.classes import list_classes
 from geoviz.data.dataset import Dataset
 from geoviz.errors import UserError, unknown
 from geoviz.models.blueprint import Layer, Rebuilt, walk
@@ -244,7 +244,7 @@ def _refusal(checkpoint: Checkpoint, sets: list[Weights], attempt: _Attempt | No
         names = tried[0].class_names
         cause = (
             f"its last layer has {last_layers[0].outputs:,} outputs, but {tried[0].title} has {len(names):,} "
-            f"classes ({listed(names)})"
+            f"classes ({list_classes(names)})"
         )
     elif attempt:
         cause = attempt.doubt

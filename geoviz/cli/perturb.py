@@ -10,11 +10,11 @@ from geoviz.data.cifar10c import SEVERITIES, benchmark_mean
 from geoviz.devices import pick_device
 from geoviz.errors import UserError
 from geoviz.evaluation.accuracy import wilson_interval
-from geoviz.evaluation.perturbations import SUITES, suites_for
-from geoviz.evaluation.perturbed import cifar10c_accuracies
+from geoviz.evaluation.benchmark_accuracy import cifar10c_accuracies
+from geoviz.evaluation.deepwdc_suites import SUITES, suites_for
 from geoviz.library.opening import load_model
+from geoviz.measures.deepwdc_suites import Perturbed
 from geoviz.measures.measure import measured
-from geoviz.measures.perturbation import Perturbed
 from geoviz.store import Store
 from geoviz.views.table import Cell, Table
 

@@ -21,7 +21,7 @@ from geoviz.sweeps.running import StoredSweep, SweepRequest
 from geoviz.sweeps.summary import differences_of, rows_of, summary
 from geoviz.views.sweep_tables import difference_table, long_table, wide_table
 from geoviz.views.table import Table
-from geoviz.views.words import counted
+from geoviz.wording import counted
 
 
 def sweep_options(command: Callable[..., None]) -> Callable[..., None]:

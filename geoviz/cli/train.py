@@ -13,7 +13,7 @@ from geoviz.devices import pick_device
 from geoviz.errors import UserError
 from geoviz.jobs.worker import submit
 from geoviz.library.runs import Run
-from geoviz.models.architectures import USUAL
+from geoviz.models.networks.architectures import USUAL
 from geoviz.settings import flag
 from geoviz.store import Store
 from geoviz.training.config import METHOD_FIELDS, TrainConfig

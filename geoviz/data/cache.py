@@ -10,18 +10,18 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
-from geoviz.data.dataset import Contents, Split
+from geoviz.data.dataset import NamedSetFiles, Split
 from geoviz.paths import data_folder
 
 
-def cached(folder: Path, decode: Callable[[], Contents]) -> Contents:
+def cached(folder: Path, decode: Callable[[], NamedSetFiles]) -> NamedSetFiles:
     """Decoded anew whenever a file in the folder changes."""
     path = data_folder() / ".cache" / f"{folder.name}.safetensors"
     version = _version(folder)
     with suppress(OSError, SafetensorError), safe_open(path, "pt") as file:
         if file.metadata()["version"] == version:
             train, test = (Split(file.get_tensor(f"x{part}"), file.get_tensor(f"y{part}")) for part in range(2))
-            return Contents(train, test, tuple(file.metadata()["classes"].split("\n")))
+            return NamedSetFiles(train, test, tuple(file.metadata()["classes"].split("\n")))
     contents = decode()
     draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
     tensors = {f"x{part}": split.stored for part, split in enumerate((contents.train, contents.test))}

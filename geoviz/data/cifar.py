@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from geoviz import inert_pickle
-from geoviz.data.dataset import Contents, Split
+from geoviz.data.dataset import NamedSetFiles, Split
 from geoviz.errors import UserError
 
 FILES = (*(f"data_batch_{number}" for number in range(1, 6)), "test_batch")
@@ -21,9 +21,11 @@ def locate(folder: Path, files: tuple[str, ...] = FILES) -> list[Path] | None:
     return paths if all(path.is_file() for path in paths) else None
 
 
-def read(paths: list[Path]) -> Contents:
+def read(paths: list[Path]) -> NamedSetFiles:
     *train, test = map(read_batch, paths)
-    return Contents(Split(torch.cat([each.stored for each in train]), torch.cat([each.labels for each in train])), test)
+    return NamedSetFiles(
+        Split(torch.cat([each.stored for each in train]), torch.cat([each.labels for each in train])), test
+    )
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from geoviz.data import cifar
-from geoviz.data.dataset import Contents
+from geoviz.data.dataset import NamedSetFiles
 
 FILES = ("train", "test", "meta")
 WANTED = ", ".join(FILES)
@@ -13,7 +13,7 @@ def locate(folder: Path) -> list[Path] | None:
     return cifar.locate(folder, FILES)
 
 
-def read(paths: list[Path]) -> Contents:
+def read(paths: list[Path]) -> NamedSetFiles:
     with cifar.unpickled(paths[2]) as meta:
         names = tuple(map(cifar.text, meta["fine_label_names"]))
-    return Contents(cifar.read_batch(paths[0], "fine_labels"), cifar.read_batch(paths[1], "fine_labels"), names)
+    return NamedSetFiles(cifar.read_batch(paths[0], "fine_labels"), cifar.read_batch(paths[1], "fine_labels"), names)

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from geoviz.errors import UserError
+from geoviz.wording import listed
 
 # What ordered a data set's classes: the file's own list, or our sorting of its labels or of its folders' names.
 OrderedBy = Literal["list", "labels", "folders"]
 UNNAMED, AND_SO_ON = "_", "..."  # in a user's list: one output, and all the rest, that have no name
+WHOLE_NUMBER = re.compile(r"-?\d{1,18}")
 _MOST_LISTED = 20
 
 
@@ -75,7 +77,7 @@ def _numbered_orders(numbers: list[int], ordered_by: OrderedBy, outputs: int) ->
 
 
 def _is_number(name: str) -> bool:
-    return re.fullmatch(r"-?[0-9]{1,18}", name) is not None
+    return WHOLE_NUMBER.fullmatch(name) is not None
 
 
 def _fit(numbers: list[int], outputs: int) -> bool:
@@ -86,9 +88,8 @@ def _loosely(name: str) -> str:
     return str(int(name)) if _is_number(name) else re.sub(r"[\s_-]+", " ", name.casefold()).strip()
 
 
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
-    return ", ".join(names[:_MOST_LISTED]) + more
+def list_classes(names: Sequence[str]) -> str:
+    return listed(names, _MOST_LISTED)
 
 
 def parse_class_names(text: str) -> tuple[str, ...]:

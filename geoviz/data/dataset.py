@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from geoviz.data.classes import OrderedBy, listed, outputs_by_name
+from geoviz.data.classes import OrderedBy, list_classes, outputs_by_name
 from geoviz.errors import UserError
 from geoviz.settings import Record
 
@@ -105,7 +105,7 @@ class Split:
         return fingerprint(self.stored, self.labels)
 
 
-class Contents(NamedTuple):
+class NamedSetFiles(NamedTuple):
     """What a named set's files hold."""
 
     train: Split
@@ -162,4 +162,4 @@ class Dataset:
             return found
         if text.isdecimal() and int(text) < len(self.class_names):
             return int(text)
-        raise UserError(f"{self.title} has no class '{name}'. Its classes are {listed(self.class_names)}.")
+        raise UserError(f"{self.title} has no class '{name}'. Its classes are {list_classes(self.class_names)}.")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from geoviz.data.dataset import Contents, Split
+from geoviz.data.dataset import NamedSetFiles, Split
 from geoviz.errors import UserError
 
 FILES = tuple(f"{split}-{part}-ubyte" for split in ("train", "t10k") for part in ("images-idx3", "labels-idx1"))
@@ -20,11 +20,13 @@ def locate(folder: Path) -> list[Path] | None:
     return paths if all(path.is_file() for path in paths) else None
 
 
-def read(paths: list[Path]) -> Contents:
+def read(paths: list[Path]) -> NamedSetFiles:
     train_images, train_labels, test_images, test_labels = map(_read, paths)
     if len(train_images) != len(train_labels) or len(test_images) != len(test_labels):
         raise UserError(f"The images and labels in {paths[0].parent} differ in number. Download the files again.")
-    return Contents(Split(train_images[:, None], train_labels.long()), Split(test_images[:, None], test_labels.long()))
+    return NamedSetFiles(
+        Split(train_images[:, None], train_labels.long()), Split(test_images[:, None], test_labels.long())
+    )
 
 
 def _read(path: Path) -> torch.Tensor:

@@ -9,13 +9,13 @@ import torch
 
 from geoviz.data import solids
 from geoviz.data.catalog import CATALOG, SAMPLE, SOLIDS, NamedSet
-from geoviz.data.dataset import Contents, Dataset, Split
+from geoviz.data.classes import WHOLE_NUMBER
+from geoviz.data.dataset import Dataset, NamedSetFiles, Split
 from geoviz.data.download import raw_folder, reader_of, where_to_put
 from geoviz.data.files.arrays import dataset_from
-from geoviz.data.files.classes import WHOLE_NUMBER
+from geoviz.data.files.csv_table import read_csv
 from geoviz.data.files.folders import read_folder
 from geoviz.data.files.npz import read_npz
-from geoviz.data.files.table import read_csv
 from geoviz.errors import UserError, unknown
 from geoviz.paths import ASSETS, data_folder
 
@@ -104,13 +104,13 @@ def _marked_if_subset(data: Dataset, entry: NamedSet) -> Dataset:
     return replace(data, title=f"{data.title} subset", notes=(*data.notes, note))
 
 
-def _sample() -> Contents:
+def _sample() -> NamedSetFiles:
     with np.load(ASSETS / "mnist-sample.npz") as arrays:
         train, test = (
             Split(torch.from_numpy(arrays[f"x_{part}"])[:, None], torch.from_numpy(arrays[f"y_{part}"]).long())
             for part in ("train", "test")
         )
-    return Contents(train, test)
+    return NamedSetFiles(train, test)
 
 
 def _from_file(name: str, path: Path) -> Dataset:

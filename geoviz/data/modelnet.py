@@ -4,11 +4,11 @@ from pathlib import Path
 
 from geoviz.data.cache import cached
 from geoviz.data.catalog import CATALOG
-from geoviz.data.dataset import Contents
+from geoviz.data.dataset import NamedSetFiles
 from geoviz.data.files.arrays import dataset_from
 from geoviz.data.files.folders import read_folder
-from geoviz.data.files.wording import listed
 from geoviz.errors import UserError
+from geoviz.wording import listed
 
 WANTED = "a folder for each class, with train/ and test/ folders of .off files,"
 CLASSES = ("bathtub", "bed", "chair", "desk", "dresser", "monitor", "night_stand", "sofa", "table", "toilet")
@@ -18,15 +18,15 @@ def locate(folder: Path) -> list[Path] | None:
     return [folder] if next(folder.glob("*/t*/*.off"), None) else None
 
 
-def read(paths: list[Path]) -> Contents:
+def read(paths: list[Path]) -> NamedSetFiles:
     (folder,) = paths
     entry = CATALOG["modelnet10"]
     _check_part(folder, "train", entry.train_size)
     _check_part(folder, "test", entry.test_size)
 
-    def sampled() -> Contents:
+    def sampled() -> NamedSetFiles:
         data = dataset_from("", "", read_folder(folder))
-        return Contents(data.train, data.test, data.class_names)
+        return NamedSetFiles(data.train, data.test, data.class_names)
 
     return cached(folder, sampled)
 

@@ -45,5 +45,5 @@ class NamedLabels(Tensor):
         """Saved as an ordinary tensor, which `torch.load` takes without any setting."""
         return self.as_subclass(Tensor).__reduce_ex__(protocol)
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
+    def __repr__(self) -> str:  # type: ignore[override]
         return repr(self.as_subclass(Tensor))

@@ -37,7 +37,7 @@ def generated(shape: str, spread: float, seed: int) -> Split:
     return Split(torch.tensor(points, dtype=torch.float32).clamp(-EXTENT, EXTENT), torch.tensor(labels))
 
 
-def fitted_to_plane(data: Dataset) -> tuple[Split, str]:
+def scaled_to_plane(data: Dataset) -> tuple[Split, str]:
     """A user's 2-D data, thinned so that each class keeps its share, and a sentence on how it was scaled.
 
     Each axis fills the plane, since the two may have different units, as age and income do.

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from geoviz.data.dataset import Contents, Split
+from geoviz.data.dataset import NamedSetFiles, Split
 
 POINTS = 256
 _ARC = torch.linspace(0, math.pi, 25)
@@ -22,7 +22,7 @@ _OUTLINES = {
 }
 
 
-def generate() -> Contents:
+def generate() -> NamedSetFiles:
     generator = torch.Generator().manual_seed(0)
     train, test = (
         Split(
@@ -31,7 +31,7 @@ def generate() -> Contents:
         ).subset(torch.randperm(count * len(_OUTLINES), generator=generator))
         for count in (300, 100)
     )
-    return Contents(train, test, tuple(_OUTLINES))
+    return NamedSetFiles(train, test, tuple(_OUTLINES))
 
 
 def _solids(outline: Tensor, square: bool, count: int, generator: torch.Generator) -> Tensor:

@@ -6,11 +6,11 @@ from pathlib import Path, PurePosixPath
 import torch
 
 from geoviz.data.cache import cached
-from geoviz.data.dataset import Contents, Split
+from geoviz.data.dataset import NamedSetFiles, Split
 from geoviz.data.files.images import read_images
 from geoviz.data.files.listing import File
-from geoviz.data.files.wording import listed
 from geoviz.errors import UserError
+from geoviz.wording import listed
 
 WANTED = "wnids.txt, words.txt, train/ and val/"
 Labelled = list[tuple[Path, int]]
@@ -21,16 +21,16 @@ def locate(folder: Path) -> list[Path] | None:
     return paths if all(path.is_file() for path in paths) else None
 
 
-def read(paths: list[Path]) -> Contents:
+def read(paths: list[Path]) -> NamedSetFiles:
     return cached(paths[0].parent, lambda: _decoded(paths[0].parent))
 
 
-def _decoded(folder: Path) -> Contents:
+def _decoded(folder: Path) -> NamedSetFiles:
     wnids = sorted(row[0] for row in _rows(folder / "wnids.txt"))
     names = _class_names(folder, wnids)
     train = _training_images(folder, wnids)
     test = _validation_images(folder, wnids)
-    return Contents(_split(train), _split(test), names)
+    return NamedSetFiles(_split(train), _split(test), names)
 
 
 def _rows(path: Path) -> list[list[str]]:

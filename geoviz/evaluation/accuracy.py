@@ -5,7 +5,7 @@ import math
 from torch import Tensor, nn
 
 from geoviz.data.dataset import Split
-from geoviz.models.borrowing import logits_of, top_class
+from geoviz.models.calling import logits_of, top_class
 
 _Z_95 = 1.959963984540054
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from geoviz.data.dataset import InputSpec, Split
 from geoviz.errors import UserError
 from geoviz.models.adapter import adapted
-from geoviz.models.borrowing import (
+from geoviz.models.calling import (
     batch_size_for,
     check_bounds,
     checked_inputs,

@@ -1,4 +1,4 @@
-"""What every kind of job has in common: a request, a status, a result, and the work that leads from one to the other."""
+"""What every kind of job has: a request, a status, a result, and the work that computes it."""
 
 from abc import ABC, abstractmethod
 from contextlib import suppress

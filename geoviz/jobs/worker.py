@@ -108,7 +108,7 @@ def _warm_up(store: Store) -> None:
         if store.queue():
             return
         import_module(module)
-    import_module("geoviz.models.graph.compiling").load_kernel()
+    import_module("geoviz.graph.compiling").load_kernel()
 
 
 def main(store: Store) -> None:

@@ -10,8 +10,8 @@ from geoviz.distributional.bures import bures_squared, centred, feature_margin
 from geoviz.distributional.critic import diffused
 from geoviz.distributional.head import WdcHead
 from geoviz.evaluation.accuracy import share
-from geoviz.evaluation.perturbations import SUITES
-from geoviz.evaluation.perturbed import perturbed_hits
+from geoviz.evaluation.benchmark_accuracy import perturbed_hits
+from geoviz.evaluation.deepwdc_suites import SUITES
 from geoviz.library.opening import Subject
 from geoviz.models.classifier import Classifier
 from geoviz.steps import Progress, Steps, finish

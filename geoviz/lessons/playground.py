@@ -13,7 +13,7 @@ from geoviz.data.dataset import Dataset, Split
 from geoviz.evaluation.accuracy import accuracy
 from geoviz.evaluation.geodesic import class_geodesics, measure_path
 from geoviz.lessons.plane_picture import field_picture
-from geoviz.models.borrowing import logits_of
+from geoviz.models.calling import logits_of
 from geoviz.models.classifier import Classifier
 from geoviz.settings import Record, Seed, Settings
 from geoviz.steps import finish

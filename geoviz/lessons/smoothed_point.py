@@ -8,7 +8,7 @@ from torch.nn import functional as F
 from geoviz.data.planar import EXTENT
 from geoviz.devices import seeded_generator
 from geoviz.lessons.playground import plane_grid
-from geoviz.models.borrowing import logits_of, top_class
+from geoviz.models.calling import logits_of, top_class
 from geoviz.settings import Record
 from geoviz.smoothing.certification import certify
 from geoviz.smoothing.prediction import predict

@@ -8,7 +8,7 @@ from pydantic import Field
 from geoviz.library.opening import Subject
 from geoviz.measures.measure import Measure, ReportBudget
 from geoviz.measures.measurement import Measurement, Statistic
-from geoviz.models.borrowing import device_of, logits_of, top_class
+from geoviz.models.calling import device_of, logits_of, top_class
 from geoviz.steps import Progress, Steps
 from geoviz.store import Store
 

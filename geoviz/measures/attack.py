@@ -12,7 +12,7 @@ from geoviz.library.opening import Subject
 from geoviz.measures.defaults import default_eps
 from geoviz.measures.measure import Measure, ReportBudget
 from geoviz.measures.measurement import Measurement, Statistic
-from geoviz.models.borrowing import placed, spec_for
+from geoviz.models.calling import placed, spec_for
 from geoviz.models.class_matching import labels_as_outputs
 from geoviz.steps import Steps, finish
 from geoviz.store import Store

@@ -10,7 +10,7 @@ from geoviz.library.opening import Subject
 from geoviz.measures.accuracy import Accuracy, confusion
 from geoviz.measures.measure import Measure, ReportBudget, measured
 from geoviz.measures.measurement import Measurement, Statistic
-from geoviz.models.borrowing import device_of
+from geoviz.models.calling import device_of
 from geoviz.steps import Steps
 from geoviz.store import Store
 from geoviz.transport.embeddings import Pixels

@@ -6,11 +6,11 @@ from pydantic import Field
 
 from geoviz.devices import seeded_generator
 from geoviz.errors import UserError
-from geoviz.evaluation.corruptions import CORRUPTIONS, corrupted
+from geoviz.evaluation.everyday_damage import CORRUPTIONS, corrupted
 from geoviz.library.opening import Subject
 from geoviz.measures.measure import Measure, ReportBudget
 from geoviz.measures.measurement import Measurement, Statistic
-from geoviz.models.borrowing import device_of, logits_of, top_class
+from geoviz.models.calling import device_of, logits_of, top_class
 from geoviz.settings import Seed
 from geoviz.steps import Progress, Steps
 from geoviz.store import Store

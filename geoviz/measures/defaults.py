@@ -5,7 +5,7 @@ from torch import nn
 
 from geoviz.data.dataset import InputSpec, Split
 from geoviz.evaluation.accuracy import accuracy, share
-from geoviz.models.borrowing import device_of
+from geoviz.models.calling import device_of
 from geoviz.models.classifier import ModelCard
 from geoviz.smoothing.sampler import Sampler
 from geoviz.smoothing.settings import SmoothingSettings

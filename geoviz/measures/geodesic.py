@@ -11,7 +11,7 @@ from geoviz.evaluation.geodesic import MAX_PAIRS, Labels, PerformanceGeodesic, l
 from geoviz.library.opening import Subject
 from geoviz.measures.measure import Measure, ReportBudget
 from geoviz.measures.measurement import Measurement, Statistic
-from geoviz.models.borrowing import device_of
+from geoviz.models.calling import device_of
 from geoviz.settings import Seed, command_line
 from geoviz.steps import Steps
 from geoviz.store import Store

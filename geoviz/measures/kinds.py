@@ -1,6 +1,6 @@
 """Every kind of measurement, in the order in which reports compute them and sweeps show them."""
 
-from geoviz.measures import accuracy, attack, attack_curve, certificate, class_pairs, damage, geodesic, perturbation
+from geoviz.measures import accuracy, attack, attack_curve, certificate, class_pairs, damage, deepwdc_suites, geodesic
 from geoviz.measures.measure import Measure
 
 KINDS: list[type[Measure]] = [
@@ -11,5 +11,5 @@ KINDS: list[type[Measure]] = [
     class_pairs.ClassPairs,
     certificate.Certify,
     geodesic.GeodesicLoss,
-    perturbation.Perturbed,
+    deepwdc_suites.Perturbed,
 ]

@@ -4,9 +4,9 @@ import itertools
 from dataclasses import dataclass
 
 from geoviz.evaluation.geodesic import Labels, PairScore, fitting_rows, score_pairs
+from geoviz.graph.recording import record
 from geoviz.library.opening import Subject
-from geoviz.models.borrowing import device_of
-from geoviz.models.graph.recording import record
+from geoviz.models.calling import device_of
 from geoviz.steps import Steps
 from geoviz.store import Store
 from geoviz.store.files import Result, content_key

@@ -1,1 +1,1 @@
-"""Networks, and the classifier that owns their normalisation."""
+"""The contract for a classifier, the networks that meet it, and calling anybody's module under it."""

@@ -12,9 +12,9 @@ from torch.overrides import TorchFunctionMode
 
 from geoviz.data.dataset import as_float
 from geoviz.errors import UserError
-from geoviz.models.borrowing import checked_inputs, device_of, evaluating, spec_for
-from geoviz.models.ranges import LOG_PROBABILITY, PROBABILITY
-from geoviz.models.tracing import trace
+from geoviz.models.analysis.ranges import LOG_PROBABILITY, PROBABILITY
+from geoviz.models.analysis.tracing import trace
+from geoviz.models.calling import checked_inputs, device_of, evaluating, spec_for
 
 Meaning = Literal["logits", "logit", "sigmoid", "probability", "log probability"]  # of a model's output
 _SIGMOIDS = {"sigmoid", "special_expit"}

@@ -11,15 +11,15 @@ import torch
 from torch import Tensor, nn
 
 from geoviz.data import classes
-from geoviz.data.classes import ClassOrder, OrderedBy
+from geoviz.data.classes import ClassOrder, OrderedBy, list_classes
 from geoviz.data.dataset import Split, evenly_spaced
 from geoviz.data.example_hashes import are_among
 from geoviz.data.named_labels import NamedLabels
-from geoviz.models.adapter import adapted
-from geoviz.models.classifier import Classifier
-from geoviz.models.randomness import RandomSources
 from geoviz.errors import UserError
-from geoviz.models.borrowing import checked_inputs, device_of, logits_of, top_class
+from geoviz.models.adapter import adapted
+from geoviz.models.analysis.randomness import RandomSources
+from geoviz.models.calling import checked_inputs, device_of, logits_of, top_class
+from geoviz.models.classifier import Classifier
 
 _REMEDY = "give the model's outputs in order, by the data's names (--class-names, or Class names on the Inspect page)"
 _SAMPLE_SIZE = 240
@@ -80,7 +80,7 @@ class ClassMatcher:
             ordered = [name for _, name in sorted(zip(order.outputs, self.names, strict=True))]
             notes.append(
                 f"The model names no classes, so its outputs are taken to be the data's classes {order.assumption}: "
-                f"{classes.listed(ordered)}. If they are not, {_REMEDY}."
+                f"{list_classes(ordered)}. If they are not, {_REMEDY}."
             )
         if self.names_from != "training" and (hint := self._hint(order.outputs)):
             notes.append(f"Its classes may be in another order, which was not applied. {hint}")
@@ -112,7 +112,7 @@ class ClassMatcher:
         if few_examples:
             return first
         raise UserError(
-            f"The folders are numbered ({classes.listed(self.names)}), and the model's answers don't show whether its "
+            f"The folders are numbered ({list_classes(self.names)}), and the model's answers don't show whether its "
             f"{self.outputs:,} outputs follow them as numbers (1, 2, 10) or as text (1, 10, 2). To say which, "
             f"{_REMEDY}."
         )
@@ -138,7 +138,7 @@ class ClassMatcher:
                 names.append(classes.AND_SO_ON)
             order = f"--class-names {shlex.quote(classes.class_names_text(names))}"
         else:
-            order = classes.listed([f"{name} as output {i}" for name, i in zip(self.names, best, strict=True)])
+            order = list_classes([f"{name} as output {i}" for name, i in zip(self.names, best, strict=True)])
         return f"With {order} it would get {after / total:.0%} of {total} examples right."
 
     def _mismatch(self) -> UserError:
@@ -149,9 +149,9 @@ class ClassMatcher:
         else:
             found = classes.outputs_by_name(self.names, self.output_names)
             missing = [name for name, output in zip(self.names, found, strict=True) if output is None]
-            problem = f"The model has no class called {classes.listed(missing)}"
-            theirs = classes.listed(self.output_names)
+            problem = f"The model has no class called {list_classes(missing)}"
+            theirs = list_classes(self.output_names)
         return UserError(
-            f"{problem}. The data has {len(self.names):,} classes: {classes.listed(self.names)}. The model's outputs "
+            f"{problem}. The data has {len(self.names):,} classes: {list_classes(self.names)}. The model's outputs "
             f"are {theirs}. If this is its data, {_REMEDY}. {self._hint()}".strip()
         )

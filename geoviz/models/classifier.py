@@ -12,10 +12,10 @@ from geoviz.data.dataset import InputSpec
 from geoviz.devices import seeded_globally
 from geoviz.distributional.head import WdcHead, WdcSettings
 from geoviz.errors import UserError
-from geoviz.models.architectures import ARCHITECTURES, build_backbone, build_feature_map
 from geoviz.models.blueprint import Layer, Rebuilt, walk
-from geoviz.models.cores import CoreSpec, OnnxNetwork, build_core
+from geoviz.models.library_networks import CoreSpec, OnnxNetwork, build_core
 from geoviz.models.migration import migrated
+from geoviz.models.networks.architectures import ARCHITECTURES, build_backbone, build_feature_map
 from geoviz.settings import Record
 
 _LARGEST_SIDE = 2048

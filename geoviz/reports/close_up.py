@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from geoviz.devices import seeded_generator
 from geoviz.evaluation.attacks.attacker import Attacker
-from geoviz.evaluation.attacks.batch import Batch
+from geoviz.evaluation.attacks.batch import AttackBatch
 from geoviz.evaluation.attacks.minimum_norm import minimum_norm
 from geoviz.evaluation.attacks.threat import Threat
-from geoviz.models.borrowing import device_of, evaluating, logits_of, top_class
+from geoviz.models.calling import device_of, evaluating, logits_of, top_class
 from geoviz.smoothing.certification import certify
 from geoviz.smoothing.prediction import predict
 from geoviz.steps import finish
@@ -64,7 +64,7 @@ def _attack_smoothed(attacker: Attacker, label: int, sigma: float, copies: int, 
 
     with evaluating(attacker.model):
         change = (
-            minimum_norm(Batch(mean_vote, origin, torch.full_like(attacker.labels, label), threat, generator), 25)
+            minimum_norm(AttackBatch(mean_vote, origin, torch.full_like(attacker.labels, label), threat, generator), 25)
             - origin
         )
     for stretch in _STRETCHES if change.any() else ():

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
+from geoviz.graph.recording import record
 from geoviz.library.model_files import find_model
 from geoviz.library.opening import Subject
 from geoviz.measures.attack import Attack
 from geoviz.measures.attack_curve import NORMS
 from geoviz.measures.kinds import KINDS
 from geoviz.measures.measure import ReportBudget, measured
-from geoviz.models.borrowing import device_of
-from geoviz.models.graph.recording import record
+from geoviz.models.calling import device_of
 from geoviz.reports.report import InspectSettings, Peer, Report
 from geoviz.steps import Progress, Steps, within
 from geoviz.store import Store

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from geoviz.models.borrowing import top_class
+from geoviz.models.calling import top_class
 
 # The model takes up to 30 times as long for a vote, so this costs up to 3%. A prime visits every place in a batch.
 AUDIT_EVERY = 997

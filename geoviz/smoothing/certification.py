@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from geoviz.models.borrowing import checked_labels, placed
-from geoviz.smoothing.audit import audited_draws
+from geoviz.models.calling import checked_labels, placed
 from geoviz.models.class_matching import labels_as_outputs
+from geoviz.smoothing.audit import audited_draws
 from geoviz.smoothing.bounds import Counts
 from geoviz.smoothing.certificate import Certificate
 from geoviz.smoothing.protocols import rule_for

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from geoviz.models.graph.compiling import use_wide_dense, use_winograd
-from geoviz.models.graph.ops import TilePool
-from geoviz.models.graph.program import Graph, Program
-from geoviz.models.graph.rewriting import affine_depth
+from geoviz.graph.compiling import use_wide_dense, use_winograd
+from geoviz.graph.ops import TilePool
+from geoviz.graph.program import Graph, Program
+from geoviz.graph.rewriting import affine_depth
 
 Map = Callable[[Tensor], Tensor]
 

@@ -6,7 +6,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from geoviz.models.borrowing import placed
+from geoviz.models.calling import placed
 from geoviz.smoothing.bounds import rank_test
 from geoviz.smoothing.sampler import Sampler
 from geoviz.smoothing.settings import SmoothingSettings

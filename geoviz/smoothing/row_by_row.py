@@ -5,9 +5,9 @@ from torch import Tensor
 
 from geoviz.errors import UserError
 from geoviz.models.adapter import Adapter
-from geoviz.models.behaviour import Behaviour, same_logits
-from geoviz.models.borrowing import top_class
-from geoviz.models.randomness import RandomSources
+from geoviz.models.analysis.behaviour import Behaviour, same_logits
+from geoviz.models.analysis.randomness import RandomSources
+from geoviz.models.calling import top_class
 
 
 class RowByRow:

@@ -16,13 +16,13 @@ from torch import Tensor, nn
 
 from geoviz.data.dataset import as_float, evenly_spaced
 from geoviz.errors import UserError
+from geoviz.graph.compiling import kernel_is_loaded
+from geoviz.graph.threads import batch_threads
 from geoviz.models.adapter import adapted, dtype_name
-from geoviz.models.behaviour import examine
-from geoviz.models.borrowing import device_of, evaluating, logits_of, top_class, within_bounds
-from geoviz.models.graph.compiling import kernel_is_loaded
-from geoviz.models.graph.threads import batch_threads
+from geoviz.models.analysis.behaviour import examine
+from geoviz.models.analysis.randomness import RandomSources
+from geoviz.models.calling import device_of, evaluating, logits_of, top_class, within_bounds
 from geoviz.models.precision import arithmetic
-from geoviz.models.randomness import RandomSources
 from geoviz.smoothing.audit import Audit, AuditFailed, audited_draws, close_calls
 from geoviz.smoothing.networks import plain_network
 from geoviz.smoothing.noise import Noise, group_count

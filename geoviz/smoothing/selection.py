@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 
 from geoviz.errors import UserError
+from geoviz.graph.checking import agrees, rounding_limit
+from geoviz.graph.recording import record
+from geoviz.graph.rewriting import simplified
 from geoviz.models.adapter import Adapter
-from geoviz.models.behaviour import Behaviour, same_logits
-from geoviz.models.graph.checking import agrees, rounding_limit
-from geoviz.models.graph.recording import record
-from geoviz.models.graph.rewriting import simplified
-from geoviz.models.randomness import RandomSources
+from geoviz.models.analysis.behaviour import Behaviour, same_logits
+from geoviz.models.analysis.randomness import RandomSources
 from geoviz.smoothing.networks import Network, plain_network, split_network
 from geoviz.smoothing.noise import Noise
 from geoviz.smoothing.settings import SmoothingSettings

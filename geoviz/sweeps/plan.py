@@ -10,9 +10,9 @@ from geoviz.errors import UserError, unknown
 from geoviz.measures.accuracy import Accuracy
 from geoviz.measures.attack import Attack
 from geoviz.measures.certificate import Certify
+from geoviz.measures.deepwdc_suites import Perturbed
 from geoviz.measures.kinds import KINDS
 from geoviz.measures.measure import Measure
-from geoviz.measures.perturbation import Perturbed
 from geoviz.settings import Record, Seed, Settings
 from geoviz.smoothing.settings import CertifySettings, round_down
 from geoviz.store.files import content_key

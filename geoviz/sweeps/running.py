@@ -17,8 +17,8 @@ from geoviz.jobs.protocol import StoredJob
 from geoviz.jobs.running import run_job
 from geoviz.library.housekeeping import current_run_name
 from geoviz.measures.attack import Attack
+from geoviz.measures.deepwdc_suites import Perturbed
 from geoviz.measures.defaults import is_colour
-from geoviz.measures.perturbation import Perturbed
 from geoviz.paths import data_folder
 from geoviz.settings import Record
 from geoviz.steps import Progress, Steps, duration, finish

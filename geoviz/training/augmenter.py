@@ -13,7 +13,7 @@ from geoviz.devices import seeded_generator
 from geoviz.errors import UserError
 from geoviz.evaluation.geodesic import Labels, frame_logits, label_weight, path_losses
 from geoviz.models.adapter import Adapter, adapted
-from geoviz.models.borrowing import check_bounds, checked_labels, device_of
+from geoviz.models.calling import check_bounds, checked_labels, device_of
 from geoviz.models.pixel_units import sigma_note
 from geoviz.steps import Steps, finish
 from geoviz.training.worst_t import WorstT

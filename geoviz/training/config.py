@@ -7,8 +7,8 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 from geoviz.data.catalog import SAMPLE
 from geoviz.data.loading import canonical
 from geoviz.errors import UserError, unknown
-from geoviz.evaluation.perturbations import SuiteName
-from geoviz.models.architectures import ARCHITECTURES
+from geoviz.evaluation.deepwdc_suites import SuiteName
+from geoviz.models.networks.architectures import ARCHITECTURES
 from geoviz.settings import Seed, Settings, command_line
 from geoviz.training.methods import METHODS, PARTS, method_names
 from geoviz.transport.fitting import EmbeddingSettings

@@ -9,8 +9,8 @@ import torch
 
 from geoviz.data.dataset import InputSpec
 from geoviz.devices import pick_device, seeded_globally
-from geoviz.evaluation.perturbations import SUITES
-from geoviz.models.architectures import ARCHITECTURES, build_backbone
+from geoviz.evaluation.deepwdc_suites import SUITES
+from geoviz.models.networks.architectures import ARCHITECTURES, build_backbone
 from geoviz.training.config import TrainConfig
 from geoviz.training.methods import PARTS
 from geoviz.transport.fitting import EmbeddingSettings

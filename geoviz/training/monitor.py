@@ -7,9 +7,9 @@ from geoviz.data.dataset import Split, evenly_spaced
 from geoviz.data.pictures import thumbnail_uri
 from geoviz.devices import seeded_generator
 from geoviz.evaluation.accuracy import accuracy, wilson_interval
+from geoviz.evaluation.deepwdc_suites import Perturbation
 from geoviz.evaluation.geodesic import class_geodesics, fitting_rows, frame_logits, path_losses, t_grid
-from geoviz.evaluation.perturbations import Perturbation
-from geoviz.models.borrowing import logits_of, top_class
+from geoviz.models.calling import logits_of, top_class
 from geoviz.models.classifier import Classifier
 from geoviz.training.records import Sample, Samples
 from geoviz.transport.embeddings import Embedding

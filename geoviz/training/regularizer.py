@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from geoviz.evaluation.geodesic import entropy_floor, path_losses, t_grid, total_variation
-from geoviz.models.borrowing import device_of, evaluating
+from geoviz.models.calling import device_of, evaluating
 from geoviz.settings import Settings
 from geoviz.training.augmenter import GeodesicAugmenter
 

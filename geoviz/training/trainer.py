@@ -16,9 +16,9 @@ from geoviz.devices import mixed_seed, seeded_globally
 from geoviz.distributional.head import WdcSettings
 from geoviz.errors import UserError
 from geoviz.evaluation.accuracy import accuracy
-from geoviz.evaluation.perturbations import SUITES, suite_for
-from geoviz.models.architectures import ARCHITECTURES, build_backbone, build_feature_map
+from geoviz.evaluation.deepwdc_suites import SUITES, suite_for
 from geoviz.models.classifier import Classifier, ModelCard
+from geoviz.models.networks.architectures import ARCHITECTURES, build_backbone, build_feature_map
 from geoviz.steps import Progress, Steps
 from geoviz.store import Store
 from geoviz.training.config import TrainConfig

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from geoviz.data.dataset import InputSpec, as_float
-from geoviz.models.borrowing import batch_size_for
-from geoviz.models.vae import VAE
+from geoviz.models.calling import batch_size_for
+from geoviz.models.networks.vae import VAE
 
 EmbeddingName = Literal["pixels", "pca", "vae", "resnet", "resnet-vae"]
 

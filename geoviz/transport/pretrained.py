@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from geoviz.data.dataset import as_float
 from geoviz.errors import UserError
 from geoviz.models.classifier import Normalize
-from geoviz.models.cores import CoreSpec, build_core, torchvision_skeleton
+from geoviz.models.library_networks import CoreSpec, build_core, torchvision_skeleton
 
 DEFAULT_WEIGHTS = "timm/resnet18.a1_in1k"
 _FILE = "model.safetensors"

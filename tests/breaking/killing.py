@@ -18,7 +18,7 @@ import torch
 import geoviz
 from geoviz.jobs.worker import serve
 from geoviz.library import runs
-from geoviz.library.runs import Run, create_run
+from geoviz.library.runs import Run
 from geoviz.store import Store
 from geoviz.store.files import read_json, read_tensors
 from geoviz.training.config import TrainConfig
@@ -39,7 +39,7 @@ def asked_and_served(store, config, full_disk):
 
         os.fsync, sys.stderr = fsync, io.StringIO()
     with suppress(OSError, geoviz.UserError):
-        store.enqueue(store.job("runs", "victim") or create_run(store, config, "victim"))
+        store.enqueue(store.job("runs", "victim") or Run.create(store, config, "victim"))
         serve(store, idle_seconds=0.01)
 
 

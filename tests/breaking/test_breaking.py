@@ -54,8 +54,10 @@ def test_a_version_1_store_opens_whole(store, sample):
             0
         ].tolist() == pytest.approx(logits, abs=1e-3)
     (job,) = store.jobs("certifications")
-    assert StoredCertification.read(store, CertifyRequest(**job.config())).summary() == expected["certification"]
-    assert summary(StoredSweep.read(store.jobs("sweeps")[0]))["rows"] == expected["sweep"]
+    found = StoredCertification.find(store, job.read("config", CertifyRequest)).summary()
+    assert found.items() >= expected["certification"].items()
+    rows = summary(StoredSweep.read(store.jobs("sweeps")[0]))["rows"]
+    assert rows == [row | {"diverged": 0} for row in expected["sweep"]]
     assert finish(run_job(store, runs["stopped"].job)).state == "finished"
 
 

@@ -13,8 +13,8 @@ from geoviz.checkpoints.families import dense, library, plain, residual
 from geoviz.checkpoints.units import weights_in
 from geoviz.data.dataset import Dataset, Split
 from geoviz.models.blueprint import run_layers
-from geoviz.models.resnet import cifar_resnet
-from tests.models.test_graph import unsettled
+from geoviz.models.networks.resnet import cifar_resnet
+from tests.graph.test_graph import unsettled
 
 SPLIT = Split(torch.zeros(2, 3, 32, 32), torch.zeros(2))
 DATA = Dataset("colour", "Colour", tuple("0123456789"), SPLIT, SPLIT)

@@ -17,11 +17,11 @@ from geoviz.checkpoints.reader.__main__ import explained
 from geoviz.checkpoints.reading import external_weights
 from geoviz.data.loading import load_dataset
 from geoviz.errors import UserError
-from geoviz.models.cores import CoreSpec, OnnxNetwork, build_core
-from geoviz.models.graph.ops import Conv, Dense
-from geoviz.models.graph.recording import record
+from geoviz.graph.ops import Conv, Dense
+from geoviz.graph.recording import record
+from geoviz.models.library_networks import CoreSpec, OnnxNetwork, build_core
 from tests.checkpoints.test_onnx_operators import floats, graph_of, ints, one
-from tests.models.test_graph import unsettled
+from tests.graph.test_graph import unsettled
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from geoviz.checkpoints.reader.onnx_graph import checked_graph
 from geoviz.errors import UserError
-from geoviz.models.cores import OnnxNetwork
+from geoviz.models.library_networks import OnnxNetwork
 from geoviz.models.onnx_runner.operators import OPERATORS
 
 IMAGE = (2, 4, 7, 6)

@@ -65,12 +65,6 @@ def test_safetensors_whose_names_sort_out_of_order(lenet, sample, tmp_path):
     assert_same_logits(geoviz.load_model(tmp_path / "m"), lenet, sample)
 
 
-def test_a_permuted_class_order_is_undone(lenet, sample, tmp_path):
-    weights, order = lenet.state_dict(), torch.tensor([8, 5, 4, 9, 1, 7, 6, 3, 2, 0])
-    torch.save(weights | {key: weights[key][order] for key in ("11.weight", "11.bias")}, tmp_path / "m")
-    assert_same_logits(geoviz.load_model(tmp_path / "m"), lenet, sample)
-
-
 def test_of_several_weights_the_better_or_the_named_are_used(lenet, sample, tmp_path, impatient):
     good = lenet.state_dict()
     torch.save({"model": {key: torch.randn_like(value) for key, value in good.items()}, "ema": good}, tmp_path / "m")

@@ -13,7 +13,7 @@ from geoviz.data import cifar
 from geoviz.data.download import raw_folder
 from geoviz.data.loading import load_dataset
 from geoviz.errors import UserError
-from geoviz.library.model_files import fitted
+from geoviz.library.matching import match_data
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 8, 3), dtype=np.uint8)
 GREY, LABELS = PIXELS[..., 0], np.array([2, 0, 1, 1, 0, 2])
@@ -133,14 +133,14 @@ def test_a_model_is_never_tested_on_the_part_that_it_trained_on(tmp_path, sample
     np.savez(tmp_path / "d.npz", x=sample.test.stored[:300], y=sample.test.labels[:300])
     run = geoviz.train(data=tmp_path / "d.npz", arch="mlp", epochs=1)
     model = geoviz.load_model(run.id)
-    data = fitted(model, load_dataset(model.card.data))
+    data = match_data(model, load_dataset(model.card.data))
     assert (len(data.train), len(data.test), run.history.test_size) == (240, 60, 60)
 
 
 def test_labels_follow_the_model_s_class_names(tmp_path, sample):
     rows = (sample.test.labels == 3) | (sample.test.labels == 8)
     np.savez(tmp_path / "d.npz", x=sample.test.stored[rows], y=sample.test.labels[rows])
-    data = fitted(geoviz.load_model("mnist-erm"), load_dataset(tmp_path / "d.npz"))
+    data = match_data(geoviz.load_model("mnist-erm"), load_dataset(tmp_path / "d.npz"))
     assert torch.equal(data.test.labels, sample.test.labels[rows])
 
 
@@ -163,5 +163,5 @@ def test_one_part_gives_a_test_split_with_every_class_and_no_training_example(tm
     assert data.test.labels.bincount().tolist() == [2] * 200
     assert sorted([*data.train.stored[:, 0].tolist(), *data.test.stored[:, 0].tolist()]) == list(range(2000))
     model = geoviz.load_model(geoviz.train(data=path, arch="mlp-small", epochs=1).id)
-    assert fitted(model, load_dataset(path)).test.fingerprint == data.test.fingerprint
+    assert match_data(model, load_dataset(path)).test.fingerprint == data.test.fingerprint
     assert len(geoviz.load_dataset(path, whole=True).test) == 2000

@@ -15,8 +15,8 @@ from geoviz.distributional.critic import Critic, diffused, generator_estimate
 from geoviz.distributional.head import WdcSettings, class_targets
 from geoviz.errors import UserError
 from geoviz.lessons import distributional
-from geoviz.models.architectures import ARCHITECTURES
 from geoviz.models.classifier import Classifier, ModelCard
+from geoviz.models.networks.architectures import ARCHITECTURES
 from geoviz.theory.transport import _power
 from tests.helpers import assert_close, small, tensor
 from tests.training.test_trainer import prepared, trained

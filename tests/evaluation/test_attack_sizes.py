@@ -10,7 +10,6 @@ from torch import nn
 
 import geoviz
 from geoviz.data.dataset import InputSpec
-from geoviz.evaluation.attacks.settings import AttackSettings
 from geoviz.smoothing.settings import CertifySettings
 from tests.helpers import Function, half_space
 
@@ -83,7 +82,6 @@ def test_the_default_eps_follows_the_images(channels, norm, eps):
     result = geoviz.attack(half_space(torch.ones(channels * 64)), images, [1, 1], attack="fgsm", norm=norm)
     change = (result.adversarial - images)[0].norm(2 if norm == "l2" else math.inf)
     assert result.settings.eps == result.summary()["eps"] == eps == pytest.approx(float(change), rel=1e-4)
-    assert AttackSettings(norm=norm, eps=0).for_inputs(InputSpec.of(images)).eps == 0
 
 
 @pytest.mark.parametrize(

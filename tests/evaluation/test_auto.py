@@ -5,9 +5,10 @@ import torch
 from torch import nn
 
 import geoviz
-from geoviz.evaluation.attacks.attacker import Attacker
-from geoviz.evaluation.attacks.curves import QUICK, attack_curve
-from geoviz.evaluation.corruptions import CORRUPTIONS, corrupted
+from geoviz.data.dataset import Dataset, Split
+from geoviz.evaluation.everyday_damage import CORRUPTIONS, corrupted
+from geoviz.library.opening import Subject
+from geoviz.measures.attack_curve import AttackCurve, AttackCurves
 from geoviz.steps import finish
 from tests.helpers import Function
 
@@ -56,7 +57,7 @@ def test_auto_is_not_fooled(sample, disguise):
 @pytest.mark.parametrize("norm", ["l2", "linf"])
 def test_the_curve_is_a_linear_model_s_true_one(norm):
     model, x, y, distances = linear_problem(4, 100)
-    curve = finish(attack_curve(Attacker(model, x, y), norm, QUICK))
+    curve = curve_of(model, x, y, norm)
     assert curve.accuracy["auto"] == pytest.approx(
         [float((distances[norm] > e).float().mean()) for e in curve.eps], abs=0.011
     )
@@ -70,7 +71,7 @@ def test_the_curve_is_a_linear_model_s_true_one(norm):
 
 def test_masked_gradients_are_noticed():
     model, x, y, _ = linear_problem(4, 30)
-    curve = finish(attack_curve(Attacker(Function(DISGUISES["no gradient"], model), x, y), "linf", QUICK))
+    curve = curve_of(Function(DISGUISES["no gradient"], model), x, y, "linf")
     assert curve.masked and curve.accuracy["auto"][-1] < 0.9
 
 
@@ -89,3 +90,8 @@ def test_damage_grows_with_severity(sample, name):
     mild, strong = (corrupted(images, name, severity, torch.Generator().manual_seed(0)) for severity in (1, 5))
     assert 0 < (mild - images).abs().mean() < (strong - images).abs().mean() and strong.min() >= 0 and strong.max() <= 1
     assert corrupted(torch.rand(2, 3, 9, 12), name, 3, torch.Generator()).shape == (2, 3, 9, 12)
+
+
+def curve_of(model, x, y, norm):
+    data = Dataset("digits", "Digits", tuple("0123456789"), Split(x, y), Split(x, y))
+    return AttackCurve.of(finish(AttackCurves(norm=norm).compute(None, Subject("model", None, model, data))))

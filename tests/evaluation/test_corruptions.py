@@ -7,7 +7,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 from torchvision.transforms.v2 import functional
 
-from geoviz.evaluation.corruptions import corrupted
+from geoviz.evaluation.everyday_damage import corrupted
 
 
 def damaged(images, name, severity=5):

@@ -9,8 +9,8 @@ from scipy.stats import ks_2samp
 import geoviz
 from geoviz.data.dataset import InputSpec
 from geoviz.errors import UserError
-from geoviz.evaluation.perturbations import SUITES, Perturbation, suite_for
-from geoviz.evaluation.perturbed import perturbed_hits
+from geoviz.evaluation.benchmark_accuracy import perturbed_hits
+from geoviz.evaluation.deepwdc_suites import SUITES, Perturbation, suite_for
 from geoviz.models.classifier import Classifier, ModelCard
 from geoviz.store.files import write_tensors
 from tests.cli.test_cli import run

@@ -5,7 +5,7 @@ import geoviz
 from geoviz.data.dataset import InputSpec
 from geoviz.errors import UserError
 from geoviz.evaluation.accuracy import accuracy
-from geoviz.library.model_files import runs_with_models
+from geoviz.library.model_files import jobs_with_models
 from geoviz.library.runs import Run
 from geoviz.models.classifier import Classifier, ModelCard
 from geoviz.paths import ASSETS
@@ -44,7 +44,7 @@ def test_a_convolutional_network_refuses_points():
 def test_the_gallery_is_small_and_its_accuracies_are_real(store, larger_data):
     assert sum(path.stat().st_size for path in ASSETS.rglob("*")) < 25e6
     test = geoviz.load_dataset(larger_data("mnist")).test
-    for job in runs_with_models(store):
+    for job in jobs_with_models(store):
         model = geoviz.load_model(job.id)
         assert accuracy(
             model, test if model.card.data == "mnist" else geoviz.load_dataset(model.card.data).test

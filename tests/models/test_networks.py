@@ -4,9 +4,9 @@ from torch.nn import functional as F
 
 from geoviz.data.dataset import InputSpec
 from geoviz.data.loading import load_dataset
-from geoviz.evaluation.perturbations import Perturbation
-from geoviz.models import clouds
+from geoviz.evaluation.deepwdc_suites import Perturbation
 from geoviz.models.classifier import Classifier, ModelCard
+from geoviz.models.networks import clouds
 from geoviz.steps import finish
 from geoviz.transport.fitting import EmbeddingSettings, fit_vae
 from tests.helpers import small

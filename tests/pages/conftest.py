@@ -11,7 +11,6 @@ from geoviz.paths import UI_ROOT
 def open_page(monkeypatch):
     """Opens a page with these URL parameters. No worker starts: a test runs the queue itself."""
     monkeypatch.setattr("geoviz.jobs.worker.ensure_worker", lambda store: None)
-    monkeypatch.setattr("app.widgets.job_controls.ensure_worker", lambda store: None)
 
     def opened(name, **query):
         app = AppTest.from_file(UI_ROOT / "app" / "main.py", default_timeout=120).run()

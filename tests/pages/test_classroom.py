@@ -8,7 +8,7 @@ from app.server import visitor
 from app.server.gate import VISITOR_COOKIE, Gate
 from geoviz.errors import UserError
 from geoviz.jobs.worker import serve
-from geoviz.library.runs import create_run
+from geoviz.library.runs import Run
 from geoviz.paths import CLASSROOM_VARIABLE
 from geoviz.store import Store
 from geoviz.training.config import TrainConfig
@@ -67,9 +67,9 @@ def test_visitors_share_a_worker_and_its_queue_is_bounded(store, monkeypatch):
     config = TrainConfig(arch="mlp-small", epochs=1, train_limit=20)
     for own, count, cause in ((first, 8, "You have 8 jobs"), (second, 1, "9 jobs are waiting")):
         for _ in range(count):
-            own.enqueue(create_run(own, config))
+            own.enqueue(Run.create(own, config))
         with pytest.raises(UserError, match=cause):
-            own.enqueue(create_run(own, config))
+            own.enqueue(Run.create(own, config))
     serve(store, idle_seconds=0.1)
     assert [sum(job.status().done for job in own.jobs("runs")) for own in (first, second, store)] == [8, 1, 0]
 

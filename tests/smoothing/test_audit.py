@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 import geoviz
-from geoviz.models.borrowing import evaluating
+from geoviz.models.calling import evaluating
 from geoviz.models.precision import arithmetic
 from geoviz.smoothing import sampler
 from geoviz.smoothing.certificate import Certificate

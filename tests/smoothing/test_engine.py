@@ -9,7 +9,7 @@ from torch import nn
 
 import geoviz
 from geoviz.errors import UserError
-from geoviz.models.graph import compiling, winograd
+from geoviz.graph import compiling, winograd
 from geoviz.smoothing.certificate import Certificate
 from geoviz.smoothing.certification import Certification
 from geoviz.smoothing.sampler import Sampler

@@ -67,7 +67,7 @@ def test_the_queue_keeps_order_and_takes_a_job_once(store):
 
 def test_creating_a_job_twice_keeps_the_first(store):
     store.create("runs", "a", Config(value=1))
-    assert store.create("runs", "a", Config(value=2)).config() == {"value": 1}
+    assert store.create("runs", "a", Config(value=2)).read("config", Config).value == 1
     assert [job.id for job in store.jobs("runs")] == ["a"]
 
 

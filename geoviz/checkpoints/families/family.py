@@ -7,7 +7,7 @@ from torch import nn
 
 from geoviz.checkpoints.units import Unit, Weights
 from geoviz.models.blueprint import ACTIVATIONS, Layer, Layers
-from geoviz.models.cores import CoreSpec
+from geoviz.models.library_networks import CoreSpec
 
 Options = dict[str, float]  # Each option's cost: 0 is usual, 1 is seen often, 3 is rare.
 Picks = Mapping[str, str]

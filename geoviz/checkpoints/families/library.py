@@ -13,7 +13,7 @@ from geoviz.checkpoints.units import Weights, shared_prefix
 from geoviz.data.dataset import Dataset
 from geoviz.errors import UserError
 from geoviz.models.blueprint import Layer, Layers
-from geoviz.models.cores import CoreSpec, OnnxNetwork, build_core, torchvision_skeleton
+from geoviz.models.library_networks import CoreSpec, OnnxNetwork, build_core, torchvision_skeleton
 
 _CORE = (Layer("core"),)
 _WITH_SIDE_HEADS = ("googlenet", "inception_v3")

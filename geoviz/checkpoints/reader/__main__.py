@@ -12,7 +12,7 @@ from typing import Any
 from safetensors import SafetensorError
 from safetensors.numpy import save_file
 
-from geoviz.checkpoints.contents import MAX_BYTES, REFUSED, SAVE_WEIGHTS, Contents, WeightSet
+from geoviz.checkpoints.contents import MAX_BYTES, REFUSED, SAVE_WEIGHTS, CheckpointContents, WeightSet
 from geoviz.checkpoints.reader import containers
 from geoviz.checkpoints.reader.formats import HEAD_BYTES, format_of
 from geoviz.checkpoints.reader.limits import limit_resources
@@ -20,7 +20,7 @@ from geoviz.checkpoints.reader.state_dicts import Found, state_dicts
 from geoviz.checkpoints.reading import cannot_open, cannot_write, external_weights
 from geoviz.errors import UserError, is_out_of_memory
 
-Reading = tuple[Contents, dict[str, Any]]
+Reading = tuple[CheckpointContents, dict[str, Any]]
 SetMemoryCap = Callable[[int], None]
 _MOST_SETS = 4
 _MOST_TENSORS = 20_000
@@ -57,7 +57,7 @@ def read(path: Path, cap_memory: SetMemoryCap) -> Reading:
         }
         if len(references) > _MOST_TENSORS or sum(ref.size for ref in references.values()) > MAX_BYTES // 2:
             raise UserError("The file describes far more data than it holds, or than geoviz takes. Save it again.")
-        return Contents(format=title, sets=sets), {name: ref.values() for name, ref in references.items()}
+        return CheckpointContents(format=title, sets=sets), {name: ref.values() for name, ref in references.items()}
 
 
 def _read_onnx(source: Path | tuple[zipfile.ZipFile, str], size: int, cap_memory: SetMemoryCap) -> Reading:
@@ -66,7 +66,7 @@ def _read_onnx(source: Path | tuple[zipfile.ZipFile, str], size: int, cap_memory
     from geoviz.checkpoints.reader.onnx_graph import checked_graph
 
     graph, info = checked_graph(model_in_file(source) if isinstance(source, Path) else model_in_zip(*source))
-    return Contents(format="ONNX", onnx=info), {"onnx": graph.numpy()}
+    return CheckpointContents(format="ONNX", onnx=info), {"onnx": graph.numpy()}
 
 
 def _weight_set(found: Found, ordered: bool) -> WeightSet:

@@ -8,7 +8,7 @@ import onnx
 from geoviz.checkpoints.contents import MAX_BYTES
 from geoviz.checkpoints.reading import external_weights
 from geoviz.errors import UserError
-from geoviz.models.onnx_safety import is_external, tensors_in
+from geoviz.models.onnx_runner.safety import is_external, tensors_in
 
 _JOIN = 'If you trust the file, you can also join its parts: `onnx.save(onnx.load("FILE"), "whole.onnx")`'
 

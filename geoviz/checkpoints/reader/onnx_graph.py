@@ -16,9 +16,9 @@ from torch import Tensor
 from geoviz.checkpoints.contents import OnnxInfo
 from geoviz.checkpoints.reader.onnx_reference import agree, compare_step
 from geoviz.errors import UserError
-from geoviz.models.cores import OnnxNetwork
+from geoviz.models.library_networks import OnnxNetwork
 from geoviz.models.onnx_runner.program import OperatorError, Program, opset_of
-from geoviz.models.onnx_safety import refuse_the_unsafe
+from geoviz.models.onnx_runner.safety import refuse_the_unsafe
 
 Shape = tuple[int | None, ...]
 _MAX_VALUES = 2**28  # in one layer, for one input

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from geoviz.data.dataset import Dataset, Split
-from geoviz.data.files.classes import classes_of
+from geoviz.data.files.class_labels import classes_of
 from geoviz.errors import UserError
 
 MAX_BYTES = 4 * 2**30

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from geoviz.data.files.delimited import Grid
 from geoviz.data.files.numerals import is_number, is_whole
-from geoviz.data.files.wording import counted, listed
 from geoviz.errors import UserError
+from geoviz.wording import counted, listed
 
 LABEL = re.compile(r"labels?|class(es)?|target|digit|category")
 _LIKELY_LABEL = re.compile(r"group|cluster|species|outcome|(class|label)[ _]?(id|name)")

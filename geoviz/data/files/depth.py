@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoviz.data.files.arrays import ROUNDED_ONE
-from geoviz.data.files.wording import counted, listed
 from geoviz.errors import UserError
+from geoviz.wording import counted, listed
 
 _USUAL_WHITES = [2**bits - 1 for bits in (8, 10, 12, 14, 16)]
 _DARK = 1 / 16  # of white

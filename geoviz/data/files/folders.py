@@ -7,12 +7,11 @@ import numpy as np
 
 from geoviz.data.files import images, shapes
 from geoviz.data.files.arrays import Arrays
-from geoviz.data.files.classes import classes_of
+from geoviz.data.files.class_labels import classes_of
 from geoviz.data.files.layout import examples_in_parts
 from geoviz.data.files.listing import File, Listing, listing_of
-from geoviz.data.files.wording import counted, listed
 from geoviz.errors import UserError
-
+from geoviz.wording import counted, listed
 
 
 def read_folder(path: Path) -> Arrays:
@@ -33,7 +32,9 @@ def read_folder(path: Path) -> Arrays:
         files = [[example.file for example in part] for part in parts]
         inputs, reading_notes = _clouds(files) if meshes else _images(files)
     names = [np.array([str(file.path) for file in part]) for part in files]
-    return Arrays(list(zip(inputs, labels, strict=True)), notes + reading_notes, labelled_by="folders", file_names=names)
+    return Arrays(
+        list(zip(inputs, labels, strict=True)), notes + reading_notes, labelled_by="folders", file_names=names
+    )
 
 
 def _with_suffix(files: list[File], suffixes: tuple[str, ...]) -> list[File]:

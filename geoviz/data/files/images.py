@@ -16,8 +16,8 @@ from torch import Tensor
 from geoviz.data.files import depth
 from geoviz.data.files.arrays import check_size
 from geoviz.data.files.listing import File
-from geoviz.data.files.wording import counted, listed
 from geoviz.errors import UserError
+from geoviz.wording import counted, listed
 
 LARGEST_SIDE = 224
 # Not every format that Pillow knows: some, such as EPS, are programs. TGA has no signature, so it is tried last.

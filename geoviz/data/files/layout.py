@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from geoviz.data.files.listing import File
 from geoviz.data.files.parts import ROLES, TRAIN, chosen_parts
-from geoviz.data.files.wording import counted, listed
 from geoviz.errors import UserError
+from geoviz.wording import counted, listed
 
 Folders = tuple[str, ...]  # from the outermost to the one that holds a file
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from geoviz.data.files.arrays import Arrays, check_size
 from geoviz.data.files.parts import ROLES, TEST, TRAIN, chosen_parts
-from geoviz.data.files.wording import counted, listed
 from geoviz.errors import UserError
+from geoviz.wording import counted, listed
 
 _CONTENTS = {"x": "x", "images": "x", "data": "x", "y": "y", "labels": "y", "targets": "y"}
 _UNNAMED = ""  # the role of a plain x and y

@@ -1,6 +1,6 @@
 """Which of a file's parts is trained on, and which is the test set."""
 
-from geoviz.data.files.wording import counted
+from geoviz.wording import counted
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 ROLES = {

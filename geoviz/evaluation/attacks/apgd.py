@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from geoviz.evaluation.attacks.batch import Batch
+from geoviz.evaluation.attacks.batch import AttackBatch
 from geoviz.evaluation.attacks.losses import input_gradient, log_odds, margin, targeted_ratio
 from geoviz.evaluation.attacks.threat import per_row
 
@@ -14,7 +14,7 @@ _NEAR_MISS = 0.1  # of the clean margin
 
 
 @torch.no_grad()
-def apgd(batch: Batch, steps: int, rivals: Sequence[int | None], retries: Sequence[int | None] = ()) -> Tensor:
+def apgd(batch: AttackBatch, steps: int, rivals: Sequence[int | None], retries: Sequence[int | None] = ()) -> Tensor:
     """A run for each rival: None climbs the cross-entropy, and k the DLR loss towards the k-th other class.
 
     `retries` are further runs, for the inputs that those nearly broke.
@@ -25,7 +25,7 @@ def apgd(batch: Batch, steps: int, rivals: Sequence[int | None], retries: Sequen
     return batch.result(_runs(batch, steps, retries, *batch.drop(far, found, clean, nearest))[0])
 
 
-def _runs(batch: Batch, steps: int, rivals: Sequence[int | None], *state: Tensor) -> tuple[Tensor, ...]:
+def _runs(batch: AttackBatch, steps: int, rivals: Sequence[int | None], *state: Tensor) -> tuple[Tensor, ...]:
     """A small batch makes several runs at once, since it costs hardly less than a full one."""
     found, clean, nearest = state
     while batch and rivals:
@@ -45,7 +45,7 @@ def _loss(logits: Tensor, labels: Tensor, targets: Tensor) -> Tensor:
     return torch.where(targets < 0, log_odds(logits, labels), targeted_ratio(logits, labels, targets.clamp(min=0)))
 
 
-def _run(batch: Batch, steps: int, targets: Tensor) -> Tensor:
+def _run(batch: AttackBatch, steps: int, targets: Tensor) -> Tensor:
     reviews = _reviews(steps)
     current = previous = best = batch.random_start()
     best_gradient = torch.zeros_like(current)

@@ -12,20 +12,20 @@ from torch import Tensor, nn
 from geoviz.data.dataset import as_float, evenly_spaced
 from geoviz.devices import seeded_generator
 from geoviz.evaluation.attacks.apgd import apgd
-from geoviz.evaluation.attacks.batch import FLOAT32_ROUNDING, Batch
+from geoviz.evaluation.attacks.batch import FLOAT32_ROUNDING, AttackBatch
 from geoviz.evaluation.attacks.pgd import pgd
 from geoviz.evaluation.attacks.square import square
 from geoviz.evaluation.attacks.surrogate import Surrogate
 from geoviz.evaluation.attacks.threat import Threat
-from geoviz.models import borrowing
+from geoviz.graph.threads import batch_threads
+from geoviz.models import calling
 from geoviz.models.adapter import adapted
-from geoviz.models.behaviour import examine
-from geoviz.models.graph.threads import batch_threads
+from geoviz.models.analysis.behaviour import examine
+from geoviz.models.analysis.randomness import RandomSources
 from geoviz.models.precision import arithmetic
-from geoviz.models.randomness import RandomSources
 from geoviz.steps import Progress, Steps
 
-Search = Callable[[Batch], Tensor]
+Search = Callable[[AttackBatch], Tensor]
 _WORTH_THREADS = 5e7  # multiplications in one pass
 _BATCH_VALUES = {"cpu": 1_000_000, "mps": 8_000_000, "cuda": 32_000_000}
 # Of a model with noise of its own: draws for each gradient, and for choosing among the examples found.
@@ -61,18 +61,18 @@ def noisy_auto_searches(steps: int, restarts: int) -> list[Search]:
 class Attacker:
     def __init__(self, model: nn.Module, images: Tensor, labels: Tensor, seed: int = 0) -> None:
         self.seed = seed
-        self._device = borrowing.device_of(model)
+        self._device = calling.device_of(model)
         self._batches_run = 0
         self._passes_seeded = 0
         self._sources = RandomSources(model)
         with self._sources.borrowed(), arithmetic("float32", self._device):
             self.model, images = adapted(model, images)
             self.classes, self.spec = self.model.classes, self.model.spec
-            borrowing.check_bounds(self.spec, images)
+            calling.check_bounds(self.spec, images)
             self.origins = as_float(images).to(self._device).clone()
-            self.labels = borrowing.checked_labels(labels, len(images), self.classes).to(self._device).clone()
+            self.labels = calling.checked_labels(labels, len(images), self.classes).to(self._device).clone()
             examples = self.origins[evenly_spaced(len(images), 4)]
-            with borrowing.evaluating(self.model):
+            with calling.evaluating(self.model):
                 behaviour = examine(self.model, self._sources, examples[[0, -1]])
                 self.surrogate = Surrogate(self.model, examples, rewrite=not behaviour.irregularity)
         self.noisy = behaviour.is_noisy
@@ -90,7 +90,7 @@ class Attacker:
     def _running(self) -> Iterator[None]:
         """In true float32: TF32's rounding would undo attacks that only just succeed."""
         draws = self._fresh_draws() if self._may_draw else nullcontext()
-        with draws, borrowing.evaluating(self.model), arithmetic("float32", self._device):
+        with draws, calling.evaluating(self.model), arithmetic("float32", self._device):
             yield
 
     @contextmanager
@@ -107,7 +107,7 @@ class Attacker:
         """The model's own answers. A model without noise of its own is asked once."""
         with self._running():
             passes = range(draws if self.noisy else 1)
-            answers = torch.stack([borrowing.top_class(borrowing.logits_of(self.model, inputs)) for _ in passes])
+            answers = torch.stack([calling.top_class(calling.logits_of(self.model, inputs)) for _ in passes])
         return Verdicts(answers.cpu().mode(dim=0).values.to(self._device), (answers == labels).float().mean(dim=0))
 
     def break_all(self, searches: list[Search], rows: Tensor, threat: Threat) -> Steps[tuple[Tensor, Tensor]]:
@@ -152,7 +152,9 @@ class Attacker:
         for rows, threat in parts:
             generator = seeded_generator(rows.device, self.seed, self._batches_run)
             origins, labels = self.origins[rows], self.labels[rows]
-            batches.append(Batch(forward, origins, labels, threat, generator, self._batch_size, rounding, self.noisy))
+            batches.append(
+                AttackBatch(forward, origins, labels, threat, generator, self._batch_size, rounding, self.noisy)
+            )
             self._batches_run += 1
         with self._running():
             if len(batches) == 1:

@@ -9,7 +9,7 @@ from geoviz.evaluation.attacks.threat import Threat
 FLOAT32_ROUNDING = 1e-4
 
 
-class Batch:
+class AttackBatch:
     def __init__(
         self,
         forward: Forward,
@@ -30,10 +30,12 @@ class Batch:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def repeated(self, times: int) -> "Batch":
+    def repeated(self, times: int) -> "AttackBatch":
         rows = torch.arange(len(self), device=self.origins.device).repeat(times)
         origins, labels, threat = self.origins[rows], self.labels[rows], self.threat[rows]
-        return Batch(self.forward, origins, labels, threat, self.generator, rounding=self.rounding, noisy=self.noisy)
+        return AttackBatch(
+            self.forward, origins, labels, threat, self.generator, rounding=self.rounding, noisy=self.noisy
+        )
 
     def random_start(self) -> Tensor:
         return self.threat.random_start(self.origins, self.generator)

@@ -20,8 +20,7 @@ from geoviz.evaluation.attacks.attacker import (
 from geoviz.evaluation.attacks.large_radii import other_class, radii_to_try
 from geoviz.evaluation.attacks.settings import AttackSettings
 from geoviz.evaluation.attacks.threat import Threat
-from geoviz.models import borrowing
-from geoviz.steps import Steps, finish
+from geoviz.steps import Steps
 
 _FINAL_DRAWS = 400
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from geoviz.data.dataset import InputSpec
-from geoviz.evaluation.attacks.batch import Batch
+from geoviz.evaluation.attacks.batch import AttackBatch
 from geoviz.evaluation.attacks.threat import Norm
 
 _LARGEST_RADIUS = 1e18  # Its square still fits in float32.
@@ -25,7 +25,7 @@ def radii_to_try(norm: Norm, eps: float, spec: InputSpec, inputs: Tensor) -> tup
     return radii, True
 
 
-def other_class(batch: Batch, inputs: Tensor, answers: Tensor) -> Tensor:
+def other_class(batch: AttackBatch, inputs: Tensor, answers: Tensor) -> Tensor:
     """For each row, one of these inputs that the model puts in another class, if there is one."""
     unlike_first = (answers != answers[0]).int().argmax()
     return inputs[torch.where(batch.labels == answers[0], unlike_first, 0)]

@@ -7,12 +7,12 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from geoviz.evaluation.attacks.batch import Batch
+from geoviz.evaluation.attacks.batch import AttackBatch
 from geoviz.evaluation.attacks.losses import clearly_wrong, input_gradient, margin
 from geoviz.evaluation.attacks.threat import per_row
 
 
-def minimum_norm(batch: Batch, steps: int) -> Tensor:
+def minimum_norm(batch: AttackBatch, steps: int) -> Tensor:
     """The ball shrinks while its point is adversarial and grows while it isn't. An unbroken input stays as it was."""
     origins, threat = batch.origins, batch.threat
     current, best = origins, origins

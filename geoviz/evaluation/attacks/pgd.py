@@ -4,7 +4,7 @@ from functools import partial
 
 from torch import Tensor
 
-from geoviz.evaluation.attacks.batch import Batch
+from geoviz.evaluation.attacks.batch import AttackBatch
 from geoviz.evaluation.attacks.losses import Forward, input_gradient, log_odds
 from geoviz.evaluation.attacks.threat import Threat
 
@@ -22,7 +22,7 @@ def ascend(
     return current
 
 
-def pgd(batch: Batch, steps: int, random_start: bool = False) -> Tensor:
+def pgd(batch: AttackBatch, steps: int, random_start: bool = False) -> Tensor:
     """One step from the input itself is FGSM."""
     current = batch.random_start() if random_start else batch.origins
     for _ in range(steps):

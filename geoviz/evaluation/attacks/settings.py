@@ -1,12 +1,11 @@
 """An attack's options."""
 
 import sys
-from typing import Literal, Self
+from typing import Literal
 
 from pydantic import Field, field_validator
 
 from geoviz.data.dataset import InputSpec
-from geoviz.evaluation.attacks.threat import Norm
 from geoviz.models.pixel_units import linf_note
 from geoviz.settings import Seed, Settings
 

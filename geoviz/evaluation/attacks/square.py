@@ -6,7 +6,7 @@ import math
 import torch
 from torch import Tensor
 
-from geoviz.evaluation.attacks.batch import Batch
+from geoviz.evaluation.attacks.batch import AttackBatch
 from geoviz.evaluation.attacks.losses import margin
 from geoviz.evaluation.attacks.threat import per_row
 
@@ -15,7 +15,7 @@ _PROGRESS_DUE = {400: 0.25, 1000: 0.5, 2500: 0.75}  # An input that has come les
 
 
 @torch.no_grad()
-def square(batch: Batch, queries: int) -> Tensor:
+def square(batch: AttackBatch, queries: int) -> Tensor:
     origins = batch.origins
     shape = origins.shape[1:] if origins.dim() == 4 else (origins[0].numel(), 1, 1)
     stripes = _signs((len(batch), shape[0], 1, shape[2]), batch).expand(-1, *shape).reshape(origins.shape)
@@ -43,7 +43,7 @@ def square(batch: Batch, queries: int) -> Tensor:
     return batch.result(current)
 
 
-def _proposal(change: Tensor, share: float, batch: Batch) -> Tensor:
+def _proposal(change: Tensor, share: float, batch: AttackBatch) -> Tensor:
     eps = batch.threat.radius(change)
     signs = _signs((*change.shape[:2], 1, 1), batch)
     window = _window(change, share, batch)
@@ -56,7 +56,7 @@ def _proposal(change: Tensor, share: float, batch: Batch) -> Tensor:
     return rest + freed * direction(direction(window * signs) + direction(change * (window > 0)))
 
 
-def _window(like: Tensor, share: float, batch: Batch) -> Tensor:
+def _window(like: Tensor, share: float, batch: AttackBatch) -> Tensor:
     """A bump over a random square of each row, and 0 outside it. For vectors, a random share of the entries."""
     rows, _, height, width = like.shape
     if height == width == 1:
@@ -70,5 +70,5 @@ def _window(like: Tensor, share: float, batch: Batch) -> Tensor:
     return profiles[0][:, None, :, None] * profiles[1][:, None, None, :]
 
 
-def _signs(shape: tuple[int, ...], batch: Batch) -> Tensor:
+def _signs(shape: tuple[int, ...], batch: AttackBatch) -> Tensor:
     return torch.randint(2, shape, generator=batch.generator, device=batch.origins.device) * 2.0 - 1

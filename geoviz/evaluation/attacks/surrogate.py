@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from geoviz.evaluation.attacks.losses import Forward, input_gradient, log_odds
-from geoviz.models.graph.checking import agrees
-from geoviz.models.graph.compiling import use_winograd
-from geoviz.models.graph.program import Program
-from geoviz.models.graph.recording import record
-from geoviz.models.graph.rewriting import simplified
+from geoviz.graph.checking import agrees
+from geoviz.graph.compiling import use_winograd
+from geoviz.graph.program import Program
+from geoviz.graph.recording import record
+from geoviz.graph.rewriting import simplified
 
 _SQUASHING = {"softmax", "log_softmax", "sigmoid", "exp", "special_softmax", "special_log_softmax"}
 _ROUNDING = {"round", "floor", "ceil", "trunc"}

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from geoviz.errors import is_out_of_memory
 from geoviz.models.onnx_runner.operators import OPERATORS, TENSOR_INPUTS
-from geoviz.models.onnx_safety import refuse_the_unsafe
+from geoviz.models.onnx_runner.safety import refuse_the_unsafe
 
 # These bear only on training, on rounding, or on outputs that we don't compute.
 _IDLE_ATTRIBUTES = {

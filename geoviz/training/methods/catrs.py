@@ -5,7 +5,7 @@ from torch import Tensor
 from geoviz.data.dataset import InputSpec
 from geoviz.evaluation.attacks.losses import input_gradient
 from geoviz.evaluation.attacks.threat import Threat
-from geoviz.models.borrowing import evaluating
+from geoviz.models.calling import evaluating
 from geoviz.smoothing.sampler import Sampler
 from geoviz.smoothing.settings import SmoothingSettings
 from geoviz.steps import Progress, Steps

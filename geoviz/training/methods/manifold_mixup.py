@@ -2,7 +2,7 @@ from collections.abc import Callable
 
 from torch import Tensor, nn
 
-from geoviz.models.architectures import ARCHITECTURES
+from geoviz.models.networks.architectures import ARCHITECTURES
 from geoviz.settings import Settings
 from geoviz.training.methods.method import Batch
 from geoviz.training.methods.mixing import Mixer, alpha_field, interpolated, mixed

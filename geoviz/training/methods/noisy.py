@@ -9,7 +9,7 @@ from torch import Tensor
 
 from geoviz.evaluation.attacks.pgd import ascend
 from geoviz.evaluation.attacks.threat import Threat
-from geoviz.models.borrowing import evaluating
+from geoviz.models.calling import evaluating
 from geoviz.settings import Settings
 from geoviz.training.methods.method import Base, Batch
 

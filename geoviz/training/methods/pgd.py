@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from geoviz.evaluation.attacks.pgd import ascend
 from geoviz.evaluation.attacks.threat import Norm, Threat
-from geoviz.models.borrowing import evaluating
+from geoviz.models.calling import evaluating
 from geoviz.settings import Settings
 from geoviz.training.methods.method import Base, Batch
 from geoviz.training.methods.noisy import steps_field
@@ -22,6 +22,7 @@ class PGDOptions(Settings):
         None, ge=0, le=1000, title="Attack ε", description="Its size; by default 2 (l2) or 0.1 (linf)."
     )
     steps: int = steps_field(4)
+
 
 _TRAINING_EPS = {"l2": 2.0, "linf": 0.1}  # on any data, since a stored run's settings must keep their meaning
 

@@ -1,0 +1,61 @@
+"""Handing a graph's layers to faster kernels. Ours takes half a second to load, and longer to make."""
+
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING
+
+import torch
+
+from geoviz.graph.ops import Conv, Dense, WideDense
+from geoviz.graph.program import Graph, Node
+
+if TYPE_CHECKING:
+    from geoviz.graph.winograd import WinogradConv
+
+_FEWEST_CHANNELS, _SMALLEST_SIDE = 16, 4
+_MOST_CHANNEL_PAIRS = 256 * 256  # The transformed weights take four times the memory.
+_WIDE_DENSE = range(40_000, 10_000_000)  # weights: enough to repay converting the rows, and few enough to copy
+
+
+@cache
+def load_kernel() -> "type[WinogradConv] | None":
+    """None where it can't be had, for whatever reason: torch's own convolutions then do the work."""
+    with suppress(Exception):
+        from geoviz.graph.winograd import WinogradConv
+
+        return WinogradConv
+    return None
+
+
+def kernel_is_loaded() -> bool:
+    return load_kernel.cache_info().currsize > 0
+
+
+def use_winograd(graph: Graph) -> None:
+    """Changes the nodes that gain."""
+    for node in graph.nodes[1:]:
+        if not isinstance(conv := node.op, Conv) or (padding := _padding_if_it_gains(conv, node)) is None:
+            continue
+        if compiled := load_kernel():
+            node.op = compiled(conv.weight, conv.bias, padding)
+
+
+def use_wide_dense(graph: Graph) -> None:
+    if torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return
+    for node in graph.nodes[1:]:
+        if isinstance(dense := node.op, Dense) and dense.weight.is_cpu and dense.weight.numel() in _WIDE_DENSE:
+            node.op = WideDense(dense)
+
+
+def _padding_if_it_gains(conv: Conv, node: Node) -> int | None:
+    outputs, inputs, *sides = conv.weight.shape
+    stride, _, dilation, groups = conv.geometry
+    plain = groups == 1 and all((torch.tensor(each) == 1).all() for each in (stride, dilation))
+    if not (plain and sides in ([3, 3], [5, 5]) and conv.weight.is_cpu and conv.weight.dtype == torch.float32):
+        return None
+    added = {
+        after - before + sides[0] - 1 for before, after in zip(node.inputs[0].shape[1:], node.shape[1:], strict=True)
+    }
+    wide = min(inputs, outputs) >= _FEWEST_CHANNELS and inputs * outputs <= _MOST_CHANNEL_PAIRS
+    return added.pop() // 2 if wide and len(added) == 1 and min(node.shape[1:]) >= _SMALLEST_SIDE else None

@@ -1,0 +1,121 @@
+"""The operations of a recorded graph. Each passes NaN on, as the operation that it stands for does."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+@dataclass(frozen=True, eq=False)
+class Conv:
+    weight: Tensor
+    bias: Tensor | None
+    geometry: tuple[Any, Any, Any, int]  # stride, padding, dilation, groups
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return F.conv2d(x, self.weight, self.bias, *self.geometry)
+
+
+@dataclass(frozen=True, eq=False)
+class Dense:
+    weight: Tensor
+    bias: Tensor | None
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return F.linear(x, self.weight, self.bias)
+
+
+class WideDense:
+    """`Dense` through oneDNN, with no gradient. torch's BLAS leaves AVX-512 unused on AMD's processors."""
+
+    def __init__(self, dense: Dense) -> None:
+        self.weight = dense.weight.to_mkldnn()
+        self.bias = None if dense.bias is None else dense.bias.to_mkldnn()
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return F.linear(x.to_mkldnn(), self.weight, self.bias).to_dense()
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """A factor and an offset for each channel: batch norm in eval mode, or input normalisation."""
+
+    factor: Tensor
+    offset: Tensor
+
+    def __call__(self, x: Tensor) -> Tensor:
+        shape = (-1,) + (1,) * (x.dim() - 2)
+        return torch.addcmul(self.offset.view(shape), x, self.factor.view(shape))
+
+
+@dataclass(frozen=True)
+class Relu:
+    in_place: bool = False
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return x.relu_() if self.in_place else x.relu()
+
+
+@dataclass(frozen=True)
+class Add:
+    in_place: bool = False
+
+    def __call__(self, x: Tensor, y: Tensor) -> Tensor:
+        return x.add_(y) if self.in_place else x + y
+
+
+@dataclass(frozen=True)
+class TilePool:
+    """Max pooling over square windows that don't overlap."""
+
+    side: int
+
+    def __call__(self, x: Tensor) -> Tensor:
+        if x.requires_grad or self.side != 2:
+            return F.max_pool2d(x, self.side)
+        # With no gradient to route, there is no need for the indices that max_pool2d always finds.
+        height, width = x.shape[2] // 2 * 2, x.shape[3] // 2 * 2
+        rows = torch.maximum(x[:, :, 0:height:2], x[:, :, 1:height:2])
+        return torch.maximum(rows[..., 0:width:2], rows[..., 1:width:2])
+
+
+@dataclass(frozen=True)
+class Reshape:
+    shape: tuple[int, ...]  # of one row
+    channels_last: bool = False  # Flatten in the order that memory already has.
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return (x.permute(0, 2, 3, 1) if self.channels_last else x).reshape(-1, *self.shape)
+
+
+@dataclass(frozen=True)
+class Placeholder:
+    """Stands for one of a node's inputs among the arguments of a `Call`."""
+
+    index: int
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """Any other function, called as it was recorded."""
+
+    function: Callable[..., Tensor]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        args, kwargs = map_leaves(
+            lambda x: inputs[x.index] if isinstance(x, Placeholder) else x, (self.args, self.kwargs)
+        )
+        return self.function(*args, **kwargs)
+
+
+def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
+    if type(value) in (tuple, list):
+        return type(value)(map_leaves(function, item) for item in value)
+    if isinstance(value, dict):
+        return {key: map_leaves(function, item) for key, item in value.items()}
+    return function(value)

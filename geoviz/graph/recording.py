@@ -1,0 +1,107 @@
+"""RecordedPass one forward pass.
+
+A function mode sees hooks, modules and functions alike, starts in milliseconds and, unlike torch.fx's tracer, patches
+nothing that other threads use.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from geoviz.graph.known_ops import known_op
+from geoviz.graph.ops import Call, Placeholder, map_leaves
+from geoviz.graph.program import Graph, Node
+
+# Questions about a tensor whose answers don't depend on its values.
+_METADATA = {"__get__", "__len__", "size", "dim", "ndimension", "numel", "is_floating_point", "is_contiguous"}
+
+
+@dataclass(frozen=True)
+class RecordedPass:
+    graph: Graph | None  # None if the pass isn't a fixed sequence of tensor operations
+    widest_row: int  # the most values that one input ever takes up
+    multiplications: int  # for one input, in its convolutions and matrix products
+
+
+def record(model: Callable[[Tensor], Tensor], example: Tensor) -> RecordedPass:
+    """The model must be in eval mode. What is recorded must still be checked against it."""
+    with torch.inference_mode(False), torch.no_grad():
+        example = example.clone()
+        recorder = _Recorder(example)
+        with recorder:
+            output = model(example)
+        last = recorder.node_of(output)
+    graph = Graph(recorder.nodes[: recorder.nodes.index(last) + 1]).pruned() if last and recorder.faithful else None
+    return RecordedPass(graph, max(1, recorder.largest // len(example)), recorder.work // len(example))
+
+
+class _Recorder(TorchFunctionMode):
+    def __init__(self, example: Tensor) -> None:
+        super().__init__()
+        self.nodes: list[Node] = []
+        self.faithful = True
+        self.largest = 0  # values in one tensor
+        self.work = 0  # multiplications
+        # Holding each tensor keeps its id from being reused.
+        self._known: dict[int, tuple[Tensor, int, Node]] = {}
+        self._remember(example, Node(nn.Identity(), [], tuple(example.shape[1:])))
+
+    def _remember(self, tensor: Tensor, node: Node) -> None:
+        self.nodes.append(node)
+        self._known[id(tensor)] = tensor, tensor._version, node
+        self.largest = max(self.largest, tensor.numel())
+
+    def node_of(self, tensor: Tensor) -> Node | None:
+        if id(tensor) not in self._known:
+            return None
+        _, version, node = self._known[id(tensor)]
+        # A change made through a view of this tensor is not in the graph.
+        self.faithful &= version == tensor._version
+        return node
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        variables: list[Tensor] = []
+        sources: list[Node] = []
+
+        def slot(value: Any) -> Any:
+            if not isinstance(value, Tensor):
+                return value
+            if (node := self.node_of(value)) is None:
+                return value.detach()
+            variables.append(value)
+            sources.append(node)
+            return Placeholder(len(sources) - 1)
+
+        slotted_args, slotted_kwargs = map_leaves(slot, (args, kwargs or {}))
+        result = function(*args, **(kwargs or {}))
+        name = getattr(function, "__name__", "")
+        if not variables or (name in _METADATA and not isinstance(result, Tensor)):
+            return result
+        if name in ("conv2d", "linear", "matmul") and len(args) > 1:
+            self.work += result.numel() * (args[0].shape[-1] if name == "matmul" else args[1][0].numel())
+        # What is done through `.data` leaves no trace on the tensor's version.
+        self.faithful &= getattr(getattr(function, "__self__", None), "__name__", "") != "data"
+        if not isinstance(result, Tensor):
+            self.faithful = False  # Values escaped to Python, where they may steer the pass.
+            return result
+        if "dropout" in name and result is variables[0] and not slotted_kwargs.get("training", False):
+            return result
+        # The graph never changes a tensor in place: the changed tensor just stands for a new node from here on.
+        if name.endswith("_") and not name.endswith("__"):
+            name = name[:-1]
+            function = getattr(Tensor, name, function)
+            self.faithful &= result is variables[0] and hasattr(Tensor, name)
+        self.faithful &= "out" not in slotted_kwargs and not (name.startswith("__i") and result is variables[0])
+        if "inplace" in slotted_kwargs:
+            slotted_kwargs["inplace"] = False
+        op = known_op(name, slotted_args, slotted_kwargs, variables[0], result)
+        self._remember(
+            result, Node(op or Call(function, slotted_args, slotted_kwargs), sources, tuple(result.shape[1:]))
+        )
+        return result

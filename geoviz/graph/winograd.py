@@ -1,0 +1,70 @@
+"""Convolution by Winograd's minimal filtering, which takes a quarter of the multiplications or fewer."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from geoviz.graph.kernel import GROUP, LANES, TILE, convolve
+
+_POINTS = {3: (0, 1, -1, 2, -0.5), 5: (0, 1, -1, 2, -0.5, 0.5, -2)}  # by kernel size; these round the least
+
+
+class WinogradConv:
+    """With stride 1, on the CPU, for float32 maps of at least `LANES` channels on both sides."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, padding: int) -> None:
+        self.weight, self.padding = weight, padding
+        outputs, inputs, size, _ = weight.shape
+        if min(inputs, outputs) < LANES:
+            raise ValueError(f"The kernel would read out of bounds with fewer than {LANES} channels.")
+        points = torch.einsum("ip,jq,kcpq->ijck", *[_evaluation(size, size)] * 2, weight.double()).flatten(0, 1).float()
+        blocks = [points.narrow(2, min(first, outputs - LANES), LANES) for first in range(0, outputs, LANES)]
+        tables = (
+            _evaluation(size, TILE + size - 1).inverse().T.flatten(),
+            torch.stack(blocks, dim=1),  # (points², blocks of outputs, inputs, LANES)
+            torch.zeros(outputs) if bias is None else bias,
+            _evaluation(size, TILE).T.flatten(),
+        )
+        self._tables = [table.float().contiguous().numpy() for table in tables]
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return _WithGradient.apply(x, self) if x.requires_grad else self.forward(x)
+
+    def forward(self, x: Tensor) -> Tensor:
+        outputs, inputs, size, _ = self.weight.shape
+        if x.shape[1] != inputs:  # The kernel checks no index.
+            raise RuntimeError(f"Expected {inputs} channels, not {x.shape[1]}.")
+        height, width = (side + 2 * self.padding - size + 1 for side in x.shape[2:])
+        shape = (len(x), outputs, math.ceil(height / TILE) * TILE, math.ceil(width / TILE) * TILE)
+        result = torch.empty(shape, dtype=torch.float32, memory_format=torch.channels_last)
+        # The extra lanes keep the points from all falling into one set of the cache.
+        scratch = x.new_zeros(3, (TILE + size - 1) ** 2, GROUP * max(inputs, outputs) + LANES)
+        maps, results = (each.permute(0, 2, 3, 1).contiguous().numpy() for each in (x.detach(), result))
+        convolve(maps, self.padding, *self._tables, scratch.numpy(), results)
+        if shape[2:] == (height, width):
+            return result
+        return result[:, :, :height, :width].clone(memory_format=torch.channels_last)
+
+    @cached_property
+    def transposed(self) -> "WinogradConv":
+        return WinogradConv(self.weight.transpose(0, 1).flip(2, 3), None, self.weight.shape[2] - 1 - self.padding)
+
+
+class _WithGradient(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, conv: WinogradConv) -> Tensor:
+        context.conv = conv
+        return conv.forward(x)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return context.conv.transposed(gradients[0]), None
+
+
+def _evaluation(size: int, terms: int) -> Tensor:
+    """From a polynomial's coefficients to its values at the points, and at infinity."""
+    powers = torch.tensor(_POINTS[size], dtype=torch.float64)[:, None] ** torch.arange(terms)
+    return torch.cat([powers, torch.eye(terms, dtype=torch.float64)[-1:]])

@@ -25,7 +25,9 @@ from geoviz.evaluation.accuracy import share
 from geoviz.measures.defaults import default_eps
 from geoviz.views.table import Cell, Table
 
-STEPS, PGD_IMAGES, AUTO_IMAGES = 40, 200, 50
+STEPS = 40
+PGD_IMAGES = 200
+AUTO_IMAGES = 50
 
 
 def ours(attack: str, model: nn.Module, x: Tensor, y: Tensor, norm: str, eps: float) -> Tensor:
@@ -70,13 +72,15 @@ def main(names: list[str]) -> None:
             contests = (("pgd", PGD_IMAGES, (by_foolbox, by_art)), ("auto", AUTO_IMAGES, (by_autoattack,)))
             for attack, count, peers in contests:
                 few = test.limited(count).to(DEVICE)
-                problem = (model, few.inputs(), few.labels, norm, eps)
-                ours("pgd", *problem[:4], 0.0)
+                inputs = few.inputs()
+                problem = (model, inputs, few.labels, norm, eps)
+                ours("pgd", model, inputs, few.labels, norm, eps=0.0)  # a warm-up
                 seconds, robust = outcome(partial(ours, attack), *problem)
                 for peer in peers:
-                    theirs = outcome(peer, *problem)
+                    peer_seconds, peer_robust = outcome(peer, *problem)
+                    peer_name = peer.__name__.removeprefix("by_")
                     rows.append(
-                        [name[-24:], norm, attack, peer.__name__[3:], robust, theirs[1], seconds, theirs[0] / seconds]
+                        [name[-24:], norm, attack, peer_name, robust, peer_robust, seconds, peer_seconds / seconds]
                     )
     columns = ["Model", "Norm", "Attack", "Peer", "Ours", "Theirs", "Seconds", "Times as fast"]
     show(

@@ -1,5 +1,7 @@
 """The Bures distance against the paper's Newton-Schulz iteration, forward and backward, at d = 128."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -8,25 +10,31 @@ from geoviz.distributional.bures import bures_squared, centred
 from geoviz.distributional.head import class_targets
 from geoviz.views.table import Cell, Table
 
-SIZE, CLASSES, BATCH = 128, 10, 32
+SIZE = 128
+CLASSES = 10
+BATCH = 32
 ITERATIONS = 20  # On these singular matrices fewer are far off, and more blow up.
 
 
 def newton_schulz(clouds: Tensor, roots: Tensor) -> Tensor:
     """The targets' own roots are given, and not timed."""
-    covariances, eye = centred(clouds).mT @ centred(clouds), torch.eye(SIZE, device=DEVICE)
+    covariances = centred(clouds).mT @ centred(clouds)
+    eye = torch.eye(SIZE, device=DEVICE)
     inner = roots @ covariances[:, None] @ roots
     norms = torch.linalg.matrix_norm(inner, keepdim=True)
-    root, inverse = inner / norms, eye.expand_as(inner)
+    root = inner / norms
+    inverse = eye.expand_as(inner)
     for _ in range(ITERATIONS):
         step = 1.5 * eye - 0.5 * inverse @ root
-        root, inverse = root @ step, step @ inverse
+        root = root @ step
+        inverse = step @ inverse
     own, cross = (each.diagonal(dim1=-2, dim2=-1).sum(dim=-1) for each in (covariances, root * norms.sqrt()))
     return own[:, None] + roots.square().sum(dim=(1, 2)) - 2 * cross
 
 
 def reference(clouds: Tensor, targets: Tensor) -> Tensor:
-    spread, targets = centred(clouds.cpu().double()), targets.cpu().double()
+    spread = centred(clouds.cpu().double())
+    targets = targets.cpu().double()
     traces = spread.square().sum(dim=(1, 2))[:, None] + targets.square().sum(dim=(1, 2))
     return traces - 2 * torch.linalg.svdvals(spread[:, None] @ targets.mT).sum(dim=2)
 
@@ -36,11 +44,18 @@ def compared(rows: int, rank: int) -> list[Cell]:
     near = torch.randn(BATCH, rows, rank, device=DEVICE) @ targets[torch.arange(BATCH) % CLASSES]
     clouds = (near + 0.05 * torch.randn_like(near)).requires_grad_()
     _, values, axes = torch.linalg.svd(targets, full_matrices=False)
-    ways = ((newton_schulz, axes.mT * values[:, None] @ axes), (bures_squared, targets))
-    times = [min(seconds(lambda f=f, m=m: f(clouds, m).sum().backward()) for _ in range(3)) for f, m in ways]  # type: ignore[misc]
+    roots = axes.mT * values[:, None] @ axes
     truth = reference(clouds.detach(), targets)
-    errors = [float((f(clouds.detach(), m).cpu() / truth - 1).abs().max()) for f, m in ways]
-    return [rows, rank, *(1000 * each for each in times), times[0] / times[1], *errors]
+
+    def measured(distance: Callable[[Tensor, Tensor], Tensor], to: Tensor) -> tuple[float, float]:
+        """Its best time in milliseconds, and its largest relative error."""
+        best = min(seconds(lambda: distance(clouds, to).sum().backward()) for _ in range(3))
+        error = (distance(clouds.detach(), to).cpu() / truth - 1).abs().max()
+        return 1000 * best, float(error)
+
+    their_time, their_error = measured(newton_schulz, roots)
+    our_time, our_error = measured(bures_squared, targets)
+    return [rows, rank, their_time, our_time, their_time / our_time, their_error, our_error]
 
 
 def main() -> None:

@@ -17,7 +17,9 @@ CASES += [("resnet20", 1, 50_000), ("resnet110", 32, 100), ("ResNet-18, 64 px", 
 
 def megabytes_added(name: str, count: int, n: int) -> float:
     build, shape = NETWORKS[name]
-    model, images, certify = build(), torch.rand(count, *shape), geoviz.certify
+    model = build()
+    images = torch.rand(count, *shape)
+    certify = geoviz.certify
     before = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
     certify(model, images, torch.zeros(count), 0.5, n=n, device="cpu")
     return (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before) / 1e6

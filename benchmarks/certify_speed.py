@@ -19,9 +19,12 @@ from geoviz.data.dataset import InputSpec
 from geoviz.models.classifier import Classifier, ModelCard
 from geoviz.views.table import Cell, Table
 
-SIGMA, IMAGES, REPEATS = 0.5, 128, 2
+SIGMA = 0.5
+IMAGES = 128
+REPEATS = 2
 BATCH_SIZES = (32, 100, 400) if DEVICE.type == "cpu" else (400, 1000, 4000, 10_000)
-GREY, COLOUR = (1, 28, 28), (3, 32, 32)
+GREY = (1, 28, 28)
+COLOUR = (3, 32, 32)
 
 
 def ours(arch: str, shape: tuple[int, ...]) -> nn.Module:
@@ -48,8 +51,9 @@ NETWORKS: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
 
 def in_layout(model: nn.Module, layout: torch.memory_format) -> nn.Module:
     model = copy.deepcopy(model)
-    for parameter in (each for each in model.parameters() if each.dim() == 4):
-        parameter.data = torch.empty(parameter.shape, device=DEVICE, memory_format=layout).copy_(parameter)
+    for parameter in model.parameters():
+        if parameter.dim() == 4:
+            parameter.data = torch.empty(parameter.shape, device=DEVICE, memory_format=layout).copy_(parameter)
     return model
 
 
@@ -75,12 +79,14 @@ def compare(name: str, model: nn.Module, images: Tensor) -> list[Cell]:
     peers = [partial(art, model, images[0], int(n)), partial(plain_loop, model, images[0], int(n))]
     peers.append(partial(art, last, images[0], int(n)))
     works = [partial(peer, min(BATCH_SIZES, key=lambda size: seconds(partial(peer, size)))) for peer in peers]
-    images = images[: 32 if n < 500 else None]  # The slowest networks get fewer.
+    if n < 500:  # The slowest networks get fewer.
+        images = images[:32]
     labels = torch.zeros(len(images))
-    many, n0 = max(64, int(n) // 16), 16
-    works.append(partial(geoviz.certify, model, images, labels, SIGMA, n=many, n0=n0))
+    n_per_image = max(64, int(n) // 16)
+    n0 = 16
+    works.append(partial(geoviz.certify, model, images, labels, SIGMA, n=n_per_image, n0=n0))
     works.append(partial(geoviz.certify, model, images[:1], labels[:1], SIGMA, n=2 * int(n), n0=n0))
-    samples = [n, n, n, len(images) * (many + n0), 2 * n + n0]
+    samples = [n, n, n, len(images) * (n_per_image + n0), 2 * n + n0]
     times = zip(*([seconds(work) for work in works] for _ in range(REPEATS)), strict=True)
     by_art, by_loop, by_art_last, by_us, alone = (
         count / min(each) / 1000 for count, each in zip(samples, times, strict=True)

@@ -1,6 +1,7 @@
 """Small networks as people write them, trained briefly and saved as people save them: a test set for recognition."""
 
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -15,14 +16,17 @@ import geoviz
 from geoviz.data.augment import shift_and_flip
 from geoviz.models.networks.resnet import Residual
 
-RAW, HALF, MNIST = ((0.0,), (1.0,)), ((0.5,), (0.5,)), ((0.1307,), (0.3081,))
+RAW = ((0.0,), (1.0,))
+HALF = ((0.5,), (0.5,))
+MNIST = ((0.1307,), (0.3081,))
 CIFAR = ((0.4914, 0.4822, 0.4465), (0.2023, 0.1994, 0.2010))
 IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 
 
 def stack(channels: int, side: int, recipe: str) -> nn.Module:
     """`c32k3p1s2` is a convolution, `l10` a linear layer, `res(...)` a skip; the rest are in `plain` below."""
-    layers, x = list[nn.Module](), torch.zeros(2, channels, side, side)
+    layers = list[nn.Module]()
+    x = torch.zeros(2, channels, side, side)
     plain: dict[str, Callable[[], nn.Module]] = {
         "r": nn.ReLU, "t": nn.Tanh, "s": nn.Sigmoid, "e": nn.ELU, "g": nn.GELU, "k": lambda: nn.LeakyReLU(0.1),
         "m": lambda: nn.MaxPool2d(2), "m3": lambda: nn.MaxPool2d(3, 2), "a": lambda: nn.AvgPool2d(2),
@@ -37,7 +41,9 @@ def stack(channels: int, side: int, recipe: str) -> nn.Module:
         elif word[0] == "l":
             layer = nn.Linear(x.shape[1], int(word[1:]))
         else:
-            width, size, padding, stride = map(int, [*word[1:].translate(str.maketrans("kps", "   ")).split(), "1"][:4])
+            numbers = [int(number) for number in re.findall(r"\d+", word)]
+            width, size, padding = numbers[:3]
+            stride = numbers[3] if "s" in word else 1
             layer = nn.Conv2d(x.shape[1], width, size, stride, padding)
         x = layer.eval()(x)
         layers.append(layer)
@@ -104,9 +110,11 @@ def trained(entry: Entry, seed: int) -> tuple[nn.Module, float]:
     optimizer = torch.optim.Adam(model.parameters(), 0.01 if " s " in entry.recipe else 0.0015)
     steps = 300 if entry.recipe == "torchvision" else 1200
     for step, rows in enumerate(torch.randint(len(data.train), (steps, 64))):
-        optimizer.param_groups[0]["lr"] *= 0.3 if step == steps * 3 // 4 else 1
+        if step == steps * 3 // 4:
+            optimizer.param_groups[0]["lr"] *= 0.3
         images = data.train.inputs(rows)
-        images = shift_and_flip(images, 4, True, torch.default_generator) if entry.crops else images
+        if entry.crops:
+            images = shift_and_flip(images, pixels=4, flip=True, generator=torch.default_generator)
         optimizer.zero_grad()
         F.cross_entropy(model(prepared(images, entry)), data.train.labels[rows]).backward()
         optimizer.step()
@@ -121,7 +129,10 @@ def build(folder: Path, seed: int) -> None:
     for name, entry in ZOO.items():
         model, accuracy = trained(entry, seed)
         weights = {key: value.contiguous() for key, value in model.state_dict().items()}
-        (save_file if name.endswith("safetensors") else torch.save)(weights, folder / name)
+        if name.endswith("safetensors"):
+            save_file(weights, folder / name)
+        else:
+            torch.save(weights, folder / name)
         expected[name] = {
             "dataset": entry.data,
             "accuracy_first_2000": accuracy,

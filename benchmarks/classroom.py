@@ -24,7 +24,8 @@ from geoviz.views.table import Cell, Table
 from tests.browser.driving import server
 from tests.helpers import stop_worker
 
-STUDENTS, SECONDS = 30, 60
+STUDENTS = 30
+SECONDS = 60
 
 
 class Task(NamedTuple):
@@ -48,13 +49,20 @@ class Student:
     """Speaks Streamlit's protocol as a browser does, its polling included."""
 
     def __init__(self, socket: Any, task: Task, seed: int) -> None:
-        self.socket, self.task, self.seed = socket, task, seed
-        self.slider, self.fragment, self.value, self.commands = "", "", 0.0, ""
+        self.socket = socket
+        self.task = task
+        self.seed = seed
+        self.slider = ""
+        self.fragment = ""
+        self.value = 0.0
+        self.commands = ""
         self.polled: tuple[str, float] | None = None
 
     async def rerun(self, fragment: str = "") -> None:
-        state = (message := BackMsg()).rerun_script
-        state.page_name, state.fragment_id = self.task.page, fragment
+        message = BackMsg()
+        state = message.rerun_script
+        state.page_name = self.task.page
+        state.fragment_id = fragment
         state.query_string = f"{self.task.query}&seed={self.seed}"
         if self.slider:
             state.widget_states.widgets.add(id=self.slider).double_array_value.data.append(self.value)
@@ -64,7 +72,8 @@ class Student:
             element = answer.delta.new_element
             assert not element.HasField("exception")
             if element.slider.id.endswith(f"-{self.task.slider}"):
-                self.slider, self.fragment = element.slider.id, answer.delta.fragment_id
+                self.slider = element.slider.id
+                self.fragment = answer.delta.fragment_id
             self.commands = element.code.code_text or self.commands
             if answer.HasField("navigation"):  # only in a run of the whole page
                 self.polled = None
@@ -87,21 +96,25 @@ class Student:
 
 
 def cookies(port: int) -> str:
-    (connection := http.client.HTTPConnection("127.0.0.1", port)).request("GET", "/?token=lesson")
+    connection = http.client.HTTPConnection("127.0.0.1", port)
+    connection.request("GET", "/?token=lesson")
     return "; ".join(each.partition(";")[0] for each in connection.getresponse().headers.get_all("set-cookie", []))
 
 
 async def attend(port: int, number: int, seconds: float, waits: dict[str, list[float]]) -> None:
-    task, draws = TASKS[number % len(TASKS)], random.Random(number)
+    task = TASKS[number % len(TASKS)]
+    draws = random.Random(number)
     options: dict[str, Any] = {"additional_headers": {"Cookie": cookies(port)}, "max_size": None, "proxy": None}
     async with websockets.connect(f"ws://127.0.0.1:{port}/_stcore/stream", compression=None, **options) as socket:
-        student, end = Student(socket, task, seed=number + 1), time.monotonic() + seconds
+        student = Student(socket, task, seed=number + 1)
+        end = time.monotonic() + seconds
         await asyncio.sleep(draws.uniform(0, 4))
         await student.rerun()
         student.value = task.values[0]
         while time.monotonic() < end:
             await student.think(draws.uniform(2, 6))
-            student.value, started = draws.choice(task.values), time.monotonic()
+            student.value = draws.choice(task.values)
+            started = time.monotonic()
             await student.rerun(student.fragment)
             waits[task.title].append(time.monotonic() - started)
             assert student.sees_only_its_own(), student.commands
@@ -116,12 +129,11 @@ async def lesson(port: int) -> dict[str, list[float]]:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as os.environ["GEOVIZ_HOME"]:
-        with server(
-            folder := Path(os.environ["GEOVIZ_HOME"]), "--classroom", "--host=127.0.0.1", "--token=lesson"
-        ) as at:
-            waits = asyncio.run(lesson(int(at.rpartition(":")[2])))
-        stop_worker(folder)
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["GEOVIZ_HOME"] = home
+        with server(Path(home), "--classroom", "--host=127.0.0.1", "--token=lesson") as address:
+            waits = asyncio.run(lesson(int(address.rpartition(":")[2])))
+        stop_worker(Path(home))
     waits["All"] = [wait for each in waits.values() for wait in each]
     rows: list[list[Cell]] = [
         [name, len(each), *np.percentile(each, [50, 95]).tolist()] for name, each in waits.items()

@@ -40,12 +40,15 @@ def main() -> None:
     rows: list[list[Cell]] = []
     for name in MODELS:
         model = geoviz.load_model(name)
-        line, points = stand_in(model, sigma := model.card.sigma)
-        fixed = geoviz.certify(line, points, labels := torch.ones(len(points)), sigma)
+        sigma = model.card.sigma
+        line, points = stand_in(model, sigma)
+        labels = torch.ones(len(points))
+        fixed = geoviz.certify(line, points, labels, sigma)
         table = [radius for radius in PAPER_RADII if radius <= fixed.settings.largest_radius]
         one, whole = (geoviz.certify(line, points, labels, sigma, radii=radii) for radii in ([sigma], table))
         rows.append([f"{name}, 1,000 simulated", *gains(fixed, one), *gains(fixed, whole)])
-    test, results = geoviz.load_dataset().test.limited(60), []
+    test = geoviz.load_dataset().test.limited(60)
+    results = []
     for radii in (None, [sigma], table):
         started = time.perf_counter()
         results.append(geoviz.certify(model, test.stored, test.labels, sigma, radii=radii))

@@ -27,6 +27,7 @@ from geoviz.views.table import Cell, Table
 from tests.browser.driving import browser_page, choose, go_to, plot, server, settle, wait_for_plot
 from tests.helpers import stop_worker, wait_for
 
+SLIDER_MOVES = [None] * 5  # For `enter`, None is one step to the right.
 # Timed inside the page, from the user's last event to the first frame that differs.
 WATCH = """selector => {
     const state = (e = document.querySelector(selector)) => JSON.stringify(e?.data ?? e?.textContent);
@@ -72,9 +73,9 @@ def measurements(page: Any, folder: Path) -> Iterator[list[Cell]]:
         yield ["First picture, from the command", time.perf_counter() - started]
         time.sleep(5)
         controls = [
-            ("Gaussian theory", plot("transport"), "angle0", [None] * 5),
+            ("Gaussian theory", plot("transport"), "angle0", SLIDER_MOVES),
             ("Playground", "canvas.curve", "", []),
-            ("Distributional", plot("distances"), "image_degrees", [None] * 5),
+            ("Distributional", plot("distances"), "image_degrees", SLIDER_MOVES),
             ("Experiments", plot("sweep-plot"), "", []),
             ("Geodesics", plot("geodesic"), "to", "01245"),
             ("Latent space", plot("latent"), "to", "01245"),
@@ -91,7 +92,8 @@ def measurements(page: Any, folder: Path) -> Iterator[list[Cell]]:
                 yield [f"{title}: a new value", median_response(page, selector, key, values)]
         yield from teaching(page, address)
         page.goto(f"{address}/certify?models=mnist-gaussian&n=100000")
-        (button := page.get_by_role("button", name="Certify")).wait_for()
+        button = page.get_by_role("button", name="Certify")
+        button.wait_for()
         time.sleep(3)
         started = time.perf_counter()
         button.click()
@@ -100,9 +102,15 @@ def measurements(page: Any, folder: Path) -> Iterator[list[Cell]]:
         page.get_by_role("button", name="Stop").click()
         for checkpoint in sys.argv[1:]:
             yield from inspection(page, address, Path(checkpoint))
-        submit(store := Store.default(), job := Run.create(store, TrainConfig(arch="lenet", epochs=1000)))
+        store = Store.default()
+        job = Run.create(store, TrainConfig(arch="lenet", epochs=1000))
+        submit(store, job)
         wait_for(lambda: Run.read(job).result)
-        for (title, selector, key, _), values in ((controls[0], [None] * 5), (controls[4], "679")):  # not yet cached
+        # Values that are not yet cached.
+        for title, selector, key, values in (
+            ("Gaussian theory", plot("transport"), "angle0", SLIDER_MOVES),
+            ("Geodesics", plot("geodesic"), "to", "679"),
+        ):
             go_to(page, title)
             page.locator(selector).wait_for()
             yield [f"{title}: a new value while a job trains", median_response(page, selector, key, values)]
@@ -119,7 +127,7 @@ def teaching(page: Any, address: str) -> Iterator[list[Cell]]:
         page.goto(f"{address}/theory?topic={topic}")
         wait_for_plot(page, chart)
         time.sleep(1)
-        yield [f"Gaussian theory, {topic}: a new value", median_response(page, plot(chart), key, [None] * 5)]
+        yield [f"Gaussian theory, {topic}: a new value", median_response(page, plot(chart), key, SLIDER_MOVES)]
     for methods in (OPENING_METHODS, ("smoothadv", "smoothmix+geodesic")):
         points = planar.generated("spirals", 0.15, 0)
         games = [Game(points, PlaygroundSettings().config(method)) for method in methods]
@@ -153,8 +161,9 @@ def server_side() -> Iterator[list[Cell]]:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as os.environ["GEOVIZ_HOME"], browser_page() as page:
-        folder = Path(os.environ["GEOVIZ_HOME"])
+    with tempfile.TemporaryDirectory() as home, browser_page() as page:
+        os.environ["GEOVIZ_HOME"] = home
+        folder = Path(home)
         rows: list[list[Cell]] = []
         try:
             rows.extend(measurements(page, folder))

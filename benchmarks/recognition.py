@@ -23,15 +23,20 @@ def main(folder: Path, seed: int) -> None:
         build(folder, seed)
     rows: list[list[Cell]] = []
     for name, truth in json.loads((folder / "expected.json").read_text()).items():
-        data, started = geoviz.load_dataset(truth["dataset"]), time.perf_counter()
+        data = geoviz.load_dataset(truth["dataset"])
+        started = time.perf_counter()
         try:
             with warnings.catch_warnings(action="ignore"):
                 model = geoviz.load_model(folder / name, data)
         except geoviz.UserError:
             model = None
-        seconds, wanted = time.perf_counter() - started, truth["accuracy_first_2000"]
+        seconds = time.perf_counter() - started
+        wanted = truth["accuracy_first_2000"]
         got = model and accuracy(model, data.test.subset(torch.arange(2000)))
-        right = bool(got and abs(got - wanted) <= 0.005) if truth.get("rebuildable", True) else model is None
+        if truth.get("rebuildable", True):
+            right = bool(got and abs(got - wanted) <= 0.005)
+        else:
+            right = model is None
         rows.append([name, model.card.arch if model else "refused", wanted, got, seconds, "yes" if right else "NO"])
     formats = {"True": ".2%", "Ours": ".2%", "Seconds": ".1f"}
     title = f"{sum(row[-1] == 'yes' for row in rows)} of {len(rows)} right"

@@ -34,7 +34,8 @@ _PEAK += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 
 def command(line: str) -> list[Cell]:
     """Its seconds and its peak megabytes."""
-    started, words = time.perf_counter(), [sys.executable, "-c", _PEAK, sys.executable, "-m", "geoviz", *line.split()]
+    started = time.perf_counter()
+    words = [sys.executable, "-c", _PEAK, sys.executable, "-m", "geoviz", *line.split()]
     ended = subprocess.run(words, capture_output=True, text=True)
     assert ended.returncode == 0, ended.stderr
     return [time.perf_counter() - started, int(ended.stdout) >> (20 if sys.platform == "darwin" else 10)]
@@ -45,7 +46,8 @@ def page(name: str, **query: Any) -> list[Cell]:
     with patch("geoviz.jobs.worker.ensure_worker"):
         app = AppTest.from_file(UI_ROOT / "app" / "main.py", default_timeout=600).run()
         app.switch_page(f"../pages/{name}.py").query_params.update(query)
-        first, again = seconds(app.run), min(seconds(app.run) for _ in range(3))
+        first = seconds(app.run)
+        again = min(seconds(app.run) for _ in range(3))
     assert not (app.exception or app.error), [each.value for each in (*app.exception, *app.error)]
     return [first, again]
 
@@ -57,15 +59,20 @@ def row(size: str, feature: str, call: Callable[[], object] | None, line: str, v
 
 
 def on_data(folder: Path, classes: int, images: int, side: int) -> Rows:
-    name, size = f"{images}-{side}.npz", f"{classes} classes, {images:,} at {side} px"
+    name = f"{images}-{side}.npz"
+    size = f"{classes} classes, {images:,} at {side} px"
     scale_inputs.write_data(folder / name, classes, images, side)
     arch = "lenet5" if side <= 32 else "convnet"
     settings: dict[str, Any] = {"data": name, "arch": arch, "method": "gaussian+geodesic", "epochs": 1}
-    runs, flags = [], " ".join(f"--{key} {value}" for key, value in settings.items())
+    runs = []
+    flags = " ".join(f"--{key} {value}" for key, value in settings.items())
     visit = partial(page, "train", data=name, arch=arch)
     yield row(size, "Train an epoch", lambda: runs.append(geoviz.train(**settings)), f"train {flags}", visit)
-    model, test = geoviz.load_model(run := runs[0].id), geoviz.load_dataset(name).test
-    ends, few = [test.of_class(label, 64) for label in (0, 1)], test.limited(20)
+    run = runs[0].id
+    model = geoviz.load_model(run)
+    test = geoviz.load_dataset(name).test
+    ends = [test.of_class(label, 64) for label in (0, 1)]
+    few = test.limited(20)
     measure = partial(geoviz.performance_geodesic, model, *ends, (0, 1))
     yield row(size, "A geodesic", measure, f"geodesic {run}", partial(page, "geodesics", models=run))
     yield row(size, "Latent space", None, "", partial(page, "latent", model=run))
@@ -85,14 +92,16 @@ def data(folder: Path, cases: list[tuple[int, int, int]]) -> Rows:
 
 def folders(folder: Path) -> Rows:
     for images in (10_000, 100_000):
-        scale_inputs.write_data(path := folder / f"pictures-{images}", 200, images, 32)
+        path = folder / f"pictures-{images}"
+        scale_inputs.write_data(path, classes=200, images=images, side=32)
         line = f"train --data {path} --epochs 1 --train-limit 200"
         yield row(f"{images:,} PNG files", "Read", partial(geoviz.load_dataset, path), line)
 
 
 def checkpoint(folder: Path) -> Rows:
     for megabytes in (10, 100):
-        scale_inputs.write_checkpoint(path := folder / f"wide-{megabytes}.pt", megabytes)
+        path = folder / f"wide-{megabytes}.pt"
+        scale_inputs.write_checkpoint(path, megabytes)
         yield row(f"{megabytes} MB checkpoint", "Recognise", partial(geoviz.load_model, path, "mnist-sample"), "")
         yield row(f"{megabytes} MB checkpoint", "Inspect", None, f"inspect {path} --data mnist-sample")
 
@@ -100,7 +109,8 @@ def checkpoint(folder: Path) -> Rows:
 def store(folder: Path) -> Rows:
     yield row("", "--help", None, "--help")
     for runs in (100, 1000):
-        scale_inputs.fill_store(home := folder / f"home-{runs}", runs)
+        home = folder / f"home-{runs}"
+        scale_inputs.fill_store(home, runs)
         with patch.dict(os.environ, GEOVIZ_HOME=str(home)):
             yield row(f"{runs:,} runs", "List", None, "runs", partial(page, "experiments", view="Runs"))
             for name in PAGES:

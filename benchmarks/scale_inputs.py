@@ -14,7 +14,8 @@ from geoviz.paths import ASSETS
 
 def write_data(path: Path, classes: int, images: int, side: int) -> None:
     """Each class is a coarse colour pattern under noise. A path with no suffix becomes a folder of PNG files."""
-    random, labels = np.random.default_rng(0), np.arange(images) % classes
+    random = np.random.default_rng(0)
+    labels = np.arange(images) % classes
     patterns = random.integers(0, 192, (classes, 4, 4, 3), np.uint8).repeat(side // 4, 1).repeat(side // 4, 2)
     pixels = patterns[labels] + random.integers(0, 64, (images, side, side, 3), np.uint8)
     if path.suffix:
@@ -28,12 +29,14 @@ def write_data(path: Path, classes: int, images: int, side: int) -> None:
 def write_checkpoint(path: Path, megabytes: int) -> None:
     """A wide MLP for digits: random features, under a last layer fitted by least squares."""
     torch.manual_seed(0)
-    width, train = megabytes * 2**18 // (784 + 500), geoviz.load_dataset().train.limited(3000)
-    model = nn.Sequential(
-        nn.Flatten(), nn.Linear(784, width), nn.ReLU(), nn.Linear(width, 500), nn.ReLU(), last := nn.Linear(500, 10)
-    )
+    width = megabytes * 2**18 // (784 + 500)
+    train = geoviz.load_dataset().train.limited(3000)
+    body = nn.Sequential(nn.Flatten(), nn.Linear(784, width), nn.ReLU(), nn.Linear(width, 500), nn.ReLU())
+    last = nn.Linear(500, 10)
+    model = nn.Sequential(*body, last)
     with torch.no_grad():
-        features, targets = model[:-1](train.inputs()), 10.0 * nn.functional.one_hot(train.labels)
+        features = body(train.inputs())
+        targets = 10.0 * nn.functional.one_hot(train.labels)
         last.weight.copy_(torch.linalg.solve(features.T @ features + 1e-2 * torch.eye(500), features.T @ targets).T)
         last.bias.zero_()
     torch.save(model.state_dict(), path)

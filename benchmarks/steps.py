@@ -24,12 +24,14 @@ from geoviz.training.trainer import Trainer
 from geoviz.transport.couplings import sinkhorn, squared_distances
 from geoviz.views.table import Cell, Table
 
-SIGMA, BATCH = 0.5, 128
+SIGMA = 0.5
+BATCH = 128
 
 
 class Digits(torch.utils.data.Dataset[tuple[Tensor, int]]):
     def __init__(self, split: Split) -> None:
-        self.images, self.labels = split.stored[:, 0].numpy(), split.labels.tolist()
+        self.images = split.stored[:, 0].numpy()
+        self.labels = split.labels.tolist()
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -42,40 +44,42 @@ def usual_network(arch: str) -> nn.Module:
     channels, widths = ((1, 6, 16), (400, 120, 84, 10)) if arch == "lenet5" else ((1, 20, 50), (800, 500, 10))
     layers: list[nn.Module] = []
     for a, b in itertools.pairwise(channels):
-        layers += [nn.Conv2d(a, b, 5, padding=2 * (b == 6)), nn.ReLU(), nn.MaxPool2d(2)]
+        layers += [nn.Conv2d(a, b, 5, padding=2 if b == 6 else 0), nn.ReLU(), nn.MaxPool2d(2)]
     dense = [each for a, b in itertools.pairwise(widths) for each in (nn.Linear(a, b), nn.ReLU())]
     return nn.Sequential(*layers, nn.Flatten(), *dense[:-1])
 
 
-def gaussian(f: nn.Module, x: Tensor, y: Tensor) -> Tensor:
-    return F.cross_entropy(f(x + SIGMA * torch.randn_like(x)), y)
+def gaussian(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
+    return F.cross_entropy(model(x + SIGMA * torch.randn_like(x)), y)
 
 
-def consistency(f: nn.Module, x: Tensor, y: Tensor) -> Tensor:
-    logits = f(torch.cat([x + SIGMA * torch.randn_like(x) for _ in range(2)]))
+def consistency(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
+    logits = model(torch.cat([x + SIGMA * torch.randn_like(x) for _ in range(2)]))
     mean = torch.stack([each.softmax(dim=1) for each in logits.chunk(2)]).mean(dim=0)
     agreement = F.kl_div(logits.log_softmax(dim=1), mean.repeat(2, 1), reduction="batchmean")
     return F.cross_entropy(logits, y.repeat(2)) + 5 * agreement - 0.5 * (mean * mean.log()).sum(dim=1).mean()
 
 
-def smoothadv(f: nn.Module, x: Tensor, y: Tensor) -> Tensor:
-    noise, change = SIGMA * torch.randn(4, *x.shape, device=DEVICE), torch.zeros_like(x)
+def smoothadv(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
+    noise = SIGMA * torch.randn(4, *x.shape, device=DEVICE)
+    change = torch.zeros_like(x)
     for _ in range(10):
-        votes = f((x + change.requires_grad_() + noise).flatten(0, 1)).softmax(dim=1).view(4, len(x), -1)
-        (slope,) = torch.autograd.grad(F.nll_loss(votes.mean(dim=0).log(), y), change)
-        change = (change.detach() + 0.2 * F.normalize(slope.flatten(1)).view_as(x)).renorm(2, 0, 1)
+        votes = model((x + change.requires_grad_() + noise).flatten(0, 1)).softmax(dim=1).view(4, len(x), -1)
+        (gradient,) = torch.autograd.grad(F.nll_loss(votes.mean(dim=0).log(), y), change)
+        change = (change.detach() + 0.2 * F.normalize(gradient.flatten(1)).view_as(x)).renorm(2, 0, 1)
         change = (x + change).clamp(0, 1) - x
-    return F.cross_entropy(f((x + change + noise).flatten(0, 1)), y.repeat(4))
+    return F.cross_entropy(model((x + change + noise).flatten(0, 1)), y.repeat(4))
 
 
-def mixup(f: nn.Module, x: Tensor, y: Tensor) -> Tensor:
-    share, other = float(torch.rand(())), torch.randperm(len(x), device=DEVICE)
-    logits = f(share * x + (1 - share) * x[other])
+def mixup(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
+    share = float(torch.rand(()))
+    other = torch.randperm(len(x), device=DEVICE)
+    logits = model(share * x + (1 - share) * x[other])
     return share * F.cross_entropy(logits, y) + (1 - share) * F.cross_entropy(logits, y[other])
 
 
 PLAIN: dict[str, tuple[Callable[[nn.Module, Tensor, Tensor], Tensor], int]] = {
-    "erm": (lambda f, x, y: F.cross_entropy(f(x), y), 20),
+    "erm": (lambda model, x, y: F.cross_entropy(model(x), y), 20),
     "gaussian": (gaussian, 20),
     "consistency": (consistency, 12),
     "smoothadv": (smoothadv, 1),
@@ -85,14 +89,17 @@ PLAIN: dict[str, tuple[Callable[[nn.Module, Tensor, Tensor], Tensor], int]] = {
 
 def trainer_for(**settings: Any) -> Trainer:
     config = TrainConfig(batch_size=BATCH, epochs=10, validation=0.002, sigma=SIGMA, **settings)
-    finish((trainer := Trainer(config, geoviz.load_dataset().to(DEVICE), Store.default(), watching=False)).prepare())
+    trainer = Trainer(config, geoviz.load_dataset().to(DEVICE), Store.default(), watching=False)
+    finish(trainer.prepare())
     return trainer
 
 
 def compared(arch: str, method: str) -> list[Cell]:
     loss, steps = PLAIN[method]
-    steps *= 1 if DEVICE.type == "cpu" else 3
-    network, digits = usual_network(arch).to(DEVICE), Digits(geoviz.load_dataset().train.limited(steps * BATCH))
+    if DEVICE.type != "cpu":
+        steps *= 3
+    network = usual_network(arch).to(DEVICE)
+    digits = Digits(geoviz.load_dataset().train.limited(steps * BATCH))
     optimizer = torch.optim.AdamW(network.parameters())
 
     def plain_epoch() -> None:

@@ -31,7 +31,8 @@ def epoch_costs(arch: str, base: str) -> list[Cell]:
 
 
 def quick_preset(seed: int) -> list[Cell]:
-    words, started = shlex.split(TrainConfig(**PRESETS["Quick"].settings, seed=seed).command()), time.perf_counter()
+    words = shlex.split(TrainConfig(**PRESETS["Quick"].settings, seed=seed).command())
+    started = time.perf_counter()
     answer = subprocess.run([sys.executable, "-m", *words, "--json"], capture_output=True, check=True).stdout
     return [seed, time.perf_counter() - started, json.loads(answer)["clean_accuracy"]]
 
@@ -45,5 +46,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as os.environ["GEOVIZ_HOME"]:
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["GEOVIZ_HOME"] = home
         main()

@@ -15,7 +15,7 @@ _GLOBAL_GENERATOR = threading.RLock()
 def pick_device(name: str | torch.device = "auto") -> torch.device:
     """The named device; `auto` is CUDA, then MPS, then the CPU."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        name = _best_device()
     try:
         device = torch.device(name)
     except RuntimeError:
@@ -24,6 +24,14 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
     if (device.index or 0) >= count.get(device.type, 0):
         raise UserError(f"The device '{name}' is not available on this machine. Use --device auto or cpu.")
     return device
+
+
+def _best_device() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    if torch.backends.mps.is_available():
+        return "mps"
+    return "cpu"
 
 
 def mixed_seed(*parts: int) -> int:
@@ -37,7 +45,7 @@ def seeded_generator(device: torch.device | str, *parts: int) -> torch.Generator
 
 @contextmanager
 def seeded_globally(*parts: int, device: torch.device | None = None) -> Iterator[None]:
-    """For code that draws from torch's own generators, as layers do. Threads take turns, and leave no trace."""
+    """Seeds torch's global generators, which layers draw from, under a lock. Their state is restored afterwards."""
     gpus = [device.index or 0] if device and device.type == "cuda" else []
     with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=gpus):
         for generator in (torch.default_generator, *(torch.cuda.default_generators[index] for index in gpus)):

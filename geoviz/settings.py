@@ -36,8 +36,11 @@ class Settings(Record):
 
 
 def _first_of_each(error: ValidationError) -> list[Any]:
-    """One problem an option: a bad item also makes its tuple too short."""
-    return list({problem["loc"][:1]: problem for problem in reversed(error.errors())}.values())[::-1]
+    """The first problem of each option, since a bad item also makes its tuple too short."""
+    first: dict[Any, Any] = {}
+    for problem in error.errors():
+        first.setdefault(problem["loc"][:1], problem)
+    return list(first.values())
 
 
 def _sentence(problem: Mapping[str, Any], settings: type[Settings]) -> str:
@@ -69,9 +72,9 @@ def command_line(*words: str, **options: Any) -> str:
 
 def number(text: str) -> float:
     """Also a fraction, as in --eps 8/255."""
-    top, slash, bottom = text.partition("/")
+    numerator, slash, denominator = text.partition("/")
     try:
-        return float(top) / (float(bottom) if slash else 1)
+        return float(numerator) / (float(denominator) if slash else 1)
     except (ValueError, ZeroDivisionError):
         raise ValueError(f"'{text}' is not a number, such as 0.5 or 8/255.") from None
 

@@ -51,4 +51,6 @@ def duration(seconds: float) -> str:
         return f"{max(1, round(seconds))} s"
     if seconds > 72 * 3600:
         return f"{round(seconds / 86_400):,} days"
-    return f"{round(seconds / 60)} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+    if seconds < 5400:
+        return f"{round(seconds / 60)} min"
+    return f"{seconds / 3600:.1f} h"

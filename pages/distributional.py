@@ -37,21 +37,41 @@ store = visitor.store()
 
 
 def show_example() -> None:
-    kind, sliders = data.spec.kind, SLIDERS[data.spec.kind]
+    kind = data.spec.kind
+    sliders = SLIDERS[data.spec.kind]
     with st.container(horizontal=True):
         number = st.number_input(
-            "Test example", 1, len(data.test), min(2, len(data.test)), key="example", width=130, **IN_URL
+            "Test example",
+            min_value=1,
+            max_value=len(data.test),
+            value=min(2, len(data.test)),
+            key="example",
+            width=130,
+            **IN_URL,
         )
         amounts = {
-            name: st.slider(title, 0.0, most, first, step, "%g", key=f"{kind}_{name}", width=130, **IN_URL)
+            name: st.slider(
+                title,
+                min_value=0.0,
+                max_value=most,
+                value=first,
+                step=step,
+                format="%g",
+                key=f"{kind}_{name}",
+                width=130,
+                **IN_URL,
+            )
             for name, (title, most, first, step) in sliders.items()
         }
     perturbation = Perturbation.model_validate(amounts | {"kind": kind, "points": 256})
     seen = perturbation(data.test.inputs(slice(number - 1, number)), seeded_generator("cpu", number), exactly=True)
-    cloud, label = study.feature_clouds(model.network, seen)[0], int(data.test.labels[number - 1])
+    cloud = study.feature_clouds(model.network, seen)[0]
+    label = int(data.test.labels[number - 1])
     distances = bures_squared(cloud[None], targets)[0].sqrt()
     shown = figures.shown_classes(distances, label)
-    names, true, answer = [all_names[c] for c in shown], shown.index(label), int(distances[shown].argmin())
+    names = [all_names[c] for c in shown]
+    true = shown.index(label)
+    answer = int(distances[shown].argmin())
     picture, plane, nearest, softmax = st.container(key="example-views").columns([3, 5, 3, 3])
     with picture:
         st.markdown(f"**The input: {layout.plain(all_names[label])}**")
@@ -65,13 +85,16 @@ def show_example() -> None:
         layout.chart(figures.cloud_figure(cloud, targets[shown], names, true, answer), "cloud")
     with nearest:
         st.markdown(f"**DeepWDC says {layout.plain(names[answer])}**")
-        layout.chart(figures.bars_figure(distances[shown].tolist(), names, true, answer, False), "distances")
+        layout.chart(figures.bars_figure(distances[shown].tolist(), names, true, answer, is_share=False), "distances")
     with softmax:
         if baseline:
-            shares = frame_logits(baseline.network, seen[None])[0, 0].softmax(dim=0)
-            st.markdown(f"**Softmax says {layout.plain(all_names[int(shares.argmax())])}**")
-            said = shown.index(best) if (best := int(shares.argmax())) in shown else true
-            layout.chart(figures.bars_figure(shares[shown].tolist(), names, true, said, True), "softmax")
+            probabilities = frame_logits(baseline.network, seen[None])[0, 0].softmax(dim=0)
+            st.markdown(f"**Softmax says {layout.plain(all_names[int(probabilities.argmax())])}**")
+            best = int(probabilities.argmax())
+            said = shown.index(best) if best in shown else true
+            layout.chart(
+                figures.bars_figure(probabilities[shown].tolist(), names, true, said, is_share=True), "softmax"
+            )
         else:
             st.caption("Train a model with a linear head on this data to see its answer here.")
     st.caption(
@@ -142,16 +165,18 @@ layout.heading(
 )
 trained = choosers.trained_configs()
 with st.container(horizontal=True):
-    own = [name for name, config in trained.items() if config.head == "wdc"]
-    model = backend.model(st.selectbox("DeepWDC model", own, own.index("mnist-wdc"), key="model", **IN_URL))
+    wdc_models = [name for name, config in trained.items() if config.head == "wdc"]
+    model = backend.model(
+        st.selectbox("DeepWDC model", wdc_models, wdc_models.index("mnist-wdc"), key="model", **IN_URL)
+    )
     config = trained[model.file.name]
-    rivals = [name for name, other in trained.items() if name not in own and other.data == config.data]
-    rivals = [name for name in rivals if not trained[name].arch.startswith("mlp")]
-    rivals.sort(
+    baselines = [name for name, other in trained.items() if name not in wdc_models and other.data == config.data]
+    baselines = [name for name in baselines if not trained[name].arch.startswith("mlp")]
+    baselines.sort(
         key=lambda name: [getattr(trained[name], key) != getattr(config, key) for key in ("arch", "perturb", "method")]
     )
-    rival = st.selectbox("Softmax baseline", rivals, key="baseline", **IN_URL)
-baseline = backend.model(rival) if rival else None
+    baseline_name = st.selectbox("Softmax baseline", baselines, key="baseline", **IN_URL)
+baseline = backend.model(baseline_name) if baseline_name else None
 subjects = choosers.subjects_for(choosers.own_data(model), [model, baseline] if baseline else [model])
 data = subjects[0].data
 job = store.job("runs", model.file.name)

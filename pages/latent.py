@@ -16,7 +16,10 @@ layout.heading(
     "Drag the slider to move them all along their lines, and watch the decoded samples change.",
 )
 wide, narrow = st.columns(2)
-notices, view, corners, expert = st.container(), st.container(), st.container(), st.expander("Expert settings")
+notices = st.container()
+view = st.container()
+corners = st.container()
+expert = st.expander("Expert settings")
 with narrow:
     model = choosers.choose_model("mnist-erm")
 subjects, classes, settings = choosers.choose_path([model], FIELDS, wide, notices, expert)

@@ -37,12 +37,12 @@ def follow_drawing() -> None:
         st.session_state["_outdated"] = True
 
 
-def caption(probe: SmoothedPoint) -> str:
-    votes = f"{probe.votes:,} of {DRAWS:,} noisy copies vote for class {probe.chosen}"
-    if probe.radius is None:
+def caption(point: SmoothedPoint) -> str:
+    votes = f"{point.votes:,} of {DRAWS:,} noisy copies vote for class {point.chosen}"
+    if point.radius is None:
         return f"{votes}: too close to call, so the smoothed classifier abstains."
-    attack = f"The nearest attack (✕) is {probe.attack_distance:.2f} away." if probe.attack else "No attack was found."
-    return f"{votes}, which certifies a disc of radius {probe.radius:g}. {attack}"
+    attack = f"The nearest attack (✕) is {point.attack_distance:.2f} away." if point.attack else "No attack was found."
+    return f"{votes}, which certifies a disc of radius {point.radius:g}. {attack}"
 
 
 def side_view(method: str, colour: str, recording: Recording | None) -> dict[str, Any]:
@@ -50,8 +50,8 @@ def side_view(method: str, colour: str, recording: Recording | None) -> dict[str
     if recording:
         view |= {"finished": recording.model is not None, "frames": [each.model_dump() for each in recording.frames]}
         if view["finished"]:
-            probe = recordings.point_under_noise(recording.game.key, picked, settings.sigma, recording)
-            view |= {"probe": probe.model_dump(), "caption": recording.message or caption(probe)}
+            point = recordings.point_under_noise(recording.game.key, picked, settings.sigma, recording)
+            view |= {"probe": point.model_dump(), "caption": recording.message or caption(point)}
     return view
 
 
@@ -82,7 +82,9 @@ layout.heading(
     "barycenter at t. **Click anywhere** to smooth that point with noise and certify a disc around it.",
 )
 controls = st.container(horizontal=True)
-notices, view, expert = st.container(), st.container(), st.expander("More settings")
+notices = st.container()
+view = st.container()
+expert = st.expander("More settings")
 with controls:
     shapes = [*planar.SHAPES, point_sources.DRAWN, point_sources.UPLOADED]
     shape = st.selectbox("Points", shapes, key="data", width=160, **IN_URL)
@@ -93,7 +95,15 @@ with expert, st.container(horizontal=True):
     values |= {name: field_slider(PlaygroundSettings, name, 0.05) for name in ("spread", "t_max")}
     settings = PlaygroundSettings(**values, seed=field_input(PlaygroundSettings, "seed"))
     x, y = (
-        st.number_input(f"Picked {name}", -planar.EXTENT, planar.EXTENT, start, 0.1, key=name, **IN_URL)
+        st.number_input(
+            f"Picked {name}",
+            min_value=-planar.EXTENT,
+            max_value=planar.EXTENT,
+            value=start,
+            step=0.1,
+            key=name,
+            **IN_URL,
+        )
         for name, start in (("x", -1.0), ("y", 1.5))
     )
     picked = (x, y)
@@ -102,11 +112,11 @@ with notices:
     classes = len(planar.learnable_classes(points))
     games = [Game(points, settings.config(method, classes)) for method in methods if classes > 1]
     if not games:
-        verb = "Drag on a plane to draw" if shape == point_sources.DRAWN else "Bring"
-        st.info(
-            f"{verb} at least {planar.FEWEST_IN_A_CLASS} points of each of two classes."
-            + " Then choose Pick a point." * (verb != "Bring")
-        )
+        needed = f"at least {planar.FEWEST_IN_A_CLASS} points of each of two classes"
+        if shape == point_sources.DRAWN:
+            st.info(f"Drag on a plane to draw {needed}. Then choose Pick a point.")
+        else:
+            st.info(f"Bring {needed}.")
 rows = list(zip(points.stored.tolist(), points.labels.tolist(), strict=True))
 with view, layout.explaining_errors():
     layout.polling(show_planes, any(recordings.recording(game).model is None for game in games), seconds=0.35)

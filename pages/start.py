@@ -51,7 +51,7 @@ STEPS = {
         "proof here is wrong at most one time in a thousand.\n\n**Drag** the number of copies.",
     ),
 }
-DOORS = [
+NEXT_PAGES = [
     ("playground", "Teach", "Train two networks on points in the plane, and certify a point with a click."),
     ("inspection", "Inspect", "Drop in a checkpoint, and get a verdict on its robustness."),
     ("train", "Train", "Train a model on the worst cases, and watch it learn."),
@@ -71,12 +71,13 @@ text, picture = st.columns([2, 3], gap="large")
 with text:
     layout.section(title)
     st.markdown(words)
-    if later := names[names.index(step) + 1 :]:
+    later = names[names.index(step) + 1 :]
+    if later:
         label = f"Next: {later[0][2:].lower()}"
         st.button(label, type="primary", on_click=lambda: st.session_state.update(step=later[0]), key="next")
 with picture:
     layout.chart(figures()[name], f"tour-{name}")
-for column, (page, door, purpose) in zip(st.columns(len(DOORS), border=True), DOORS, strict=True):
+for column, (page, link_text, purpose) in zip(st.columns(len(NEXT_PAGES), border=True), NEXT_PAGES, strict=True):
     with column:
-        layout.link(page, f"**{door}**")
+        layout.link(page, f"**{link_text}**")
         st.caption(purpose)

@@ -23,7 +23,7 @@ from geoviz.reports.report import InspectSettings
 from geoviz.reports.report_job import InspectRequest, StoredReport
 from geoviz.smoothing.settings import CertifySettings
 from geoviz.store import Store
-from geoviz.store.files import write_json
+from geoviz.store.files import TensorResult, write_json
 from geoviz.training.config import TrainConfig
 from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
 from scripts.run_studies import BEST_MODELS
@@ -56,8 +56,17 @@ def trained(store: Store, name: str, settings: dict[str, Any]) -> ModelFile:
     return find_model(store, name)
 
 
+def save_recording(store: Store, recording: Recording) -> None:
+    """In the form that a new `Recording` of the same game reads back."""
+    assert recording.model
+    tensors, header = recording.model.saved()
+    frames = [frame.model_dump() for frame in recording.frames]
+    TensorResult(tensors, header | {"frames": frames}).write(store.root / "results" / recording.file_name)
+
+
 def main() -> None:
-    store, sample = Store(ASSETS / "gallery", gallery=None), load_dataset()
+    store = Store(ASSETS / "gallery", gallery=None)
+    sample = load_dataset()
     vae = show_progress(stored_embedding(store, load_dataset("mnist"), EmbeddingSettings(embedding="vae")))
     files = [trained(store, name, settings) for name, settings in MODELS.items()]
     for file in files + [find_model(store, name) for name in BEST_MODELS.values() if store.job("runs", name)]:
@@ -75,9 +84,10 @@ def main() -> None:
     for method in OPENING_METHODS:
         opening_settings = PlaygroundSettings()
         points = planar.generated(planar.SHAPES[0], opening_settings.spread, opening_settings.seed)
-        if (recording := Recording(Game(points, opening_settings.config(method)), store)).model is None:
+        recording = Recording(Game(points, opening_settings.config(method)), store)
+        if recording.model is None:
             list(recording.record())
-            recording.save()
+            save_recording(store, recording)
     if not TOUR_FILE.exists():
         write_json(TOUR_FILE, tour_figures(store, sample))
     for lock in store.root.glob("*/*/lock"):

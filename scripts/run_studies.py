@@ -20,7 +20,7 @@ from geoviz.views.sweep_tables import claim_figures
 BEST_MODELS = {"Reach": "mnist-best", "Gaussian": "mnist-lenet-gaussian", "Consistency": "mnist-lenet-consistency"}
 
 
-def keep(job: Job, kind: str, name: str) -> None:
+def copy_to_gallery(job: Job, kind: str, name: str) -> None:
     shutil.copytree(
         job.folder, ASSETS / "gallery" / kind / name, ignore=shutil.ignore_patterns("lock"), dirs_exist_ok=True
     )
@@ -42,13 +42,16 @@ def main() -> None:
             read_sweep(recipe_file(name), "study"), command_line("reproduce", name, scale="study")
         )
         job = StoredSweep.create(store, request)
-        if (status := show_progress(run_job(store, job))).state != "finished":
+        status = show_progress(run_job(store, job))
+        if status.state != "finished":
             sys.exit(status.message)
         job.write("config", request)
-        keep(job, StoredSweep.kind, name)
-        for trial in StoredSweep.read(job).results if name in ("mnist-best", "mnist-baselines") else ():
-            keep(Job(store.root / "runs" / trial.run), "runs", BEST_MODELS[str(trial.row["variant"])])
-    page, table = UI_ROOT / "docs" / "results.md", claims_markdown(claims(store))
+        copy_to_gallery(job, StoredSweep.kind, name)
+        if name in ("mnist-best", "mnist-baselines"):
+            for trial in StoredSweep.read(job).results:
+                copy_to_gallery(Job(store.root / "runs" / trial.run), "runs", BEST_MODELS[str(trial.row["variant"])])
+    page = UI_ROOT / "docs" / "results.md"
+    table = claims_markdown(claims(store))
     page.write_text(
         re.sub(r"\| Claim \|.*?\n\n", lambda _: f"{table}\n\n", page.read_text("utf-8"), count=1, flags=re.S), "utf-8"
     )

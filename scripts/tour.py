@@ -33,7 +33,9 @@ def tour_figures(store: Store, data: Dataset) -> dict[str, Any]:
     plain, retrained, noisy = (
         find_model(store, name).load() for name in ("mnist-erm", "mnist-geodesic", "mnist-gaussian-geodesic")
     )
-    digit, label, settings = data.test.of_class(_CLASSES[0], 8)[2:3], torch.tensor(_CLASSES[:1]), GeodesicSettings()
+    digit = data.test.of_class(_CLASSES[0], 8)[2:3]
+    label = torch.tensor(_CLASSES[:1])
+    settings = GeodesicSettings()
     vae = finish(stored_embedding(store, data, settings))
 
     sizes = [step / 5 for step in range(13)]
@@ -61,18 +63,23 @@ def tour_figures(store: Store, data: Dataset) -> dict[str, Any]:
 
 def _fully_attacked(model: torch.nn.Module, digit: torch.Tensor, label: torch.Tensor, eps: float) -> torch.Tensor:
     """An attack that is only evaluating stops at its first success; this one spends all of ε."""
-    return ascend(model, partial(log_odds, labels=label), digit, digit, Threat("l2", eps, InputSpec.of(digit)), 60)
+    threat = Threat("l2", eps, InputSpec.of(digit))
+    return ascend(model, partial(log_odds, labels=label), origins=digit, start=digit, threat=threat, steps=60)
 
 
 def _improving_pairings(start: torch.Tensor, end: torch.Tensor) -> list[torch.Tensor]:
     """From a random pairing, the best swap of two partners again and again, and at last the optimum."""
-    costs, best = torch.cdist(start, end).square(), assignment(start[None], end[None])[0]
+    costs = torch.cdist(start, end).square()
+    best = assignment(start[None], end[None])[0]
     pairings = [torch.randperm(len(start), generator=torch.Generator().manual_seed(1))]
     while True:
         current = costs[:, pairings[-1]]
         gains = current.diag()[:, None] + current.diag() - current - current.T
         if gains.max() < 1e-4:
-            return pairings + [best] * (not torch.equal(pairings[-1], best))
-        two, swapped = list(divmod(int(gains.argmax()), len(start))), pairings[-1].clone()
+            if not torch.equal(pairings[-1], best):
+                pairings.append(best)
+            return pairings
+        two = list(divmod(int(gains.argmax()), len(start)))
+        swapped = pairings[-1].clone()
         swapped[two] = pairings[-1][two[::-1]]
         pairings.append(swapped)

@@ -61,7 +61,8 @@ def pairing_figure(flat: FlatGeodesic, pairings: Sequence[Tensor]) -> go.Figure:
         pairs = links(flat.start.numpy(), flat.end[partners].numpy(), "pairs") | {"line": {"color": GREEN, "width": 2}}
         layout = {"annotations": [note | {"text": f"mean squared distance <b>{cost:.1f}</b>: {kind}"}]}
         frames.append({"name": str(swaps), "data": [pairs], "layout": layout})
-    points, digits = torch.cat([flat.start, flat.end]), flat.path.frames(torch.tensor([0.0, 1.0])).flatten(0, 1)
+    points = torch.cat([flat.start, flat.end])
+    digits = flat.path.frames(torch.tensor([0.0, 1.0])).flatten(0, 1)
     (left, low), (right, high) = (end.tolist() for end in points.aminmax(dim=0))
     size = {"xref": "x", "yref": "y", "xanchor": "center", "yanchor": "middle"}
     size |= {"sizex": (right - left) / 11, "sizey": (high - low) / 11}
@@ -75,16 +76,19 @@ def pairing_figure(flat: FlatGeodesic, pairings: Sequence[Tensor]) -> go.Figure:
 
 def loss_figure(curves: dict[str, PerformanceGeodesic], samples: Tensor, logits: Tensor) -> go.Figure:
     """The pictures carry the answers of the last curve's model."""
-    last, colours = list(curves.values())[-1], (VERMILION, BLUE)
+    last = list(curves.values())[-1]
+    colours = (VERMILION, BLUE)
     fixed = [
-        line(c.t.tolist(), c.loss.tolist(), *each) for *each, c in zip(curves, colours, curves.values(), strict=False)
+        line(curve.t.tolist(), curve.loss.tolist(), name, colour)
+        for (name, curve), colour in zip(curves.items(), colours, strict=False)
     ]
     fixed.append(line(last.t.tolist(), last.floor.tolist(), "the least possible", GREY, "dash"))
     frames = []
     for index, t in enumerate(last.t.tolist()):
-        sure, seen = logits[index, :3].softmax(dim=1).max(dim=1)
+        confidence, predicted = logits[index, :3].softmax(dim=1).max(dim=1)
         words = "sees " + ", ".join(
-            f"<b>{digit}</b> ({share:.0%})" for digit, share in zip(seen.tolist(), sure.tolist(), strict=True)
+            f"<b>{digit}</b> ({share:.0%})"
+            for digit, share in zip(predicted.tolist(), confidence.tolist(), strict=True)
         )
         here = dots([(t, float(last.loss[index]))], "t", colours[len(curves) - 1], size=14) | {"showlegend": False}
         frames.append({"name": f"{t:.2f}", "data": [here], "layout": _strip(samples[index, :3], words)})
@@ -96,7 +100,8 @@ def loss_figure(curves: dict[str, PerformanceGeodesic], samples: Tensor, logits:
 
 
 def certificate_figure(certificates: Sequence[Certificate], copies: Tensor) -> go.Figure:
-    draws, radii = [each.settings.n for each in certificates], [round_down(float(c.radii[0])) for c in certificates]
+    draws = [each.settings.n for each in certificates]
+    radii = [round_down(float(c.radii[0])) for c in certificates]
     frames = []
     for each, n, radius, noisy in zip(certificates, draws, radii, copies, strict=True):
         words = (

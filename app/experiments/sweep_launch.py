@@ -1,7 +1,5 @@
 """Starting a recipe, or a sweep of one's own."""
 
-from typing import get_args
-
 import streamlit as st
 
 from app.server import backend, visitor
@@ -15,7 +13,7 @@ from geoviz.steps import duration
 from geoviz.store import Store
 from geoviz.sweeps.cost import estimated_sweep_seconds
 from geoviz.sweeps.plan import Sweep
-from geoviz.sweeps.reading import Scale, parse_sweep, read_sweep, recipe_file, recipe_names
+from geoviz.sweeps.reading import parse_sweep, read_sweep, recipe_file, recipe_names
 from geoviz.sweeps.running import StoredSweep, SweepRequest
 from geoviz.wording import counted
 
@@ -44,18 +42,20 @@ def show_launcher(store: Store) -> None:
     names = [_OWN, *sorted(recipe_names(), key=lambda name: not name.startswith(("table", "figure")))]
     with st.container(horizontal=True):
         name = st.selectbox("Recipe", names, names.index("table-1"), key="recipe", width=260, **IN_URL)
-        has_study = name != _OWN and "[scale.study]" in recipe_file(name).read_text("utf-8")
-        scale = st.selectbox(
-            "Scale", get_args(Scale)[: 2 + has_study], key="scale", width=160, disabled=name == _OWN, **IN_URL
-        )
+        scales = ["quick", "paper"]
+        if name != _OWN and "[scale.study]" in recipe_file(name).read_text("utf-8"):
+            scales.append("study")
+        scale = st.selectbox("Scale", scales, key="scale", width=160, disabled=name == _OWN, **IN_URL)
     if name == _OWN:
         text = st.text_area("A sweep file, in TOML", _EXAMPLE, height=420, key="toml")
-        sweep, command = parse_sweep(text.encode()), "geoviz sweep sweep.toml"
+        sweep = parse_sweep(text.encode())
+        command = "geoviz sweep sweep.toml"
         if visitor.in_classroom():
             _check_names(sweep)
         layout.download("sweep.toml", text, "sweep.toml")
     else:
-        sweep, command = read_sweep(recipe_file(name), scale), command_line("reproduce", name, scale=scale)
+        sweep = read_sweep(recipe_file(name), scale)
+        command = command_line("reproduce", name, scale=scale)
     layout.section(layout.plain(sweep.title))
     st.markdown(layout.plain(f"{sweep.summary} {sweep.differences}".strip()))
     trials = sweep.trials()
@@ -64,8 +64,8 @@ def show_launcher(store: Store) -> None:
         f"**{counted(len(trials), 'trial')}, about {duration(seconds)} on this machine.** "
         "It goes on if you close this tab."
     )
-    at_hand = [choosers.offer_download(data) for data in sorted({trial.config.data for trial in trials})]
-    if all(at_hand) and st.button("Start", type="primary", icon=":material/play_arrow:"):
+    downloaded = [choosers.offer_download(data) for data in sorted({trial.config.data for trial in trials})]
+    if all(downloaded) and st.button("Start", type="primary", icon=":material/play_arrow:"):
         visitor.check_duration(seconds)
         job = StoredSweep.create(store, SweepRequest.of(sweep, command, backend.dataset))
         submit(store, job)

@@ -24,7 +24,8 @@ def points_for(shape: str, settings: PlaygroundSettings) -> Split:
         return planar.generated(shape, settings.spread, settings.seed)
     if shape == UPLOADED:
         _offer_upload()
-    points = planar.decoded(text := st.query_params.get("points", ""))
+    text = st.query_params.get("points", "")
+    points = planar.decoded(text)
     if points is None:
         return Split(torch.zeros(0, 2), torch.zeros(0, dtype=torch.long))
     st.session_state.points = text  # for the link check
@@ -48,7 +49,8 @@ def _offer_upload() -> None:
 
 def _read_upload() -> None:
     st.session_state["_csv_note"] = ""
-    if not (file := st.session_state.csv):
+    file = st.session_state.csv
+    if not file:
         return
     try:
         with tempfile.TemporaryDirectory() as folder:

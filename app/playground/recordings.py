@@ -15,14 +15,14 @@ _ABANDONED_SECONDS = 3
 
 
 @dataclass
-class _Shared:
+class _SharedRecording:
     recording: Recording
-    wanted: float = 0
+    last_requested: float = 0
     work: Future[None] | None = None
 
     def train(self) -> None:
         for _ in self.recording.record():
-            if time.monotonic() - self.wanted > _ABANDONED_SECONDS:
+            if time.monotonic() - self.last_requested > _ABANDONED_SECONDS:
                 return
 
 
@@ -32,15 +32,15 @@ def _thread() -> ThreadPoolExecutor:
 
 
 @st.cache_resource(max_entries=256, show_spinner=False)
-def _shared(key: str, _game: Game) -> _Shared:
+def _shared(key: str, _game: Game) -> _SharedRecording:
     """The key holds all that decides a recording, so visitors who ask for the same can share it."""
-    return _Shared(Recording(_game, Store.default()))
+    return _SharedRecording(Recording(_game, Store.default()))
 
 
 def recording(game: Game) -> Recording:
     """As far as it has come. Training goes on for as long as somebody keeps asking."""
     shared = _shared(game.key, game)
-    shared.wanted = time.monotonic()
+    shared.last_requested = time.monotonic()
     if shared.work and shared.work.done():
         shared.work.result()
     if shared.recording.model is None and (shared.work is None or shared.work.done()):

@@ -9,7 +9,8 @@ from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-VISITOR_COOKIE, _PASS_COOKIE = "geoviz_visitor", "geoviz_pass"
+VISITOR_COOKIE = "geoviz_visitor"
+_PASS_COOKIE = "geoviz_pass"
 _COOKIE_SECONDS = 180 * 86_400
 _FORM = """<!doctype html><meta name="viewport" content="width=device-width">
 <meta name="color-scheme" content="light dark">
@@ -26,7 +27,8 @@ class Gate:
     """`token` is None outside a classroom, and empty in one that is open to all."""
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self.app, self.token = app, token
+        self.app = app
+        self.token = token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = self._refusal(HTTPConnection(scope)) if scope["type"] != "lifespan" else None
@@ -43,24 +45,27 @@ class Gate:
             return Response("Requests from other sites are refused.", 403)
         if self.token is None:
             return None
-        typed, proof = request.query_params.get("token"), _proof(self.token)
-        held = request.cookies.get(_PASS_COOKIE, "") if typed is None else _proof(typed)
-        if self.token and not hmac.compare_digest(held.encode(), proof.encode()):
+        typed = request.query_params.get("token")
+        expected = _token_hash(self.token)
+        offered = request.cookies.get(_PASS_COOKIE, "") if typed is None else _token_hash(typed)
+        if self.token and not hmac.compare_digest(offered.encode(), expected.encode()):
             prompt = "Type the access token of this class." if typed is None else "That is not the token. Try again."
             return HTMLResponse(_FORM.format(prompt), 401)
         if typed is None and len(request.cookies.get(VISITOR_COOKIE, "")) >= 32:
             return None
         # The token leaves the address bar, so that a copied link doesn't carry it.
-        rest = request.url.remove_query_params("token").query
-        entry = RedirectResponse("/" + request.scope["raw_path"].decode().lstrip("/\\") + f"?{rest}" * bool(rest), 303)
-        known = request.cookies.get(VISITOR_COOKIE, "")
-        for name, value in (
-            (_PASS_COOKIE, proof),
-            (VISITOR_COOKIE, known if len(known) >= 32 else secrets.token_hex(16)),
-        ):
-            entry.set_cookie(name, value, _COOKIE_SECONDS, httponly=True, samesite="lax")
-        return entry
+        address = "/" + request.scope["raw_path"].decode().lstrip("/\\")
+        query = request.url.remove_query_params("token").query
+        if query:
+            address += f"?{query}"
+        visitor = request.cookies.get(VISITOR_COOKIE, "")
+        if len(visitor) < 32:
+            visitor = secrets.token_hex(16)
+        redirect = RedirectResponse(address, 303)
+        for name, value in ((_PASS_COOKIE, expected), (VISITOR_COOKIE, visitor)):
+            redirect.set_cookie(name, value, _COOKIE_SECONDS, httponly=True, samesite="lax")
+        return redirect
 
 
-def _proof(token: str) -> str:
+def _token_hash(token: str) -> str:
     return hashlib.sha256(token.strip().lower().encode()).hexdigest()

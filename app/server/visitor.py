@@ -26,7 +26,8 @@ def in_classroom() -> bool:
 
 def _name() -> str:
     """Not the cookie itself, which is the key to the store and mustn't show in a path."""
-    if not (cookie := st.context.cookies.get(VISITOR_COOKIE)):
+    cookie = st.context.cookies.get(VISITOR_COOKIE)
+    if not cookie:
         raise UserError("This classroom needs a cookie to keep your work apart. Allow cookies, and reload the page.")
     return hashlib.sha256(cookie.encode()).hexdigest()[:24]
 

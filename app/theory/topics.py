@@ -41,7 +41,7 @@ def _sliders(settings: type[Settings], *names: str, fixed: str = "") -> dict[str
     return {name: field_slider(settings, name, _STEPS.get(name, 0.1), disabled=name == fixed) for name in names}
 
 
-def _folded(settings: type[Settings], *names: str, fixed: str = "") -> dict[str, Any]:
+def _more_settings(settings: type[Settings], *names: str, fixed: str = "") -> dict[str, Any]:
     with st.expander("More settings"):
         counts = [name for name in ("trials", "seed") if name in settings.model_fields]
         return _sliders(settings, *names, fixed=fixed) | field_inputs(settings, counts, columns=1)
@@ -54,15 +54,16 @@ def _formulas(*formulas: str) -> None:
             st.markdown(rf"$\displaystyle {formula}$", width="content")
 
 
-def _printed(claim: str) -> bool:
+def _misprint_toggle(claim: str) -> bool:
     shown = st.toggle("Show what the paper prints", key="printed", **IN_URL)
     if shown:
         st.warning(claim)
     return shown
 
 
-def _close(topic: list[str], settings: Settings, table: Callable[[], Table]) -> None:
-    with (numbers := st.expander("The numbers", key="numbers", on_change="rerun")):
+def _numbers_and_command(topic: list[str], settings: Settings, table: Callable[[], Table]) -> None:
+    numbers = st.expander("The numbers", key="numbers", on_change="rerun")
+    with numbers:
         if numbers.open:
             layout.table(table(), "theory")
     layout.commands(command_line("theory", *topic, **settings.model_dump(exclude_defaults=True)))
@@ -76,7 +77,7 @@ def transport() -> None:
     view, controls = _columns()
     with controls:
         values = _sliders(TransportSettings, "distance", "angle0", "length0", "angle1", "length1")
-        values |= _folded(TransportSettings, "width0", "width1")
+        values |= _more_settings(TransportSettings, "width0", "width1")
     with view:
         result = gaussian_transport(**values)
         st.markdown(
@@ -92,11 +93,11 @@ def transport() -> None:
             rf"\begin{{pmatrix}}{a:.2f}&{b:.2f}\\{b:.2f}&{d:.2f}\end{{pmatrix}}",
             r"\Sigma_t=B\,\Sigma_0B,\quad B=(1-t)I+tT",
         )
-        _printed(
+        _misprint_toggle(
             "Eq. 2 leaves $W_2$ unsquared, which makes the barycenter an end point for every t but ½. The weights "
             "above eq. 3 are swapped, and Appendix A.2 loses the factor t on the map."
         )
-    _close(["transport"], result.settings, lambda: theory_tables.transport_table(result))
+    _numbers_and_command(["transport"], result.settings, lambda: theory_tables.transport_table(result))
 
 
 def errors() -> None:
@@ -105,38 +106,41 @@ def errors() -> None:
         values = {"error": choice("Error", "error", _ERRORS), "against": choice("Plot against", "against", _AXES)}
         values |= _sliders(TheorySettings, "t", "ratio", "n0", "eps", fixed=values["against"])
         values["source"] = field_input(TheorySettings, "source")
-        values |= _folded(TheorySettings, "dim", "mu_norm", "sigma", "sigma_smooth", fixed=values["against"])
+        values |= _more_settings(TheorySettings, "dim", "mu_norm", "sigma", "sigma_smooth", fixed=values["against"])
     with view:
-        result, kind = gaussian_errors(**values), values["error"]
-        s = result.settings
+        result = gaussian_errors(**values)
+        kind = values["error"]
+        settings = result.settings
         st.markdown(
             r"Two Gaussian classes at $\pm\mu$, and a linear classifier $\theta$ fitted to a few samples. Synthetic "
             "samples from near the ends of the geodesic lower every error; samples from its middle raise them."
-            if s.source == "independent"
+            if settings.source == "independent"
             else "Samples interpolated from the training set hold nothing new. With balanced classes they only rescale "
             "θ, so the two curves coincide. The theorem needs independent samples, which the algorithm doesn't have."
         )
         _formulas(rf"\text{{error}}={_FORMULAS[kind]}", r"s=\mu\cdot\theta/\|\theta\|_2")
         layout.chart(theory.error_figure(result, result.curves[0].kind), "errors")
-        lowest = min(min(values) for values in result.best_possible.values())
-        st.caption(
-            f"Q is the normal tail. Lines average the formula over the law of θ; points are {s.trials} simulated "
-            f"training sets, with two standard errors. At t = {s.t:g} and mₐ = {s.ratio}, the {s.n0} real samples and "
-            f"the synthetic ones are worth {result.effective_samples:.1f} real ones."
-            + " Tiny errors come from training sets too rare to simulate, so points may lie under the lines."
-            * (lowest < 1e-6)
-            + " Errors under 10⁻³⁰⁰ are drawn at that level." * (lowest < SMALLEST)
+        caption = (
+            f"Q is the normal tail. Lines average the formula over the law of θ; points are {settings.trials} "
+            f"simulated training sets, with two standard errors. At t = {settings.t:g} and mₐ = {settings.ratio}, "
+            f"the {settings.n0} real samples and the synthetic ones are worth {result.effective_samples:.1f} real ones."
         )
+        lowest = min(min(values) for values in result.best_possible.values())
+        if lowest < 1e-6:
+            caption += " Tiny errors come from training sets too rare to simulate, so points may lie under the lines."
+        if lowest < SMALLEST:
+            caption += " Errors under 10⁻³⁰⁰ are drawn at that level."
+        st.caption(caption)
         if kind in _MISPRINTS:
-            _printed(_MISPRINTS[kind])
-    _close([], s, lambda: theory_tables.errors_table(result))
+            _misprint_toggle(_MISPRINTS[kind])
+    _numbers_and_command([], settings, lambda: theory_tables.errors_table(result))
 
 
 def benefit() -> None:
     view, controls = _columns()
     with controls:
         values = {"error": choice("Error", "error", _ERRORS)} | _sliders(ModelSettings, "n0", "dim", "eps")
-        values |= _folded(ModelSettings, "mu_norm", "sigma", "sigma_smooth")
+        values |= _more_settings(ModelSettings, "mu_norm", "sigma", "sigma_smooth")
     with view:
         result = augmentation_benefit(**values)
         st.markdown("**Theorem 4.3.** Independent synthetic samples help exactly when they add to the samples' worth:")
@@ -154,18 +158,18 @@ def benefit() -> None:
             "is the boundary. Marks are simulated, and are triangles where the change exceeds two standard errors. "
             "Samples from a balanced training set only rescale θ, so they change nothing."
         )
-        _printed(
+        _misprint_toggle(
             "Theorem 4.3 says that augmentation at any t lowers the robust error with high probability, given enough "
             "synthetic samples. Its bound on that probability is about 0.000002 at d = 100 with 1,000 of them, and "
             "the mid-path samples that the method prefers need a very large mₐ."
         )
-    _close(["benefit"], result.settings, lambda: theory_tables.benefit_table(result))
+    _numbers_and_command(["benefit"], result.settings, lambda: theory_tables.benefit_table(result))
 
 
 def worst() -> None:
     view, controls = _columns()
     with controls:
-        values = _sliders(WorstCaseSettings, "eps", "mu_norm", "sigma") | _folded(WorstCaseSettings)
+        values = _sliders(WorstCaseSettings, "eps", "mu_norm", "sigma") | _more_settings(WorstCaseSettings)
     with view:
         result = worst_case(**values)
         st.markdown(
@@ -177,7 +181,7 @@ def worst() -> None:
             rf"\text{{error}}=Q(z)={_scientific(result.worst.error)}",
         )
         left, right = st.columns(2)
-        printed = _printed(
+        printed = _misprint_toggle(
             r"The worst case is printed as $N((1-\varepsilon)y\mu,\sigma^2I)$, whose error here is "
             rf"${_scientific(result.printed.error)}$. That holds only if $\|\mu\|=1$ and the spread may not change."
         )
@@ -186,14 +190,14 @@ def worst() -> None:
         with right:
             layout.chart(gaussians.minimax_figure(result, printed), "minimax")
         st.caption("Between such Gaussians, W2 is the distance in the left plane. From ε = M on, the error is ½.")
-    _close(["worst-case"], result.settings, lambda: theory_tables.worst_case_table(result))
+    _numbers_and_command(["worst-case"], result.settings, lambda: theory_tables.worst_case_table(result))
 
 
 def regularizer() -> None:
     view, controls = _columns()
     with controls:
         values = _sliders(RegularizerPathSettings, "lambda1", "lambda2", "mu_norm")
-        values |= _folded(RegularizerPathSettings, "sigma")
+        values |= _more_settings(RegularizerPathSettings, "sigma")
     with view:
         result = regularizer_path(**values)
         st.markdown(
@@ -205,7 +209,7 @@ def regularizer() -> None:
             r"\theta^*=\frac{\mu}{\lambda_2+4\lambda_1\|\mu\|^2}",
         )
         left, right = st.columns(2)
-        printed = _printed(
+        printed = _misprint_toggle(
             r"The solution is printed as $(\lambda_1\mu\mu^\top+\lambda_2I)^{-1}\mu$, which is "
             r"$\mu/(\lambda_2+\lambda_1\|\mu\|^2)$. It takes the variation for $|\theta\cdot\mu|$, half of what it is."
         )
@@ -213,11 +217,12 @@ def regularizer() -> None:
             layout.chart(gaussians.path_figure(result, printed), "path")
         with right:
             layout.chart(gaussians.linear_loss_figure(result), "linear-loss")
-    _close(["regularizer"], result.settings, lambda: theory_tables.regularizer_table(result))
+    _numbers_and_command(["regularizer"], result.settings, lambda: theory_tables.regularizer_table(result))
 
 
 def _scientific(value: float) -> str:
     digits, _, exponent = f"{max(value, SMALLEST):.3g}".partition("e")
-    return (r"\text{under }" if value < SMALLEST else "") + (
-        rf"{digits}\cdot10^{{{int(exponent)}}}" if exponent else digits
-    )
+    text = rf"{digits}\cdot10^{{{int(exponent)}}}" if exponent else digits
+    if value < SMALLEST:
+        return r"\text{under }" + text
+    return text

@@ -52,7 +52,8 @@ def train_form() -> TrainConfig:
     data_sets |= dict.fromkeys(visitor.data_files(), "your own")
 
     def choice(label: str, key: str, summaries: dict[str, Any], **more: Any) -> str:
-        options, text = list(summaries), "  \n".join(f"**{plain(name)}**: {each}" for name, each in summaries.items())
+        options = list(summaries)
+        text = "  \n".join(f"**{plain(name)}**: {each}" for name, each in summaries.items())
         return str(st.selectbox(label, options, options.index(defaults[key]), key=key, help=text, **more, **IN_URL))
 
     with st.container(horizontal=True, wrap=False):
@@ -70,12 +71,16 @@ def train_form() -> TrainConfig:
     )
     with st.container(horizontal=True, wrap=False):
         values |= {name: field_input(TrainConfig, name, defaults) for name in ("head", "perturb")}
-    chosen = [base, *add_ons, *["wdc"] * (values["head"] == "wdc")]
+    chosen = [base, *add_ons]
+    if values["head"] == "wdc":
+        chosen.append("wdc")
     defaults = _form_values(preset, chosen)
     for name in chosen:
-        if fields := [field for field in PARTS[name].Options.model_fields if field not in values]:
+        fields = [field for field in PARTS[name].Options.model_fields if field not in values]
+        if fields:
             with st.expander(f"Settings of {name}"):
                 values |= field_inputs(PARTS[name].Options, fields, defaults, columns=2)
     with st.expander("Optimisation"):
-        values |= field_inputs(TrainConfig, (n for n in TrainConfig.model_fields if n not in _UP_FRONT), defaults, 2)
+        remaining = [name for name in TrainConfig.model_fields if name not in _UP_FRONT]
+        values |= field_inputs(TrainConfig, remaining, defaults, columns=2)
     return TrainConfig(method="+".join([base, *add_ons]), **values)

@@ -15,7 +15,8 @@ _LARGEST_IN_A_BROWSER = 2**53 - 1
 
 def field_input(settings: type[BaseModel], name: str, defaults: dict[str, Any] | None = None) -> Any:
     field = settings.model_fields[name]
-    value, common = (defaults or {}).get(name, field.default), _common(name, field)
+    value = (defaults or {}).get(name, field.default)
+    common = _common(name, field)
     if field.annotation is bool:
         return st.toggle(value=value, wrap=True, **common)
     if get_origin(field.annotation) is Literal:
@@ -26,13 +27,22 @@ def field_input(settings: type[BaseModel], name: str, defaults: dict[str, Any] |
     low, high = _range(field)
     if int in (field.annotation, *get_args(field.annotation)):
         return st.number_input(min_value=int(low), max_value=int(high), value=value, **common)
-    step = 0.05 if value is None or value >= 0.1 else value / 2 or 0.01
+    step = _step(value)
     return st.number_input(min_value=float(low), max_value=float(high), value=value, step=step, format="%g", **common)
+
+
+def _step(value: float | None) -> float:
+    if value is None or value >= 0.1:
+        return 0.05
+    if value == 0:
+        return 0.01
+    return value / 2
 
 
 def choice(label: str, key: str, titles: dict[str, str]) -> Any:
     """One of the keys of `titles`. The URL holds what is shown."""
-    return {title: name for name, title in titles.items()}[st.selectbox(label, titles.values(), key=key, **IN_URL)]
+    names = {title: name for name, title in titles.items()}
+    return names[st.selectbox(label, titles.values(), key=key, **IN_URL)]
 
 
 def tabs(label: str, key: str, options: list[str]) -> str:
@@ -44,7 +54,8 @@ def tabs(label: str, key: str, options: list[str]) -> str:
 def field_inputs(
     settings: type[BaseModel], names: Iterable[str], defaults: dict[str, Any] | None = None, columns: int = 3
 ) -> dict[str, Any]:
-    names, values = list(names), {}
+    names = list(names)
+    values = {}
     for first in range(0, len(names), columns):
         for column, name in zip(st.columns(columns, vertical_alignment="bottom"), names[first:], strict=False):
             with column:

@@ -16,7 +16,8 @@ def asked() -> dict[str, list[str]]:
 
 def report(link: dict[str, list[str]]) -> None:
     """Call it after the page has made its widgets."""
-    if refused := [key[:30] for key, texts in link.items() if not _taken(texts, st.session_state.get(key))]:
+    refused = [key[:30] for key, texts in link.items() if not _taken(texts, st.session_state.get(key))]
+    if refused:
         names = plain(", ".join(refused[:_MOST_NAMED]))
         st.toast(f"Part of this link was not understood ({names}), so defaults are shown there.", duration="infinite")
 

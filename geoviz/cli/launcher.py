@@ -35,21 +35,28 @@ def launch(port: int | None, no_browser: bool, classroom: bool, host: str | None
         "--server.headless=1",
         "--logger.hideWelcomeMessage=1",
     ]
-    own = _LOOPBACK if ipaddress.ip_address(socket.gethostbyname(host)).is_unspecified else host
-    address = f"http://{own}:{port}"
+    local_host = _LOOPBACK if ipaddress.ip_address(socket.gethostbyname(host)).is_unspecified else host
+    address = f"http://{local_host}:{port}"
     os.environ.pop(CLASSROOM_VARIABLE, None)
     if classroom:
-        made_up = "-".join("".join(secrets.choice(_EASY_TO_READ) for _ in range(4)) for _ in range(3))
-        token = os.environ[CLASSROOM_VARIABLE] = made_up if token is None else token
+        if token is None:
+            token = _new_token()
+        os.environ[CLASSROOM_VARIABLE] = token
         flags += ["--server.allowedHosts=*", f"--server.maxUploadSize={_CLASSROOM_UPLOAD_MB}"]
         entry = f"The access token is {token}" if token else "There is no token: anyone who can reach it may enter"
-        click.echo(f"Classroom at http://{host if own == host else socket.gethostname()}:{port}\n{entry}")
-        address += f"/?token={quote(token)}" * bool(token)
+        click.echo(f"Classroom at http://{host if local_host == host else socket.gethostname()}:{port}\n{entry}")
+        if token:
+            address += f"/?token={quote(token)}"
     click.echo(f"geoviz is at {address}")
     if not no_browser:
-        threading.Thread(target=_open_when_ready, args=(own, port, address), daemon=True).start()
+        threading.Thread(target=_open_when_ready, args=(local_host, port, address), daemon=True).start()
     sys.argv = ["streamlit", "run", str(UI_ROOT / "app" / "serve.py"), *flags]
     runpy.run_module("streamlit", run_name="__main__")
+
+
+def _new_token() -> str:
+    groups = ["".join(secrets.choice(_EASY_TO_READ) for _ in range(4)) for _ in range(3)]
+    return "-".join(groups)
 
 
 def _free_port(host: str, wanted: int | None) -> int:

@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 from geoviz.settings import flag, number, numbers
 
 Decorator = Callable[[Any], Any]
+_METAVARS: dict[Any, str] = {float: "NUMBER"}
 
 
 def options_for(fields: Mapping[str, FieldInfo], **helps: str) -> Decorator:
@@ -29,9 +30,10 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 
 def _option(name: str, field: FieldInfo, text: str | None) -> Decorator:
     kind = get_args(field.annotation)[0] if get_origin(field.annotation) in (Union, UnionType) else field.annotation
-    has_default = not (text or field.is_required() or field.default is None)
-    default = ("on" if field.default else "off") if kind is bool else field.default
-    text = (text or field.description or "") + (f"  [default: {default}]" if has_default else "")
+    if not text:
+        text = field.description or ""
+        if not field.is_required() and field.default is not None:
+            text += f"  [default: {_default_text(field.default)}]"
     if kind is bool:
         return click.option(f"{flag(name)}/{flag('no_' + name)}", default=None, help=text)
     if get_origin(kind) is Literal:
@@ -41,7 +43,10 @@ def _option(name: str, field: FieldInfo, text: str | None) -> Decorator:
     return click.option(flag(name), type=number if kind is float else kind, metavar=_METAVARS.get(kind), help=text)
 
 
-_METAVARS: dict[Any, str] = {float: "NUMBER"}
+def _default_text(default: object) -> str:
+    if isinstance(default, bool):
+        return "on" if default else "off"
+    return str(default)
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of a table.")

@@ -27,14 +27,18 @@ _device = click.option("--device", hidden=True, expose_value=False)  # Every com
 def command(ctx: click.Context, as_json: bool, **flags: Any) -> None:
     """Compute the Gaussian model's errors, in closed form and by Monte Carlo, or one of the topics below."""
     if topic := ctx.invoked_subcommand:
-        for name in [*options.given(flags), *["json"] * as_json]:
-            raise UserError(f"Put {flag(name)} after the topic: geoviz theory {topic} {flag(name)} ...")
+        misplaced = list(options.given(flags))
+        if as_json:
+            misplaced.append("json")
+        if misplaced:
+            option = flag(misplaced[0])
+            raise UserError(f"Put {option} after the topic: geoviz theory {topic} {option} ...")
         return
     result = gaussian_errors(**options.given(flags))
     report(as_json, result.model_dump(mode="json"), tables.errors_table(result))
 
 
-def _topic(
+def _add_topic(
     name: str, text: str, settings: type[Settings], compute: Callable[..., Record], table: Callable[[Any], Table]
 ) -> None:
     @command.command(name, help=text)
@@ -46,11 +50,15 @@ def _topic(
         report(as_json, result.model_dump(mode="json"), table(result))
 
 
-_topic(
+_add_topic(
     "transport", "The geodesic between two Gaussians.", TransportSettings, gaussian_transport, tables.transport_table
 )
-_topic("benefit", "Where augmentation helps (Theorem 4.3).", ModelSettings, augmentation_benefit, tables.benefit_table)
-_topic("worst-case", "The worst Gaussian (Proposition 3.1).", WorstCaseSettings, worst_case, tables.worst_case_table)
-_topic(
+_add_topic(
+    "benefit", "Where augmentation helps (Theorem 4.3).", ModelSettings, augmentation_benefit, tables.benefit_table
+)
+_add_topic(
+    "worst-case", "The worst Gaussian (Proposition 3.1).", WorstCaseSettings, worst_case, tables.worst_case_table
+)
+_add_topic(
     "regularizer", "Its path (Proposition 3.3).", RegularizerPathSettings, regularizer_path, tables.regularizer_table
 )

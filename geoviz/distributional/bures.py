@@ -14,14 +14,16 @@ class _NuclearNorm(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, tall: Tensor) -> Tensor:
-        exact = (tall.cpu() if tall.is_mps else tall).double()
-        gram = (exact.mT @ exact).nan_to_num_(0, 0, 0)  # The traces carry a NaN on; the solver would raise.
+        in_float64 = (tall.cpu() if tall.is_mps else tall).double()
+        gram = (in_float64.mT @ in_float64).nan_to_num_(
+            0, 0, 0
+        )  # eigh raises on NaN, which the traces still propagate.
         if not ctx.needs_input_grad[0]:
             return torch.linalg.eigvalsh(gram).clamp_(min=0).sqrt_().sum(dim=-1).to(tall)
         squares, axes = torch.linalg.eigh(gram)
         values = squares.clamp_(min=0).sqrt_()
         inverses = values.reciprocal().where(values > _NOISE_FLOOR * values[..., -1:], 0)
-        ctx.save_for_backward((exact @ (axes * inverses[..., None, :] @ axes.mT)).to(tall))
+        ctx.save_for_backward((in_float64 @ (axes * inverses[..., None, :] @ axes.mT)).to(tall))
         return values.sum(dim=-1).to(tall)
 
     @staticmethod
@@ -38,9 +40,9 @@ def centred(clouds: Tensor) -> Tensor:
 
 def bures_squared(clouds: Tensor, targets: Tensor) -> Tensor:
     """From each (n, d) cloud's covariance to each target's MᵀM; `targets` is (classes, rank, d)."""
-    spread = centred(clouds)
-    projected = (spread @ targets.flatten(0, 1).T).unflatten(2, targets.shape[:2]).transpose(1, 2)
-    traces = spread.square().sum(dim=(1, 2))[:, None] + targets.square().sum(dim=(1, 2))
+    deviations = centred(clouds)
+    projected = (deviations @ targets.flatten(0, 1).T).unflatten(2, targets.shape[:2]).transpose(1, 2)
+    traces = deviations.square().sum(dim=(1, 2))[:, None] + targets.square().sum(dim=(1, 2))
     return (traces - 2 * _NuclearNorm.apply(projected)).clamp(min=0)
 
 

@@ -1,4 +1,4 @@
-"""Diffusion invariance: how far a cloud is from resting under the Ornstein-Uhlenbeck flow to its Gaussian."""
+"""Diffusion invariance: how far a cloud is from stationary under the Ornstein-Uhlenbeck flow to its Gaussian."""
 
 import math
 from collections.abc import Callable
@@ -15,8 +15,9 @@ def diffused(rows: Tensor, targets: Tensor, noise: Tensor, time: float) -> Tenso
 
 
 def generator_estimate(g: Callable[[Tensor], Tensor], rows: Tensor, targets: Tensor, noise: Tensor) -> Tensor:
-    """Lg at each row. A mirrored pair of draws cancels most of the variance."""
-    ahead, mirrored, here = g(torch.stack([*(diffused(rows, targets, z, _TIME) for z in (noise, -noise)), rows]))
+    """Lg at each row. An antithetic pair of draws cancels most of the variance."""
+    moved = [diffused(rows, targets, draw, _TIME) for draw in (noise, -noise)]
+    ahead, mirrored, here = g(torch.stack([*moved, rows]))
     return ((ahead + mirrored) / 2 - here) / _TIME
 
 
@@ -38,5 +39,5 @@ class Critic(nn.Module):
         with torch.autocast(rows.device.type, enabled=False):
             rows = rows if rows.requires_grad else rows.detach().requires_grad_()
             noise = torch.randn(*rows.shape[:2], targets.shape[1], generator=generator, device=rows.device)
-            (slope,) = torch.autograd.grad(g(rows).sum(), rows, create_graph=True)
-            return 2 * generator_estimate(g, rows, targets[labels], noise).mean() - slope.square().sum(dim=2).mean()
+            (gradient,) = torch.autograd.grad(g(rows).sum(), rows, create_graph=True)
+            return 2 * generator_estimate(g, rows, targets[labels], noise).mean() - gradient.square().sum(dim=2).mean()

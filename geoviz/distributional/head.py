@@ -31,7 +31,8 @@ class WdcHead(nn.Module):
 
     def __init__(self, channels: int, classes: int, settings: WdcSettings) -> None:
         super().__init__()
-        self.project, self.temperature = nn.Linear(channels, settings.feature_size), settings.temperature
+        self.project = nn.Linear(channels, settings.feature_size)
+        self.temperature = settings.temperature
         self.register_buffer("targets", class_targets(classes, settings.rank, settings.feature_size))
 
     def clouds(self, maps: Tensor) -> Tensor:

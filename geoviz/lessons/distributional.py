@@ -1,5 +1,6 @@
 """A WDC model up close: one input's cloud of features, and how the model fares as perturbations grow."""
 
+import math
 from typing import cast
 
 import torch
@@ -36,28 +37,30 @@ def feature_clouds(model: Classifier, inputs: Tensor) -> Tensor:
 
 def diffusion(cloud: Tensor, target: Tensor) -> tuple[Tensor, list[float]]:
     """Copies of a cloud's rows at each of `TIMES` under the flow to one target, and their Gaussian W2 from it."""
-    rows = cloud.repeat(-(-_PARTICLES // len(cloud)), 1)
+    rows = cloud.repeat(math.ceil(_PARTICLES / len(cloud)), 1)
     noise = torch.randn(len(rows), len(target), generator=seeded_generator("cpu", 0))
     path = torch.stack([diffused(rows, target, noise, time) for time in TIMES])
-    return path, (bures_squared(path, target[None])[:, 0] + path.mean(dim=1).square().sum(dim=1)).sqrt().tolist()
+    squared = bures_squared(path, target[None])[:, 0] + path.mean(dim=1).square().sum(dim=1)
+    return path, squared.sqrt().tolist()
 
 
 def margins(clouds: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     """For each cloud the guaranteed margin, and the size of a change that a search finds to alter its class."""
     squared = bures_squared(clouds, targets)
-    two = squared.topk(2, dim=1, largest=False).indices
+    nearest_two = squared.topk(2, dim=1, largest=False).indices
     moved = clouds.clone()
     found = torch.full((len(clouds),), torch.nan)
     for _ in range(30):
         distances = bures_squared(moved.requires_grad_(), targets)
-        altered = (distances.argmin(dim=1) != two[:, 0]) & found.isnan()
+        altered = (distances.argmin(dim=1) != nearest_two[:, 0]) & found.isnan()
         found = centred(moved.detach() - clouds).flatten(1).norm(dim=1).where(altered, found)
         if not found.isnan().any():
             break
-        gap = distances.gather(1, two).diff(dim=1)[:, :, None]
-        (slope,) = torch.autograd.grad(gap.sum(), moved)
+        gap = distances.gather(1, nearest_two).diff(dim=1)[:, :, None]
+        (gradient,) = torch.autograd.grad(gap.sum(), moved)
         # Newton's step to the tie with the runner-up, and a little past it.
-        moved = (moved - (gap + 1e-3) * slope / slope.square().sum(dim=(1, 2), keepdim=True).clamp(min=1e-12)).detach()
+        step = (gap + 1e-3) * gradient / gradient.square().sum(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+        moved = (moved - step).detach()
     return feature_margin(squared), found
 
 

@@ -57,8 +57,11 @@ class LatentComparison:
         fewest = min(int((data.test.labels == label).sum()) for label in classes)
         settings = settings.model_copy(update={"pairs": max(1, min(settings.pairs, fewest))})
         shuffled = settings.model_copy(update={"coupling": "random"})
-        ways = ((embedding, settings), (embedding, shuffled), (Pixels(data.spec), shuffled))
-        return cls(*(path_between(data, classes, *way) for way in ways))
+        return cls(
+            path=path_between(data, classes, embedding, settings),
+            random_path=path_between(data, classes, embedding, shuffled),
+            pixel_path=path_between(data, classes, Pixels(data.spec), shuffled),
+        )
 
     def flattened(self) -> FlatGeodesic:
         """Seen along the line between the classes' means, and along the widest direction across it."""
@@ -71,7 +74,8 @@ class LatentComparison:
         return FlatGeodesic((start - centre) @ plane, (end - centre) @ plane, self.path)
 
     def filmstrips(self, model: nn.Module, row: int) -> list[Filmstrip]:
-        grid, paths = t_grid(FILMSTRIP_FRAMES), (self.pixel_path, self.random_path, self.path)
+        grid = t_grid(FILMSTRIP_FRAMES)
+        paths = (self.pixel_path, self.random_path, self.path)
         mixup, line, geodesic = (path[row : row + 1].frames(grid)[:, 0] for path in paths)
         if mixup.dim() != 4:
             return []
@@ -85,11 +89,11 @@ class LatentComparison:
         }
         if isinstance(self.path.embedding, Pixels):
             del strips["Latent line, random partner"]  # It is the mixup.
-        answers = (frame_logits(model, frames[None])[0].softmax(dim=1).max(dim=1) for frames in strips.values())
-        return [
-            Filmstrip(*strip, predicted.tolist(), confidence.tolist())
-            for strip, (confidence, predicted) in zip(strips.items(), answers, strict=True)
-        ]
+        filmstrips = []
+        for title, frames in strips.items():
+            confidence, predicted = frame_logits(model, frames[None])[0].softmax(dim=1).max(dim=1)
+            filmstrips.append(Filmstrip(title, frames, predicted.tolist(), confidence.tolist()))
+        return filmstrips
 
 
 def triangle(model: nn.Module, data: Dataset, classes: tuple[int, int, int], embedding: Embedding) -> Triangle:
@@ -97,13 +101,17 @@ def triangle(model: nn.Module, data: Dataset, classes: tuple[int, int, int], emb
     weights = simplex_grid(3, 12)
     rows = fitting_rows(data.spec, TRIANGLE_ROWS, len(weights))
     members = [data.test.of_class(label, 4 * rows) for label in classes]
-    if len(set(classes)) < 3 or (count := min(map(len, members))) == 0:
+    count = min(map(len, members))
+    if len(set(classes)) < 3 or count == 0:
         raise UserError("A triangle needs three different classes that have test images. Choose another third class.")
     inputs = torch.cat([each[:count] for each in members])
     guides = embedding.guide(inputs).unflatten(0, (3, count)) if embedding.guide else None
     codes = aligned(embedding.encode(inputs).unflatten(0, (3, count)), guides)
     codes = codes[:, :: max(1, count // rows)]
     losses = barycenter_losses(model, embedding, codes, torch.tensor(classes), weights)
-    typical = codes[:, int((codes - codes.mean(dim=0)).square().sum(dim=(0, 2)).median(dim=0).indices)]
+    spreads = (codes - codes.mean(dim=0)).square().sum(dim=(0, 2))
+    typical = codes[:, int(spreads.median(dim=0).indices)]
     shown = torch.cat([simplex_grid(3, 4), weights[losses.argmax()][None]])
-    return Triangle(weights, losses, shown, embedding.decode(shown @ typical), codes.shape[1])
+    return Triangle(
+        weights=weights, losses=losses, shown=shown, samples=embedding.decode(shown @ typical), rows=codes.shape[1]
+    )

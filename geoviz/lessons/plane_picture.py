@@ -12,9 +12,14 @@ _SHADES = 12
 
 def field_picture(logits: Tensor, side: int) -> str:
     """Each cell has its class's colour, and fades to clear at a boundary, so that it suits either theme."""
-    shares, classes = logits.nan_to_num().softmax(dim=1).topk(2, dim=1)
-    shade = ((shares[:, 0] - shares[:, 1]) * _SHADES).long().clamp(max=_SHADES - 1)
+    probabilities, classes = logits.nan_to_num().softmax(dim=1).topk(2, dim=1)
+    shade = ((probabilities[:, 0] - probabilities[:, 1]) * _SHADES).long().clamp(max=_SHADES - 1)
     image = Image.fromarray((classes[:, 0] * _SHADES + shade).byte().view(side, side).numpy())
     alphas = [round(255 * 0.42 * (level + 0.5) / _SHADES) for level in range(_SHADES)]
-    image.putpalette([v for c in CLASS_COLOURS for alpha in alphas for v in (*bytes.fromhex(c[1:]), alpha)], "RGBA")
+    palette: list[int] = []
+    for colour in CLASS_COLOURS:
+        red, green, blue = bytes.fromhex(colour[1:])
+        for alpha in alphas:
+            palette += [red, green, blue, alpha]
+    image.putpalette(palette, "RGBA")
     return image_uri(image)

@@ -54,7 +54,7 @@ class Frame(Record):
 
 @dataclass(frozen=True, eq=False)
 class Game:
-    """One network's task."""
+    """The points that one network learns, and the settings that it trains with."""
 
     points: Split
     config: TrainConfig
@@ -77,7 +77,7 @@ class Game:
 
 
 class Recording:
-    """It may be read by other threads while `record` adds to it."""
+    """A frame for each epoch of one network's training. Other threads may read it while `record` adds to it."""
 
     def __init__(self, game: Game, store: Store) -> None:
         self.game = game
@@ -85,12 +85,12 @@ class Recording:
         self.frames: list[Frame] = []
         self.model: Classifier | None = None  # once it is trained
         self.message = ""
-        if stored := store.find_result("results", self._file_name, TensorResult):
+        if stored := store.find_result("results", self.file_name, TensorResult):
             self.frames = [Frame(**each) for each in stored.header["frames"]]
             self.model = Classifier.restored(stored.tensors, stored.header)
 
     @property
-    def _file_name(self) -> str:
+    def file_name(self) -> str:
         return f"playground-{self.game.key}.safetensors"
 
     def record(self) -> Iterator[None]:
@@ -115,12 +115,6 @@ class Recording:
             loss=curve.loss.round(decimals=3).tolist(),
             worst_t=curve.worst_t,
         )
-
-    def save(self) -> None:
-        assert self.model
-        tensors, header = self.model.saved()
-        frames = [frame.model_dump() for frame in self.frames]
-        TensorResult(tensors, header | {"frames": frames}).write(self.store.root / "results" / self._file_name)
 
 
 def plane_grid(extent: float, side: int) -> Tensor:

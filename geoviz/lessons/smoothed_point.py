@@ -32,7 +32,8 @@ class SmoothedPoint(Record):
 def smoothed_classes(model: nn.Module, sigma: float) -> tuple[Tensor, Tensor]:
     """Points of the plane and the smoothed classifier's answer at each, from blurring the model's own answers."""
     extent = EXTENT + 3 * sigma
-    logits = logits_of(model, grid := plane_grid(extent, _SIDE))
+    grid = plane_grid(extent, _SIDE)
+    logits = logits_of(model, grid)
     answers = F.one_hot(logits.argmax(dim=1), logits.shape[1]).float().view(_SIDE, _SIDE, -1)
     shares = gaussian_filter(answers.numpy(), sigma * _SIDE / (2 * extent), mode="nearest", axes=(0, 1))
     return grid, torch.from_numpy(shares).argmax(dim=2).flatten()
@@ -43,15 +44,16 @@ def smoothed_point(
 ) -> SmoothedPoint:
     point = torch.tensor([place])
     certificate = certify(model, point, torch.zeros(1), sigma, n=DRAWS)
-    chosen, proved = int(certificate.tally.chosen[0]), certificate.predictions[0] >= 0
+    chosen = int(certificate.tally.chosen[0])
+    is_certified = certificate.predictions[0] >= 0
     cloud = point + sigma * torch.randn(_CLOUD, 2, generator=seeded_generator("cpu", 0))
     votes = top_class(logits_of(model, cloud)).tolist()
-    attack = _nearest_attack(model, point[0], chosen, sigma, *smoothed) if proved else None
+    attack = _nearest_attack(model, point[0], chosen, sigma, *smoothed) if is_certified else None
     return SmoothedPoint(
         cloud=[(round(x, 2), round(y, 2), vote) for (x, y), vote in zip(cloud.tolist(), votes, strict=True)],
         chosen=chosen,
         votes=int(certificate.tally.votes[0]),
-        radius=round_down(float(certificate.radii[0])) if proved else None,
+        radius=round_down(float(certificate.radii[0])) if is_certified else None,
         attack=None if attack is None else tuple(attack.tolist()),
         attack_distance=None if attack is None else float((attack - point[0]).norm()),
     )
@@ -60,7 +62,7 @@ def smoothed_point(
 def _nearest_attack(
     model: nn.Module, point: Tensor, chosen: int, sigma: float, grid: Tensor, answers: Tensor
 ) -> Tensor | None:
-    """The grid only proposes. A point counts once a test on fresh votes confirms another answer there."""
+    """The grid gives candidates. One counts only if the smoothed classifier, on fresh noise, predicts another class."""
     others = grid[answers != chosen]
     if len(others) == 0:
         return None

@@ -18,10 +18,13 @@ from geoviz.smoothing.prediction import predict
 from geoviz.steps import finish
 
 _STRETCHES = (1.0, 1.1, 1.25, 1.5, 2.0)
+_COSTLY_MULTIPLICATIONS = 2e7  # in one pass; a costlier model gets fewer noisy copies
 
 
 @dataclass(frozen=True, eq=False)
 class Break:
+    """An adversarial example."""
+
     image: Tensor
     answer: int
     distance: float  # in ℓ2
@@ -43,32 +46,52 @@ def close_up(model: nn.Module, image: Tensor, sigma: float, seed: int = 0) -> Cl
     """Attacks aim to change the model's own answer, so the image needs no label."""
     images = image[None].to(device_of(model))
     answer = top_class(logits_of(model, images)).clamp(min=0)
-    attacker, row = Attacker(model, images, answer, seed), torch.zeros_like(answer)
-    threat, dear = Threat("l2", math.inf, attacker.spec), attacker.surrogate.multiplications > 2e7
-    found, changed = finish(attacker.break_all([partial(minimum_norm, steps=60)], row, threat))
-    attack = Break(found[0], int(changed), float(threat.size(found - images))) if changed != answer else None
-    proof = certify(model, images, answer, sigma, n=(n := 1000 if dear else 5000), seed=seed)
-    smoothed = int(proof.predictions)
-    breach = _attack_smoothed(attacker, smoothed, sigma, 16 if dear else 48, n // 5) if smoothed >= 0 else None
-    return CloseUp(images[0], int(answer), attack, sigma, n, smoothed, float(proof.radii), breach)
+    attacker = Attacker(model, images, answer, seed)
+    threat = Threat("l2", math.inf, attacker.spec)
+    is_costly = attacker.surrogate.multiplications > _COSTLY_MULTIPLICATIONS
+    rows = torch.zeros_like(answer)
+    adversarial, new_answer = finish(attacker.break_all([partial(minimum_norm, steps=60)], rows, threat))
+    attack = None
+    if new_answer != answer:
+        attack = Break(adversarial[0], int(new_answer), float(threat.size(adversarial - images)))
+    n = 1000 if is_costly else 5000
+    certificate = certify(model, images, answer, sigma, n=n, seed=seed)
+    smoothed_answer = int(certificate.predictions)
+    smoothed_attack = None
+    if smoothed_answer >= 0:
+        copies = 16 if is_costly else 48
+        smoothed_attack = _attack_smoothed(attacker, smoothed_answer, sigma, copies=copies, draws=n // 5)
+    return CloseUp(
+        image=images[0],
+        answer=int(answer),
+        attack=attack,
+        sigma=sigma,
+        n=n,
+        smoothed_answer=smoothed_answer,
+        radius=float(certificate.radii),
+        smoothed_attack=smoothed_attack,
+    )
 
 
 def _attack_smoothed(attacker: Attacker, label: int, sigma: float, copies: int, draws: int) -> Break | None:
     """Attack the mean of a few noisy copies, then stretch that change until fresh votes confirm another answer."""
-    origin, threat = attacker.origins, Threat("l2", math.inf, attacker.spec)
+    origin = attacker.origins
+    threat = Threat("l2", math.inf, attacker.spec)
     generator = seeded_generator(origin.device, attacker.seed, 1)
     noise = sigma * torch.randn(copies, *origin.shape[1:], generator=generator, device=origin.device)
 
     def mean_vote(inputs: Tensor) -> Tensor:
         return attacker.surrogate(inputs + noise).log_softmax(dim=1).logsumexp(dim=0, keepdim=True)
 
+    labels = torch.full_like(attacker.labels, label)
     with evaluating(attacker.model):
-        change = (
-            minimum_norm(AttackBatch(mean_vote, origin, torch.full_like(attacker.labels, label), threat, generator), 25)
-            - origin
-        )
-    for stretch in _STRETCHES if change.any() else ():
+        batch = AttackBatch(mean_vote, origins=origin, labels=labels, threat=threat, generator=generator)
+        change = minimum_norm(batch, steps=25) - origin
+    if not change.any():
+        return None
+    for stretch in _STRETCHES:
         image = attacker.spec.clip(origin + stretch * change)
-        if (answer := int(predict(attacker.model, image, sigma, n=draws, seed=attacker.seed + 1))) not in (-1, label):
+        answer = int(predict(attacker.model, image, sigma, n=draws, seed=attacker.seed + 1))
+        if answer not in (-1, label):
             return Break(image[0], answer, float(threat.size(image - origin)))
     return None

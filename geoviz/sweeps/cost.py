@@ -18,24 +18,22 @@ def estimated_sweep_seconds(sweep: Sweep, data_of: Callable[[str], Dataset] = lo
     """For all its trials, one after another. Needs no download."""
     trials = sweep.trials()
     sizes = {name: _size(name, data_of) for name in {trial.config.data for trial in trials}}
-    spaces = set()
+    embeddings = set()
     for trial in trials:
         for settings in (trial.config.embedding_settings(), *sweep.steps(GeodesicLoss)):
-            spaces.add((trial.config.data, settings))
-    # The gallery has MNIST's usual VAE.
-    unready = [(name, each) for name, each in spaces if name not in (SAMPLE, "mnist") or not _is_usual_vae(each)]
-    total = sum(embedding_seconds(each, *sizes[name]) for name, each in unready)
+            embeddings.add((trial.config.data, settings))
+    # The gallery has MNIST's default VAE.
+    to_fit = [(name, each) for name, each in embeddings if name not in (SAMPLE, "mnist") or not _is_default_vae(each)]
+    total = sum(embedding_seconds(each, *sizes[name]) for name, each in to_fit)
     for trial in trials:
         with suppress(UserError):  # Its network doesn't fit the data, so it will fail at once.
             total += _seconds(trial, *sizes[trial.config.data])
     return total
 
 
-def _is_usual_vae(settings: EmbeddingSettings) -> bool:
-    return (
-        settings.model_dump(include=set(EmbeddingSettings.model_fields))
-        == EmbeddingSettings(embedding="vae").model_dump()
-    )
+def _is_default_vae(settings: EmbeddingSettings) -> bool:
+    own = settings.model_dump(include=set(EmbeddingSettings.model_fields))
+    return own == EmbeddingSettings(embedding="vae").model_dump()
 
 
 def _size(name: str, data_of: Callable[[str], Dataset]) -> tuple[InputSpec, int]:

@@ -35,7 +35,8 @@ class Overlay(NamedTuple):
 
 @cache
 def published_table(name: str) -> Published:
-    if name not in (names := [path.stem for path in _FOLDER.glob("*.csv")]):
+    names = [path.stem for path in _FOLDER.glob("*.csv")]
+    if name not in names:
         raise unknown("published table", name, names)
     source, *lines = (_FOLDER / f"{name}.csv").read_text("utf-8").splitlines()
     rows = []
@@ -43,16 +44,25 @@ def published_table(name: str) -> Published:
         place = {
             key: cells.pop(key) for key in list(cells) if key in (VARIANT, *TrainConfig.model_fields, *METHOD_FIELDS)
         }
-        figures = {key: float(v) if key == "ACR" else round(float(v) / 100, 6) for key, v in cells.items() if v}
+        figures = {column: _figure(column, text) for column, text in cells.items() if text}
         rows.append(PublishedRow(place, figures))
     return Published(source.removeprefix("# "), rows)
 
 
+def _figure(column: str, text: str) -> float:
+    """Every column but the average certified radius is printed in per cent."""
+    return float(text) if column == "ACR" else round(float(text) / 100, 6)
+
+
 def published_figures(table: str, place: dict[str, Value]) -> dict[str, float]:
-    """Those of the printed row at this place in a sweep, if there is one."""
+    """The figures of the published row that has these settings, if there is one."""
 
     def same(printed: str, own: Value | None) -> bool:
         return float(printed) == own if type(own) in (int, float) else printed.lower() == str(own).lower()
 
-    rows = published_table(table).rows if table else []
-    return next((row.figures for row in rows if all(same(v, place.get(key)) for key, v in row.place.items())), {})
+    if not table:
+        return {}
+    for row in published_table(table).rows:
+        if all(same(printed, place.get(key)) for key, printed in row.place.items()):
+            return row.figures
+    return {}

@@ -32,7 +32,7 @@ def parse_sweep(content: bytes, scale: str | None = None, title: str = "Sweep", 
     if len(content) > MAX_BYTES:
         raise UserError("It is larger than 1 MB, so it is no sweep file.")
     try:
-        tables = _tidied(tomllib.loads(content.decode("utf-8-sig")), folder)
+        tables = _normalized(tomllib.loads(content.decode("utf-8-sig")), folder)
     except (UnicodeDecodeError, RecursionError):
         raise UserError("It is not a TOML file in UTF-8. Save it as UTF-8 text.") from None
     except tomllib.TOMLDecodeError as error:
@@ -42,8 +42,11 @@ def parse_sweep(content: bytes, scale: str | None = None, title: str = "Sweep", 
     if not tables:
         raise UserError("It is empty. Give it at least a [train] table.")
     layers = [_protocol(str(tables.pop("protocol"))), tables] if "protocol" in tables else [tables]
-    scales = [each for layer in layers if isinstance(each := layer.pop("scale", {}), dict)]
-    scaled = [each[scale] for each in scales if isinstance(each.get(scale), dict)]
+    scaled = []
+    for layer in layers:
+        scales = layer.pop("scale", {})
+        if isinstance(scales, dict) and isinstance(scales.get(scale), dict):
+            scaled.append(scales[scale])
     if scale is not None and not scaled:
         raise UserError(f"It has no [scale.{scale}] table. Leave out --scale, or add one.")
     tables = functools.reduce(_merged, layers + scaled)
@@ -53,6 +56,7 @@ def parse_sweep(content: bytes, scale: str | None = None, title: str = "Sweep", 
     if isinstance(tables.get("grid"), dict):
         tables["grid"] = {key: v if isinstance(v, list) else [v] for key, v in tables["grid"].items()}
     sweep = Sweep(**{"title": title} | tables)
+    # These two raise for a bad setting or an unknown table, before any work starts.
     sweep.trials()
     if sweep.published:
         published_table(sweep.published)
@@ -60,20 +64,21 @@ def parse_sweep(content: bytes, scale: str | None = None, title: str = "Sweep", 
 
 
 def _protocol(name: str) -> dict[str, Any]:
-    if name not in (files := {path.stem: path for path in (_RECIPES / "protocols").glob("*.toml")}):
+    files = {path.stem: path for path in (_RECIPES / "protocols").glob("*.toml")}
+    if name not in files:
         raise unknown("protocol", name, files)
     return tomllib.loads(files[name].read_text("utf-8"))
 
 
-def _tidied(value: Any, folder: Path | None, key: str = "") -> Any:
+def _normalized(value: Any, folder: Path | None, key: str = "") -> Any:
     """Keys as the CLI's flags spell them, values such as "8/255" too, and paths made absolute."""
     if isinstance(value, dict):
         names = {name: name.lower().replace("-", "_") for name in value}
         if len(set(names.values())) < len(names):
             raise UserError(f"A key of [{key or 'the file'}] is there twice, in two spellings. Keep one.")
-        return {names[name]: _tidied(each, folder, names[name]) for name, each in value.items()}
+        return {names[name]: _normalized(each, folder, names[name]) for name, each in value.items()}
     if isinstance(value, list):
-        return [_tidied(each, folder, key) for each in value]
+        return [_normalized(each, folder, key) for each in value]
     if not isinstance(value, str | int | float):
         raise UserError(f"{key} is a date or a time. Put it in quotes.")
     if key in ("eps", "radii") and isinstance(value, str):
@@ -92,7 +97,9 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
             return f"{base.get(key, '')} {value}".strip()
         if isinstance(value, dict) and isinstance(base.get(key), list):  # for each of several steps
             return [each | value if isinstance(each, dict) else each for each in base[key]]
-        return base[key] | value if isinstance(value, dict) and isinstance(base.get(key), dict) else value
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            return base[key] | value
+        return value
 
     return base | {key: merged(key, value) for key, value in changes.items()}
 
@@ -107,6 +114,7 @@ def recipe_names() -> list[str]:
 def recipe_file(name: str) -> Path:
     """Also as `Table 5` or `table5`."""
     spellings = {re.sub(r"[\W_]", "", each): each for each in recipe_names()}
-    if (found := spellings.get(re.sub(r"[\W_]", "", name.lower()))) is None:
+    found = spellings.get(re.sub(r"[\W_]", "", name.lower()))
+    if found is None:
         raise unknown("recipe", name, recipe_names())
     return _RECIPES / f"{found}.toml"

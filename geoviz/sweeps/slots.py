@@ -37,7 +37,9 @@ class Slot(Protocol):
 
 def devices_for(device: str) -> list[str]:
     """One trial to each GPU."""
-    return [f"cuda:{i}" for i in range(torch.cuda.device_count() * (device in ("auto", "cuda")))] or [device]
+    if device in ("auto", "cuda") and torch.cuda.device_count() > 0:
+        return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    return [device]
 
 
 class ProcessSlot:
@@ -55,11 +57,12 @@ class ProcessSlot:
             self._process = subprocess.Popen(
                 self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True
             )
-        self.progress, self._result = None, None
-        self._talk = threading.Thread(target=self._converse, args=(self._process, trial), daemon=True)
-        self._talk.start()
+        self.progress = None
+        self._result = None
+        self._reader = threading.Thread(target=self._send_and_read, args=(self._process, trial), daemon=True)
+        self._reader.start()
 
-    def _converse(self, process: "subprocess.Popen[str]", trial: Trial) -> None:
+    def _send_and_read(self, process: "subprocess.Popen[str]", trial: Trial) -> None:
         assert process.stdin and process.stdout
         with suppress(OSError, ValueError):
             print(trial.model_dump_json(), file=process.stdin, flush=True)
@@ -70,7 +73,7 @@ class ProcessSlot:
                 self.progress = Progress(**message)
 
     def result(self) -> TrialResult | None:
-        if not self._talk.is_alive() and self._result is None:
+        if not self._reader.is_alive() and self._result is None:
             self.close()
             raise WorkerLostError("perhaps it lacked memory; try a smaller batch size")
         return self._result
@@ -96,7 +99,8 @@ def local_slots(store: Store, device: str, workers: int | None) -> Iterator[list
 
 def _serve(store: Store, device: str) -> None:
     """Ends when the sweep does, since its pipes then close."""
-    answers, loaded = os.fdopen(os.dup(1), "w"), lru_cache(maxsize=1)(load_dataset)
+    answers = os.fdopen(os.dup(1), "w")
+    load_cached = lru_cache(maxsize=1)(load_dataset)
     os.dup2(2, 1)  # What a library prints mustn't mix with the answers.
 
     def send(message: Progress | TrialResult) -> None:
@@ -104,7 +108,9 @@ def _serve(store: Store, device: str) -> None:
 
     with suppress(BrokenPipeError):
         for trial in map(Trial.model_validate_json, sys.stdin):
-            send(follow(run_trial(store, trial, loaded(trial.config.data), device), send))
+            steps = run_trial(store, trial, load_cached(trial.config.data), device)
+            result = follow(steps, watch=send)
+            send(result)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from geoviz.settings import Record
-from geoviz.theory.expectation import class_mean, expected_error, worth
+from geoviz.theory.expectation import class_mean, effective_size, expected_error
 from geoviz.theory.gaussian_model import ERROR_KINDS, ErrorKind, break_even_t, classifier_error
 from geoviz.theory.settings import TheorySettings
 from geoviz.theory.simulation import fitted_directions, standard_error
@@ -36,9 +36,11 @@ def gaussian_errors(**options: Any) -> TheoryCurves:
     """`options` are the fields of `TheorySettings`."""
     settings = TheorySettings(**options)
     kinds = ERROR_KINDS if settings.error == "all" else (settings.error,)
-    (x, simulated_x), curves = _axis(settings), []
+    x, simulated_x = _axis(settings)
+    curves = []
     for augmented in (False, True):
-        line, dots = ([_at(settings, value, augmented) for value in values] for values in (x, simulated_x))
+        line = [_at(settings, value, augmented) for value in x]
+        dots = [_at(settings, value, augmented) for value in simulated_x]
         fits = [(fitted_directions(dot), class_mean(dot), *dot.noise) for dot in dots]
         for kind in kinds:
             errors = np.array([classifier_error(kind, *fit) for fit in fits])
@@ -46,7 +48,7 @@ def gaussian_errors(**options: Any) -> TheoryCurves:
                 Curve(
                     kind=kind,
                     augmented=augmented,
-                    closed_form=[expected_error(kind, worth(point), point) for point in line],
+                    closed_form=[expected_error(kind, effective_size(point), point) for point in line],
                     simulated=errors.mean(axis=1).tolist(),
                     standard_error=standard_error(errors).tolist(),
                 )
@@ -58,7 +60,7 @@ def gaussian_errors(**options: Any) -> TheoryCurves:
         simulated_x=simulated_x,
         curves=curves,
         best_possible={k: [float(classifier_error(k, mu, mu, *noise)) for mu, noise in ideal] for k in kinds},
-        effective_samples=worth(settings),
+        effective_samples=effective_size(settings),
         break_even_t=break_even_t(settings.ratio) if settings.source == "independent" and settings.ratio else None,
     )
 
@@ -75,4 +77,7 @@ def _axis(settings: TheorySettings) -> tuple[list[float], list[float]]:
 
 
 def _at(settings: TheorySettings, value: float, augmented: bool) -> TheorySettings:
-    return settings.model_copy(update={settings.against: value} | ({} if augmented else {"ratio": 0}))
+    changes: dict[str, float] = {settings.against: value}
+    if not augmented:
+        changes["ratio"] = 0
+    return settings.model_copy(update=changes)

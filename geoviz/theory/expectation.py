@@ -10,7 +10,7 @@ from geoviz.theory.settings import TheorySettings
 
 # The trapezoid rule converges geometrically under a Gaussian weight, and its even steps also cope with sharp errors.
 _STEP = 0.25
-_REACHES = (7, 15, 37)  # standard deviations
+_CUTOFFS = (7, 15, 37)  # standard deviations
 _ANGLES = np.linspace(0, np.pi, 513)
 _DRAWN_VALUES = 20_000
 _RATIO_BINS = 16
@@ -20,8 +20,8 @@ def class_mean(settings: TheorySettings) -> Array:
     return np.full(settings.dim, settings.mu_norm / np.sqrt(settings.dim))
 
 
-def worth(settings: TheorySettings) -> float:
-    """In real samples, of the whole training set."""
+def effective_size(settings: TheorySettings) -> float:
+    """The effective sample size of the whole training set, real and synthetic."""
     return effective_samples(settings.n0, settings.ratio, settings.t, settings.source == "independent")
 
 
@@ -32,25 +32,29 @@ def expected_error(kind: ErrorKind, samples: float, settings: TheorySettings) ->
 
 @lru_cache(maxsize=4096)
 def _expected(kind: ErrorKind, samples: float, dim: int, mu_norm: float, noise: tuple[float, float, float]) -> float:
-    for reach in _REACHES:
-        nodes, weights, across = _quadrature(reach, dim - 1)
+    for cutoff in _CUTOFFS:
+        nodes, weights, across = _quadrature(cutoff, dim - 1)
         along = np.sqrt(samples) * mu_norm / noise[0] + nodes[:, None]
         if kind == "linf":
             errors = np.exp(np.interp(np.arctan2(across, along), _ANGLES, _log_linf_errors(dim, mu_norm, noise)))
         else:
             errors = error_at_margin(kind, mu_norm * along / np.sqrt(along**2 + across**2), 1.0, *noise)
         # A tiny error may come from the rare training sets that the nodes leave out.
-        if (total := float(weights @ errors @ weights)) > 1e4 * ndtr(-reach):
+        total = float(weights @ errors @ weights)
+        if total > 1e4 * ndtr(-cutoff):
             break
     return min(1.0, total)
 
 
 @lru_cache(maxsize=128)
-def _quadrature(reach: int, freedom: int) -> tuple[Array, Array, Array]:
+def _quadrature(cutoff: int, degrees_of_freedom: int) -> tuple[Array, Array, Array]:
     """Normal nodes, their weights, and the quantiles of the χ distribution that match them."""
-    nodes = np.arange(-reach, reach + _STEP / 2, _STEP)
-    weights, tails = np.exp(-(nodes**2) / 2), ndtr(-np.abs(nodes))
-    halves = np.where(nodes < 0, gammaincinv(freedom / 2, tails), gammainccinv(freedom / 2, tails))
+    nodes = np.arange(-cutoff, cutoff + _STEP / 2, _STEP)
+    weights = np.exp(-(nodes**2) / 2)
+    tails = ndtr(-np.abs(nodes))
+    halves = np.where(
+        nodes < 0, gammaincinv(degrees_of_freedom / 2, tails), gammainccinv(degrees_of_freedom / 2, tails)
+    )
     return nodes, weights / weights.sum(), np.sqrt(2 * halves).clip(min=1e-100)
 
 
@@ -62,12 +66,12 @@ def _log_linf_errors(dim: int, mu_norm: float, noise: tuple[float, float, float]
 
 @lru_cache(maxsize=64)
 def _l1_ratios(dim: int) -> Array:
-    """‖θ‖₁/‖θ‖₂ also depends on θ's direction across μ. For each angle, its means over equal shares of those."""
+    """‖θ‖₁/‖θ‖₂ also depends on θ's direction across μ. For each angle, its means over quantile bins of those."""
     count = _RATIO_BINS * max(2, _DRAWN_VALUES // dim // _RATIO_BINS // 2)
     across = np.random.default_rng(0).standard_normal((count, dim), np.float32)
     across -= across.mean(axis=1, keepdims=True)
     across = np.concatenate([across, -across]) / np.tile(np.linalg.norm(across, axis=1, keepdims=True), (2, 1))
-    angles = _ANGLES[:257:4]  # Mirrored draws make it symmetric about a right angle.
+    angles = _ANGLES[:257:4]  # Antithetic draws make it symmetric about a right angle.
     ratios = [np.abs(float(np.sin(a)) * across + float(np.cos(a) / np.sqrt(dim))).sum(axis=1) for a in angles]
     binned = np.sort(ratios, axis=1).reshape(len(angles), _RATIO_BINS, -1).mean(axis=2)
     return np.stack([np.interp(np.minimum(_ANGLES, np.pi - _ANGLES), angles, each) for each in binned.T], axis=1)

@@ -39,23 +39,26 @@ class RegularizerPath(Record):
 
 def regularizer_path(**options: Any) -> RegularizerPath:
     """`options` are the fields of `RegularizerPathSettings`."""
-    s = RegularizerPathSettings(**options)
+    settings = RegularizerPathSettings(**options)
 
     def norm(lambda1: float, factor: float = 4) -> float:
-        return float(regularized_solution(np.array([s.mu_norm]), lambda1, s.lambda2, factor)[0])
+        return float(regularized_solution(np.array([settings.mu_norm]), lambda1, settings.lambda2, factor)[0])
 
     t = np.arange(41) / 40
-    label, starts = 2 * t - 1, np.random.default_rng(s.seed).normal(-s.mu_norm, s.sigma, (len(t[::4]), s.trials))
-    losses = -label[::4, None] * norm(s.lambda1) * (starts + 2 * s.mu_norm * t[::4, None])
+    label = 2 * t - 1
+    starts = np.random.default_rng(settings.seed).normal(
+        -settings.mu_norm, settings.sigma, (len(t[::4]), settings.trials)
+    )
+    losses = -label[::4, None] * norm(settings.lambda1) * (starts + 2 * settings.mu_norm * t[::4, None])
     return RegularizerPath(
-        settings=s,
-        norm=norm(s.lambda1),
+        settings=settings,
+        norm=norm(settings.lambda1),
         lambda1=_WEIGHTS.tolist(),
         norms=[norm(each) for each in _WEIGHTS],
         printed_norms=[norm(each, factor=1) for each in _WEIGHTS],
         t=t.tolist(),
-        loss=(-(label**2) * norm(s.lambda1) * s.mu_norm).tolist(),
-        unregularized_loss=(-(label**2) * norm(0) * s.mu_norm).tolist(),
+        loss=(-(label**2) * norm(settings.lambda1) * settings.mu_norm).tolist(),
+        unregularized_loss=(-(label**2) * norm(0) * settings.mu_norm).tolist(),
         simulated=losses.mean(axis=1).tolist(),
         standard_error=standard_error(losses).tolist(),
     )

@@ -24,7 +24,8 @@ def fitted_directions(settings: TheorySettings) -> Array:
     """
     if settings.trials * settings.dim > _MAX_DRAWN_VALUES:
         raise UserError(f"trials times dim can be at most {_MAX_DRAWN_VALUES:,}. Lower --trials.")
-    mu, noise = class_mean(settings), settings.sigma * _noise(settings.seed, settings.trials, settings.dim)
+    mu = class_mean(settings)
+    noise = settings.sigma * _noise(settings.seed, settings.trials, settings.dim)
     per_class, odd = divmod(settings.n0, 2)
     negatives = -per_class * mu + np.sqrt(per_class) * noise[0]
     positives = per_class * mu + np.sqrt(per_class) * noise[1]

@@ -65,14 +65,18 @@ class GaussianTransport(Record):
 
 def gaussian_transport(**options: Any) -> GaussianTransport:
     """`options` are the fields of `TransportSettings`."""
-    s = TransportSettings(**options)
-    mean0, mean1 = np.array([[-0.5, 0], [0.5, 0]]) * s.distance
-    cov0, cov1 = _covariance(s.length0, s.width0, s.angle0), _covariance(s.length1, s.width1, s.angle1)
-    matrix, t = map_matrix(cov0, cov1), np.arange(21) / 20
+    settings = TransportSettings(**options)
+    mean0, mean1 = np.array([[-0.5, 0], [0.5, 0]]) * settings.distance
+    cov0, cov1 = (
+        _covariance(settings.length0, settings.width0, settings.angle0),
+        _covariance(settings.length1, settings.width1, settings.angle1),
+    )
+    matrix = map_matrix(cov0, cov1)
+    t = np.arange(21) / 20
     path = [geodesic_point(mean0, cov0, mean1, cov1, each) for each in t]
-    draws = np.random.default_rng(s.seed).standard_normal((_PARTICLES, 2)) @ _power(cov0, 0.5)
+    draws = np.random.default_rng(settings.seed).standard_normal((_PARTICLES, 2)) @ _power(cov0, 0.5)
     return GaussianTransport(
-        settings=s,
+        settings=settings,
         w2=np.sqrt(squared_w2(mean0, cov0, mean1, cov1)),
         map_matrix=matrix.tolist(),
         t=t.tolist(),

@@ -47,19 +47,23 @@ class WorstCase(Record):
 
 def worst_case(**options: Any) -> WorstCase:
     """`options` are the fields of `WorstCaseSettings`."""
-    s = WorstCaseSettings(**options)
-    eps = np.linspace(0, max(1.2 * s.mu_norm, s.eps), 61)
-    worst = [worst_gaussian(s.mu_norm, s.sigma, each) for each in eps]
-    draws = np.random.default_rng(s.seed).standard_normal((len(worst[::6]), s.trials))
+    settings = WorstCaseSettings(**options)
+    eps = np.linspace(0, max(1.2 * settings.mu_norm, settings.eps), 61)
+    worst = [worst_gaussian(settings.mu_norm, settings.sigma, each) for each in eps]
+    draws = np.random.default_rng(settings.seed).standard_normal((len(worst[::6]), settings.trials))
     wrong = np.array([each.mean + each.sd * row < 0 for each, row in zip(worst[::6], draws, strict=True)], float)
     return WorstCase(
-        settings=s,
-        worst=worst_gaussian(s.mu_norm, s.sigma, s.eps),
-        printed=WorstGaussian(mean=(1 - s.eps) * s.mu_norm, sd=s.sigma, error=ndtr((s.eps - 1) * s.mu_norm / s.sigma)),
+        settings=settings,
+        worst=worst_gaussian(settings.mu_norm, settings.sigma, settings.eps),
+        printed=WorstGaussian(
+            mean=(1 - settings.eps) * settings.mu_norm,
+            sd=settings.sigma,
+            error=ndtr((settings.eps - 1) * settings.mu_norm / settings.sigma),
+        ),
         eps=eps.tolist(),
         errors=[each.error for each in worst],
-        shift_only_errors=ndtr(np.minimum(eps - s.mu_norm, 0) / s.sigma).tolist(),
-        printed_errors=ndtr((eps - 1) * s.mu_norm / s.sigma).tolist(),
+        shift_only_errors=ndtr(np.minimum(eps - settings.mu_norm, 0) / settings.sigma).tolist(),
+        printed_errors=ndtr((eps - 1) * settings.mu_norm / settings.sigma).tolist(),
         simulated_eps=eps[::6].tolist(),
         simulated=wrong.mean(axis=1).tolist(),
         standard_error=standard_error(wrong).tolist(),

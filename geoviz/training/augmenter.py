@@ -23,8 +23,8 @@ from geoviz.transport.pairing import PairingSettings
 from geoviz.transport.partners import ClassMaps, draw_partners
 
 MAX_CLASSES = 2000
-_PROBE_EVERY = 8
-_PROBE_PAIRS = 32
+_SEARCH_EVERY = 8
+_SEARCH_PAIRS = 32
 
 
 class AugmenterSettings(PairingSettings):
@@ -66,7 +66,9 @@ class GeodesicAugmenter:
         seed: int = 0,
         **settings: Any,
     ) -> None:
-        self.settings, self.sigma, self.seed = AugmenterSettings(**settings), sigma, seed
+        self.settings = AugmenterSettings(**settings)
+        self.sigma = sigma
+        self.seed = seed
         images = torch.as_tensor(images).detach()
         self._example = images[:1]
         if images.is_floating_point():
@@ -75,16 +77,18 @@ class GeodesicAugmenter:
         check_bounds(self.embedding.spec, images)
         if note := sigma_note(sigma, self.embedding.spec):
             warnings.warn(note, stacklevel=2)
-        if torch.as_tensor(classes).unique().numel() < 2 or max(torch.as_tensor(classes).tolist()) >= MAX_CLASSES:
+        given_classes = torch.as_tensor(classes)
+        if given_classes.unique().numel() < 2 or max(given_classes.tolist()) >= MAX_CLASSES:
             raise UserError(f"Geodesics need from 2 to {MAX_CLASSES:,} classes, numbered from 0. Check the labels.")
         self.classes = checked_labels(classes, len(images), MAX_CLASSES).to(images.device)
         # Pixels stay bytes until a batch needs them.
         self._codes = images.flatten(1) if isinstance(self.embedding, Pixels) else self.embedding.encode(images)
         if guides is None:
             guides = self.embedding.guide(images) if self.embedding.guide else self._codes
-        size, eps = self.settings.transport_batch, self.settings.sinkhorn_eps
         self._guides = guides
-        self._maps = ClassMaps(guides, self.classes, size, eps) if self.settings.stored_map else None
+        self._maps = None
+        if self.settings.stored_map:
+            self._maps = ClassMaps(guides, self.classes, self.settings.transport_batch, self.settings.sinkhorn_eps)
         candidates = max(3, math.ceil(self.settings.t_max * 10))
         grid = torch.arange(1, candidates + 1, device=images.device) * self.settings.t_max / candidates
         self.search = WorstT(grid, int(self.classes.max()) + 1)
@@ -94,16 +98,17 @@ class GeodesicAugmenter:
 
     def __call__(self, model: nn.Module, count: int) -> tuple[Tensor, Tensor]:
         """`count` synthetic inputs as the model takes them, and their targets, ready for `F.cross_entropy`."""
-        inputs, targets = [], []
+        inputs = []
+        targets = []
         if count < 1:
             raise UserError(f"Ask for at least one synthetic sample, not {count}.")
         while count:
             if len(self._unused) == 0:
                 finish(self.pair_anew(self._round + 1))
             pairs, self._unused = self._unused[:count], self._unused[count:]
-            moved = self.move(model, pairs)
-            inputs.append(moved[0])
-            targets.append(moved[1])
+            moved_inputs, moved_targets, _ = self.move(model, pairs)
+            inputs.append(moved_inputs)
+            targets.append(moved_targets)
             count -= len(pairs)
         device = device_of(model)
         return torch.cat(inputs).to(device, self.adapter_for(model).input_dtype), torch.cat(targets).to(device)
@@ -122,8 +127,16 @@ class GeodesicAugmenter:
         self._generator = seeded_generator("cpu", self.seed, round_number, 1)
         drawn = []
         for _ in range(copies):
-            given = (self.settings.transport_batch, self.settings, self._generator, self._guides, self._maps)
-            drawn.append((yield from draw_partners(self._codes, self.classes, *given)))
+            partners = yield from draw_partners(
+                self._codes,
+                self.classes,
+                chunk_size=self.settings.transport_batch,
+                settings=self.settings,
+                generator=self._generator,
+                guides=self._guides,
+                maps=self._maps,
+            )
+            drawn.append(partners)
         self._partners = torch.cat([each.rows for each in drawn])
         averages = [each.averages for each in drawn if each.averages is not None]
         self._averages = torch.cat(averages) if averages else None
@@ -149,8 +162,8 @@ class GeodesicAugmenter:
         if self.settings.fixed_t is not None:
             t = path.start.new_full((len(pairs),), self.settings.fixed_t)
         else:
-            if self._moves % _PROBE_EVERY == 0:
-                self._probe(adapter, path[:_PROBE_PAIRS], near[:_PROBE_PAIRS], far[:_PROBE_PAIRS])
+            if self._moves % _SEARCH_EVERY == 0:
+                self._update_search(adapter, path[:_SEARCH_PAIRS], near[:_SEARCH_PAIRS], far[:_SEARCH_PAIRS])
             t = self.search(near, far)
         self._moves += 1
         if self.settings.labels == "nearest":
@@ -161,13 +174,13 @@ class GeodesicAugmenter:
     def probe_frames(self, path: Geodesic, grid: Tensor) -> Tensor:
         """The path as training sees it, with one draw of noise for each pair.
 
-        Regularised on clean frames, a model that trains under noise learns to answer every clean input with doubt.
+        Regularised on clean frames, a model that trains under noise learns to give every clean input a low confidence.
         """
         frames = path.frames(grid)
         noise = torch.randn(frames.shape[1:], generator=self._generator).to(frames)
         return frames.add(noise, alpha=self.sigma)
 
-    def _probe(self, model: nn.Module, path: Geodesic, near: Tensor, far: Tensor) -> None:
+    def _update_search(self, model: nn.Module, path: Geodesic, near: Tensor, far: Tensor) -> None:
         grid = self.search.grid
         logits = frame_logits(model, self.probe_frames(path, grid)).to(grid)
         self.search.observe(near, far, path_losses(logits, near, far, label_weight(grid, self.settings.labels)))

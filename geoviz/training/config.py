@@ -61,11 +61,12 @@ class TrainConfig(Settings):
     @model_validator(mode="before")
     @classmethod
     def _with_method_settings(cls, given: dict[str, Any]) -> dict[str, Any]:
-        for name in given.keys() - cls.model_fields.keys() - METHOD_FIELDS.keys():
-            raise unknown("setting", name, [*cls.model_fields, *METHOD_FIELDS])
+        unknown_names = given.keys() - cls.model_fields.keys() - METHOD_FIELDS.keys()
+        if unknown_names:
+            raise unknown("setting", unknown_names.pop(), [*cls.model_fields, *METHOD_FIELDS])
         names = method_names(str(given.get("method", "erm")))
         values = {name: value for name, value in given.items() if name in cls.model_fields}
-        for name in reversed(names + ["wdc"] * (given.get("head") == "wdc")):
+        for name in reversed(_with_head(names, given.get("head"))):
             values |= _options(name, given).model_dump()
         return values | {"method": "+".join(names)}
 
@@ -89,14 +90,13 @@ class TrainConfig(Settings):
 
     def method_options(self) -> dict[str, Settings]:
         """Each chosen method's own settings, the base's first."""
-        return {
-            name: _options(name, self.model_dump()) for name in self.method.split("+") + ["wdc"] * (self.head == "wdc")
-        }
+        names = _with_head(self.method.split("+"), self.head)
+        return {name: _options(name, self.model_dump()) for name in names}
 
     @property
     def stem(self) -> str:
         """For a run's name."""
-        return self.method.replace("+", "-") + "-wdc" * (self.head == "wdc")
+        return "-".join(_with_head(self.method.split("+"), self.head))
 
     def embedding_settings(self) -> EmbeddingSettings:
         return EmbeddingSettings(**self.model_dump(include=set(EmbeddingSettings.model_fields)))
@@ -106,6 +106,11 @@ class TrainConfig(Settings):
         always = ("data", "arch", "method", "sigma", "epochs", "seed")
         shown = {name: value for name, value in self.model_dump().items() if name in always or value != defaults[name]}
         return command_line("train", **shown)
+
+
+def _with_head(methods: list[str], head: object) -> list[str]:
+    """The head wdc has settings and loss terms of its own, like a method."""
+    return [*methods, "wdc"] if head == "wdc" else methods
 
 
 def _options(method: str, values: dict[str, Any]) -> Settings:

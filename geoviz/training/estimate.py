@@ -16,23 +16,26 @@ from geoviz.training.methods import PARTS
 from geoviz.transport.fitting import EmbeddingSettings
 
 _TIMES: dict[tuple[str, InputSpec], list[float]] = defaultdict(list)
-_TIMED: dict[tuple[str, InputSpec], float] = defaultdict(float)
+_LAST_TIMED: dict[tuple[str, InputSpec], float] = defaultdict(float)
 _FRESH_SECONDS = 5
 _MOST_PASSES = 60
 _SETTLED_PASSES = 4  # After this many, a network whose passes are slow is not timed again.
 _SLOW_PASS_SECONDS = 0.03
 VOTE_COST = 0.2  # of a training pass
-_SOAP = 1.2
+_SOAP_COST = 1.2
 _OVERHEAD = 1.15  # the optimiser, batching and the checks between epochs
 
 
 def estimated_seconds(config: TrainConfig, spec: InputSpec, examples: int) -> float:
     cost = math.prod(PARTS[name].cost(options) for name, options in config.method_options().items())
-    cost *= _SOAP if config.optimizer == "soap" else 1
+    if config.optimizer == "soap":
+        cost *= _SOAP_COST
     count = min(examples * (1 - config.validation), config.train_limit or examples)
-    if (suite := SUITES.get(config.perturb)) and suite.points and spec.kind == "cloud":
+    suite = SUITES.get(config.perturb)
+    if suite and suite.points and spec.kind == "cloud":
         spec = InputSpec.of_shape((min(suite.points, spec.shape[0]), spec.shape[1]))
-    teacher = config.epochs + VOTE_COST * draws if (draws := getattr(config, "teacher_draws", 0)) else 0
+    draws = getattr(config, "teacher_draws", 0)
+    teacher = config.epochs + VOTE_COST * draws if draws else 0
     return (_OVERHEAD * cost * config.epochs + teacher) * count * seconds_an_example(config.arch, spec)
 
 
@@ -42,7 +45,12 @@ def embedding_seconds(settings: EmbeddingSettings, spec: InputSpec, examples: in
         return 0
     vae = settings.vae_epochs * seconds_an_example("convnet", spec) * (0.5 if spec.shape[0] == 1 else 1)
     resnet = 15 * seconds_an_example("convnet", InputSpec.of_shape((3, 32, 32)))
-    return examples * (vae * (settings.moves_in == "vae") + resnet * settings.embedding.startswith("resnet"))
+    seconds = 0.0
+    if settings.moves_in == "vae":
+        seconds += vae
+    if settings.embedding.startswith("resnet"):
+        seconds += resnet
+    return examples * seconds
 
 
 def certification_seconds(arch: str, spec: InputSpec, samples: float) -> float:
@@ -53,7 +61,7 @@ def certification_seconds(arch: str, spec: InputSpec, samples: float) -> float:
 def seconds_an_example(arch: str, spec: InputSpec) -> float:
     """The fastest of a few passes, some more now and then, since the machine may have been busy at the first."""
     times = _TIMES[arch, spec]
-    if times and time.monotonic() - _TIMED[arch, spec] < _FRESH_SECONDS:
+    if times and time.monotonic() - _LAST_TIMED[arch, spec] < _FRESH_SECONDS:
         return min(times)
     device = pick_device()
     with seeded_globally(0):
@@ -71,7 +79,7 @@ def seconds_an_example(arch: str, spec: InputSpec) -> float:
         if number == 0 and len(times) >= _SETTLED_PASSES and expected > _SLOW_PASS_SECONDS:
             break
         times.append(_timed_pass(network, spec, size, device) / size)
-    _TIMED[arch, spec] = time.monotonic()
+    _LAST_TIMED[arch, spec] = time.monotonic()
     return min(times)
 
 
@@ -85,4 +93,8 @@ def _timed_pass(network: torch.nn.Module, spec: InputSpec, size: int, device: to
 
 
 def _batch_size(times: list[float]) -> int:
-    return next((size for size in (128, 32) if times and size * min(times) < 0.025), 8)
+    """The largest that keeps a timed pass short."""
+    for size in (128, 32):
+        if times and size * min(times) < 0.025:
+            return size
+    return 8

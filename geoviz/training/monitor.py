@@ -1,4 +1,4 @@
-"""Watching a model on held-out examples between epochs."""
+"""Evaluating a model on held-out examples between epochs."""
 
 import torch
 from torch import Tensor
@@ -24,8 +24,13 @@ def labelled_samples(
 ) -> Samples | None:
     if inputs.dim() != 4:
         return None
-    rows = zip(inputs, *(x.tolist() for x in (near, far, t, top_class(logits_of(model, inputs)))), strict=True)
-    items = [Sample(picture=thumbnail_uri(x), classes=(a, b), t=at, predicted=seen) for x, a, b, at, seen in rows]
+    predictions = top_class(logits_of(model, inputs))
+    items = [
+        Sample(
+            picture=thumbnail_uri(image), classes=(int(start), int(end)), t=float(position), predicted=int(predicted)
+        )
+        for image, start, end, position, predicted in zip(inputs, near, far, t, predictions, strict=True)
+    ]
     return Samples(items=items, in_training=in_training)
 
 
@@ -40,8 +45,9 @@ def beats_guessing(rate: float, split: Split, by: float = 0.0) -> bool:
 
 class Monitor:
     def __init__(self, watched: Split, embedding: Embedding, suite: Perturbation | None) -> None:
-        """A model that trains under a perturbation is watched under it, always with the same draw."""
-        self.watched = watched = watched.limited(5000)
+        """A model that trains under a perturbation is evaluated under it, always with the same draw."""
+        watched = watched.limited(5000)
+        self.watched = watched
         if suite:
             self.watched = Split(suite(watched.inputs(), seeded_generator(watched.labels.device, 0)), watched.labels)
         # A cloud's points have no order, so a straight line between two clouds means nothing.
@@ -59,7 +65,10 @@ class Monitor:
         """The mean loss curve, and for each class pair its worst sample at its worst t."""
         if not self.frames:
             return [], None
-        t, curves, worst, positions = t_grid(_POINTS), [], [], []
+        t = t_grid(_POINTS)
+        curves = []
+        worst = []
+        positions = []
         for classes, frames in self.frames.items():
             losses = path_losses(frame_logits(model, frames), *classes, t)
             curves.append(losses.mean(dim=1))

@@ -9,7 +9,10 @@ from torch.nn import functional as F
 from geoviz.transport.couplings import cheapest_assignment
 
 # The authors' weights.
-LABEL_SMOOTHNESS, DATA_SMOOTHNESS, PRIOR, TRANSPORT_COST = 1.2, 0.5, 0.2, 0.8
+LABEL_SMOOTHNESS = 1.2
+DATA_SMOOTHNESS = 0.5
+PRIOR = 0.2
+TRANSPORT_COST = 0.8
 _SWEEPS = 4
 
 
@@ -26,10 +29,11 @@ def mask_costs(
     own_saliency: Tensor, other_saliency: Tensor, own: Tensor, other: Tensor, share: float
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The cost of each of the levels 0, ½ and 1 in a block, and of each two levels down and across a seam."""
-    side, levels = own_saliency.shape[1], own.new_tensor([0, 0.5, 1])
+    side = own_saliency.shape[1]
+    levels = own.new_tensor([0, 0.5, 1])
     share = min(max(share, 1e-6), 1 - 1e-6)
     prior = own.new_tensor([share**2, 2 * share * (1 - share), (1 - share) ** 2]).log()
-    alone = -own_saliency[..., None].lerp(other_saliency[..., None], levels) - PRIOR * prior / side**2
+    unary = -own_saliency[..., None].lerp(other_saliency[..., None], levels) - PRIOR * prior / side**2
 
     def seams(last: Tensor, first: Tensor) -> Tensor:
         """From the edges that meet, each (2 images, ..., channels, length)."""
@@ -40,21 +44,24 @@ def mask_costs(
 
     both = torch.stack([own, other])
     down = seams(both[:, :, :-1, :, :, -1], both[:, :, 1:, :, :, 0])
-    return alone, down, seams(both[:, :, :, :-1, :, :, -1], both[:, :, :, 1:, :, :, 0])
+    across = seams(both[:, :, :, :-1, :, :, -1], both[:, :, :, 1:, :, :, 0])
+    return unary, down, across
 
 
 def block_mask(own_saliency: Tensor, other_saliency: Tensor, own: Tensor, other: Tensor, share: float) -> Tensor:
     """The other image's share of each block. Iterated conditional modes on a chessboard find a local minimum."""
-    alone, down, across = mask_costs(own_saliency, other_saliency, own, other, share)
-    steps = torch.arange(alone.shape[1], device=alone.device)
-    levels, colours = alone.argmin(dim=3), (steps[:, None] + steps) % 2
+    unary, down, across = mask_costs(own_saliency, other_saliency, own, other, share)
+    steps = torch.arange(unary.shape[1], device=unary.device)
+    levels = unary.argmin(dim=3)
+    parity = (steps[:, None] + steps) % 2
     for sweep in range(2 * _SWEEPS):
-        chosen, costs = F.one_hot(levels, 3).to(alone), alone.clone()
+        chosen = F.one_hot(levels, 3).to(unary)
+        costs = unary.clone()
         costs[:, :-1] += (down * chosen[:, 1:, :, None, :]).sum(dim=4)
         costs[:, 1:] += (down * chosen[:, :-1, :, :, None]).sum(dim=3)
         costs[:, :, :-1] += (across * chosen[:, :, 1:, None, :]).sum(dim=4)
         costs[:, :, 1:] += (across * chosen[:, :, :-1, :, None]).sum(dim=3)
-        levels = costs.argmin(dim=3).where(colours == sweep % 2, levels)
+        levels = costs.argmin(dim=3).where(parity == sweep % 2, levels)
     return levels / 2
 
 

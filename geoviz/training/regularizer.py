@@ -33,7 +33,7 @@ class RegularizerSettings(Settings):
 
 def variation(model: nn.Module, frames: Tensor, near: int | Tensor, far: int | Tensor, above_floor: bool) -> Tensor:
     """Total variation of the mean mixed-label loss over (positions, pairs, ...) frames, with its gradient."""
-    # Eval mode keeps the probe's statistics out of any batch norm.
+    # Eval mode keeps these frames' statistics out of any batch norm.
     with evaluating(model):
         logits = model(frames.flatten(0, 1)).unflatten(0, frames.shape[:2])
     t = t_grid(len(frames)).to(logits)
@@ -51,12 +51,15 @@ class GeodesicRegularizer:
 
     def __call__(self, model: nn.Module) -> Tensor:
         """The weighted penalty on a few random pairs; zero on the steps that it skips."""
-        settings, device = self.settings, device_of(model)
+        settings = self.settings
+        device = device_of(model)
         self.calls += 1
         if (self.calls - 1) % settings.reg_every:
             return torch.zeros((), device=device)
         pairs = self.augmenter.random_pairs(_PAIRS)
         frames = self.augmenter.probe_frames(self.augmenter.path(pairs), t_grid(_POINTS)).to(device)
         near, far = (classes.to(device) for classes in self.augmenter.classes_of(pairs))
-        penalty = variation(self.augmenter.adapter_for(model), frames, near, far, settings.reg_form == "excess")
+        penalty = variation(
+            self.augmenter.adapter_for(model), frames, near, far, above_floor=settings.reg_form == "excess"
+        )
         return settings.reg_weight * settings.reg_every * penalty

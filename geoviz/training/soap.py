@@ -5,9 +5,15 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-_LARGEST_SIDE = 1024  # A longer side keeps its own axes: turning it would cost more than a step.
-_MOMENTUM, _SQUARES, _COVARIANCE = 0.95, 0.99, 0.97  # what each running mean keeps
-_OBSERVE_EVERY, _TURN_EVERY, _EARLY_TURNS = 4, 40, (5, 10, 20)
+_LARGEST_SIDE = 1024  # A longer side is not preconditioned: rotating it would cost more than a step.
+# The decay rates of the running means.
+_MOMENTUM = 0.95
+_SQUARES = 0.99
+_COVARIANCE = 0.97
+# In steps.
+_COVARIANCE_EVERY = 4
+_AXES_EVERY = 40
+_EARLY_AXES_UPDATES = (5, 10, 20)
 State = dict[str, Tensor]
 
 
@@ -18,8 +24,11 @@ class Soap(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for weight in (each for each in group["params"] if each.grad is not None):
-                direction = _direction(weight.grad.reshape(len(torch.atleast_1d(weight)), -1), self.state[weight])
+            for weight in group["params"]:
+                if weight.grad is None:
+                    continue
+                as_matrix = weight.grad.reshape(len(torch.atleast_1d(weight)), -1)
+                direction = _direction(as_matrix, self.state[weight])
                 weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(direction.view_as(weight), alpha=group["lr"])
 
 
@@ -34,27 +43,27 @@ def _direction(gradient: Tensor, state: State) -> Tensor:
         return torch.zeros_like(gradient)
     step = int(state["step"].add_(1))
     for side in sides:
-        if step % _OBSERVE_EVERY == 0:
+        if step % _COVARIANCE_EVERY == 0:
             state[f"covariance{side}"].mul_(_COVARIANCE).add_(_covariance(gradient, side))
-        if step % _TURN_EVERY == 0 or step in _EARLY_TURNS:
-            _follow_axes(state, side)
+        if step % _AXES_EVERY == 0 or step in _EARLY_AXES_UPDATES:
+            _update_axes(state, side)
     for side in sides:
-        gradient = _times(state[f"axes{side}"].T, gradient, side)
+        gradient = _multiply_side(state[f"axes{side}"].T, gradient, side)
     mean = state["mean"].lerp_(gradient, 1 - _MOMENTUM) / (1 - _MOMENTUM**step)
     squares = state["squares"].lerp_(gradient.square(), 1 - _SQUARES) / (1 - _SQUARES**step)
     direction = mean.div_(squares.sqrt_().add_(1e-8))
     for side in sides:
-        direction = _times(state[f"axes{side}"], direction, side)
+        direction = _multiply_side(state[f"axes{side}"], direction, side)
     return direction
 
 
-def _follow_axes(state: State, side: int) -> None:
+def _update_axes(state: State, side: int) -> None:
     """One step of power iteration, with the running means carried over to the new axes."""
     old = state[f"axes{side}"]
     stretched = state[f"covariance{side}"] @ old
     order = (stretched * old).sum(dim=0).argsort(descending=True, stable=True)
     new = state[f"axes{side}"] = torch.linalg.qr(stretched[:, order].cpu()).Q.to(old).contiguous()  # MPS has no QR.
-    state["mean"] = _times(new.T @ old, state["mean"], side)
+    state["mean"] = _multiply_side(new.T @ old, state["mean"], side)
     state["squares"] = state["squares"].index_select(side, order)
 
 
@@ -62,5 +71,5 @@ def _covariance(gradient: Tensor, side: int) -> Tensor:
     return gradient.T @ gradient if side else gradient @ gradient.T
 
 
-def _times(matrix: Tensor, values: Tensor, side: int) -> Tensor:
+def _multiply_side(matrix: Tensor, values: Tensor, side: int) -> Tensor:
     return values @ matrix.T if side else matrix @ values

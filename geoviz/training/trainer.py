@@ -62,7 +62,10 @@ def check_fit(config: TrainConfig, data: Dataset) -> None:
     if config.perturb != "none" and data.spec.kind == "cloud" and ARCHITECTURES[config.arch].takes != "cloud":
         raise UserError("A perturbation resamples a cloud's points. Use a network for clouds, such as pointnet-small.")
     with seeded_globally(0), torch.device("meta"):
-        (build_feature_map if config.head == "wdc" else build_backbone)(config.arch, data.spec)
+        if config.head == "wdc":
+            build_feature_map(config.arch, data.spec)
+        else:
+            build_backbone(config.arch, data.spec)
     for name in config.method_options():
         if PARTS[name].needs_images and not (data.spec.kind == "image" and data.spec.shape[0] in (1, 3)):
             raise UserError(f"{name} is for grey or RGB images, and {data.title} has none. Use mixup instead.")
@@ -76,7 +79,10 @@ class Trainer:
         split_from = data.test.fingerprint if data.undivided else None
         data = data.divided()
         check_fit(config, data)
-        self.config, self.data, self.store, self.watching = config, data, store, watching
+        self.config = config
+        self.data = data
+        self.store = store
+        self.watching = watching
         self.train, self.validation = data.train.hold_out(config.validation)
         if config.train_limit:
             self.train = self.train.limited(config.train_limit)
@@ -86,9 +92,18 @@ class Trainer:
         self.model = new_model(config, data, split_from).to(device)
         self.generator = torch.Generator(device)
         options = config.method_options()
-        copies = getattr(next(iter(options.values())), "copies", 1)
-        given = (self.generator, config.model_dump(), copies, self._distorted, self._trained)
-        context = Context(self.model, data, self.train, store, *given)
+        base_options = next(iter(options.values()))
+        context = Context(
+            model=self.model,
+            data=data,
+            train=self.train,
+            store=store,
+            generator=self.generator,
+            config=config.model_dump(),
+            copies=getattr(base_options, "copies", 1),
+            distort=self._distorted,
+            train_another=self._train_teacher,
+        )
         self.methods = {name: PARTS[name](each, context) for name, each in options.items()}
         if config.compile:
             self.model.backbone.compile(mode="reduce-overhead")
@@ -113,7 +128,8 @@ class Trainer:
 
     def train_epoch(self) -> Steps[None]:
         """One pass. If it diverges, the weights go back to what they were before it."""
-        epoch, started = len(self.history.epochs), time.monotonic()
+        epoch = len(self.history.epochs)
+        started = time.monotonic()
         good_weights = {name: value.clone() for name, value in self.model.state_dict().items()}
         self.generator.manual_seed(mixed_seed(self.config.seed, epoch, 2))
         stage = f"Epoch {epoch + 1} of {self.config.epochs}"
@@ -128,19 +144,30 @@ class Trainer:
             losses.append(self._step(rows, epoch * self.steps_per_epoch + len(losses)))
             # Reading a loss makes a GPU wait, so do it only now and then.
             if len(losses) % window == 0:
-                if not math.isfinite(recent := float(torch.stack(losses[-window:]).mean())):
+                recent = float(torch.stack(losses[-window:]).mean())
+                if not math.isfinite(recent):
                     break
                 self._record(losses=[*self.history.losses, (epoch + len(losses) / self.steps_per_epoch, recent)])
             yield self._progress(stage, len(losses) / self.steps_per_epoch, started)
-        if problem := self._close_epoch(float(torch.stack(losses).mean()), started):
+        mean_loss = float(torch.stack(losses).mean())
+        problem = self._close_epoch(mean_loss, started)
+        if problem:
             self.model.load_state_dict(good_weights)
             kept = f"the weights of epoch {epoch}" if epoch else "its starting weights"
             self._record(diverged=f"{DIVERGED} in epoch {epoch + 1}: {problem}. It keeps {kept}. {_REMEDY}")
 
     def _step(self, rows: Tensor, step: int) -> Tensor:
         done = (step + 0.5) / (self.steps_per_epoch * self.config.epochs)
-        inputs, methods = self._distorted(self.train.inputs(rows)), list(self.methods.values())
-        batch = Batch(inputs, self.train.labels[rows], rows, step, done, len(self.data.class_names))
+        inputs = self._distorted(self.train.inputs(rows))
+        methods = list(self.methods.values())
+        batch = Batch(
+            inputs=inputs,
+            targets=self.train.labels[rows],
+            rows=rows,
+            step=step,
+            done=done,
+            classes=len(self.data.class_names),
+        )
         self.optimizer.param_groups[0]["lr"] = learning_rate(self.config, done)
         self.optimizer.zero_grad()
         if self.config.compile:
@@ -152,18 +179,23 @@ class Trainer:
             objective = partial(method.around, batch, objective)
         with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.config.precision == "bfloat16"):
             loss = objective()
-        sum((method.penalty(batch) for method in methods), loss).backward()  # type: ignore[union-attr]
+        total = loss
+        for method in methods:
+            total = total + method.penalty(batch)
+        total.backward()
         self.optimizer.step()
         return loss.detach()
 
     def _distorted(self, inputs: Tensor) -> Tensor:
-        shift = 4 * self.data.flips if self.config.shift is None else self.config.shift
+        shift = self.config.shift
+        if shift is None:
+            shift = 4 if self.data.flips else 0
         if inputs.dim() == 4 and (shift or self.data.flips):
             inputs = shift_and_flip(inputs, shift, self.data.flips, self.generator)
         suite = SUITES.get(self.config.perturb)
         return suite(inputs, self.generator) if suite else inputs
 
-    def _trained(self, settings: dict[str, Any]) -> Steps[Classifier]:
+    def _train_teacher(self, settings: dict[str, Any]) -> Steps[Classifier]:
         other = Trainer(TrainConfig(**settings), self.data, self.store, watching=False)
         yield from other.prepare()
         while not other.done:
@@ -177,7 +209,8 @@ class Trainer:
         weights_are_finite = all(value.isfinite().all() for value in self.model.state_dict().values())
         if not (weights_are_finite and math.isfinite(loss + sum(curve))):
             return "the loss is no longer a finite number"
-        rate, before = self.monitor.accuracy(self.model), self.history.epochs
+        rate = self.monitor.accuracy(self.model)
+        before = self.history.epochs
         if (
             before
             and beats_guessing(before[-1].accuracy, self.monitor.watched, by=0.2)
@@ -197,9 +230,11 @@ class Trainer:
         """Measure the test accuracy, and return what the user should know about the run."""
         self._record(clean_accuracy=accuracy(self.model.eval(), self.data.test), test_size=len(self.data.test))
         self._note_repeated_examples()
-        rate, split = self.history.clean_accuracy or 0, self.data.test
-        if self.config.perturb != "none" and self.history.epochs:  # Unperturbed inputs may be strange to it.
-            rate, split = self.history.epochs[-1].accuracy, self.monitor.watched
+        rate = self.history.clean_accuracy or 0
+        split = self.data.test
+        if self.config.perturb != "none" and self.history.epochs:  # Unperturbed inputs are out of its distribution.
+            rate = self.history.epochs[-1].accuracy
+            split = self.monitor.watched
         if self.history.diverged or beats_guessing(rate, split):
             return self.history.diverged
         return f"The model does no better than guessing: it collapsed, or needs more epochs. {_REMEDY}"
@@ -212,9 +247,10 @@ class Trainer:
             self._record(notes=(*self.data.notes, note))
 
     def _progress(self, stage: str, within_epoch: float, started: float) -> Progress:
-        done, seconds = len(self.history.epochs) + within_epoch, time.monotonic() - started
+        done = len(self.history.epochs) + within_epoch
+        seconds = time.monotonic() - started
         pace = (seconds + sum(epoch.seconds for epoch in self.history.epochs)) / done if done > 0.2 else None
-        left = pace and pace * (self.config.epochs - done)
+        left = None if pace is None else pace * (self.config.epochs - done)
         return Progress(stage=stage, fraction=done / self.config.epochs, seconds_left=left)
 
     def _record(self, **changes: Any) -> None:

@@ -1,9 +1,9 @@
-"""Tracking each class pair's worst position from small probes."""
+"""Tracking each class pair's worst position from the losses of a few samples at a time."""
 
 import torch
 from torch import Tensor
 
-_KEPT = 0.9  # of the evidence, at each probe
+_DECAY = 0.9  # of the running sums, at each observation
 _POOLED_WEIGHT = 2.0  # All pairs together count as this many samples of each, which guides pairs rarely seen.
 
 
@@ -16,10 +16,10 @@ class WorstT:
         self.pooled = grid.new_zeros(len(grid))
 
     def observe(self, near: Tensor, far: Tensor, losses: Tensor) -> None:
-        """`losses` has a row for each t and a column for each probed sample."""
+        """`losses` has a row for each t and a column for each sample."""
         losses = losses.nan_to_num(0, 0, 0)
-        self.sums.mul_(_KEPT).index_put_((near, far), losses.T, accumulate=True)
-        self.pooled.lerp_(losses.mean(dim=1), 1 - _KEPT)
+        self.sums.mul_(_DECAY).index_put_((near, far), losses.T, accumulate=True)
+        self.pooled.lerp_(losses.mean(dim=1), 1 - _DECAY)
 
     def __call__(self, near: Tensor, far: Tensor) -> Tensor:
         return self.grid[torch.add(self.sums[near, far], self.pooled, alpha=_POOLED_WEIGHT).argmax(dim=1)]

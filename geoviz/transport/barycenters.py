@@ -36,11 +36,13 @@ def debiased_barycenter(
 
     `histograms` is (sets, ...), in float64, and `blur` applies the symmetric kernel exp(-cost / ε) to the last axes.
     """
-    weights = weights.to(histograms).view(*weights.shape, *[1] * (histograms.dim() - 1))
+    histogram_axes = (1,) * (histograms.dim() - 1)
+    weights = weights.to(histograms).view(*weights.shape, *histogram_axes)
     scaling = torch.ones_like(weights * histograms)
     barycenter = debias = torch.ones_like(scaling[:, 0])
     for _ in range(iterations):
-        arriving, previous = blur(histograms / blur(scaling)), barycenter
+        arriving = blur(histograms / blur(scaling))
+        previous = barycenter
         barycenter = debias * (weights * arriving.log()).sum(dim=1).exp()
         scaling = barycenter[:, None] / arriving
         debias = (debias * barycenter / blur(debias)).sqrt()
@@ -49,13 +51,20 @@ def debiased_barycenter(
     return barycenter
 
 
+def _gaussian_kernel(size: int, eps: float) -> Tensor:
+    """Along one axis. The floor keeps distant ink from underflowing."""
+    positions = torch.arange(size, dtype=torch.float64)
+    return (-((positions[:, None] - positions) ** 2) / eps).exp().clamp(min=1e-60)
+
+
 def image_barycenters(first: Tensor, second: Tensor, t: Tensor, eps: float = 4.0) -> Tensor:
     """Two CHW images' ink, moved over the pixel grid, at each t. `eps` is in squared pixels."""
     ink = torch.stack([first, second]).cpu().double() + 1e-6
-    mass, t = ink.sum(dim=(2, 3), keepdim=True), t.double()
-    # The kernel factors into one for rows and one for columns. The floor keeps distant ink from underflowing.
-    steps = (torch.arange(size, dtype=torch.float64) for size in ink.shape[2:])
-    rows, columns = ((-((each[:, None] - each) ** 2) / eps).exp().clamp(min=1e-60) for each in steps)
+    mass = ink.sum(dim=(2, 3), keepdim=True)
+    t = t.double()
+    # The kernel factors into one for rows and one for columns.
+    rows = _gaussian_kernel(ink.shape[2], eps)
+    columns = _gaussian_kernel(ink.shape[3], eps)
     weights = torch.stack([1 - t, t], dim=1)
     shapes = debiased_barycenter(ink / mass, weights, lambda x: rows @ x @ columns, change=1e-3)
     return (shapes * torch.tensordot(weights, mass, dims=1)).clamp(0, 1).float()

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_THREADS_PAY_FROM = 128
+_THREADED_FROM = 128  # points in a problem; smaller ones solve faster on one thread
 _SCALING_STEPS = 50
 # Entries under the floor would be slow subnormal numbers, and scalings within the limit can't make them matter.
-_LOG_FLOOR, _MOST_SCALING = 50, 1e6
+_LOG_FLOOR = 50
+_MOST_SCALING = 1e6
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ def squared_distances(sources: Tensor, targets: Tensor) -> Tensor:
 def assignment(sources: Tensor, targets: Tensor) -> Tensor:
     """The optimal partner of each source among as many targets; shape (problems, n)."""
     # Neither the points' norms nor moving a set changes an optimal plan, and centred sets solve several times faster.
-    mirrored, centred = sources.mean(dim=1, keepdim=True) - sources, targets - targets.mean(dim=1, keepdim=True)
+    mirrored = sources.mean(dim=1, keepdim=True) - sources
+    centred = targets - targets.mean(dim=1, keepdim=True)
     return cheapest_assignment(mirrored @ centred.mT)
 
 
@@ -51,7 +53,7 @@ def cheapest_assignment(costs: Tensor) -> Tensor:
     from scipy.optimize import linear_sum_assignment
 
     problems = costs.detach().nan_to_num().cpu().numpy()
-    if costs.shape[1] < _THREADS_PAY_FROM:
+    if costs.shape[1] < _THREADED_FROM:
         solved = list(map(linear_sum_assignment, problems))
     else:
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
@@ -85,23 +87,25 @@ def sinkhorn(costs: Tensor, eps: float, tolerance: float = 1e-3, max_iterations:
     """
     _, n, m = costs.shape
     log_kernel = -costs / eps
-    rows = -math.log(n) - log_kernel.logsumexp(dim=2, keepdim=True)
+    row_potential = -math.log(n) - log_kernel.logsumexp(dim=2, keepdim=True)
     for _ in range(math.ceil(max_iterations / _SCALING_STEPS)):
-        plan = log_kernel + rows
-        columns = -plan.amax(dim=1, keepdim=True)
-        plan = plan.add_(columns).clamp_(min=-_LOG_FLOOR).exp_()
-        across, error = torch.ones_like(rows).mT, math.inf
+        plan = log_kernel + row_potential
+        column_potential = -plan.amax(dim=1, keepdim=True)
+        plan = plan.add_(column_potential).clamp_(min=-_LOG_FLOOR).exp_()
+        row_scaling = torch.ones_like(row_potential).mT
+        error = math.inf
         for _ in range(min(_SCALING_STEPS, max_iterations)):
-            down = 1 / (m * (across @ plan))
-            sums = (plan @ down.mT).mT
-            if (error := float((across * sums - 1 / n).abs().sum(dim=2).max())) <= tolerance / 2:
+            column_scaling = 1 / (m * (row_scaling @ plan))
+            sums = (plan @ column_scaling.mT).mT
+            error = float((row_scaling * sums - 1 / n).abs().sum(dim=2).max())
+            if error <= tolerance / 2:
                 break
-            across = (1 / (n * sums)).clamp_(1 / _MOST_SCALING, _MOST_SCALING)
-        rows = rows + across.mT.log()
+            row_scaling = (1 / (n * sums)).clamp_(1 / _MOST_SCALING, _MOST_SCALING)
+        row_potential = row_potential + row_scaling.mT.log()
         if error <= tolerance / 2:
             break
-    coupling = _checked(plan.mul_(across.mT).mul_(down), tolerance)
-    return replace(coupling, potential=(columns + down.log())[:, 0])
+    coupling = _checked(plan.mul_(row_scaling.mT).mul_(column_scaling), tolerance)
+    return replace(coupling, potential=(column_potential + column_scaling.log())[:, 0])
 
 
 def _checked(plan: Tensor, tolerance: float) -> Coupling:

@@ -22,7 +22,8 @@ class Embedding(nn.Module, ABC):
 
     def __init__(self, spec: InputSpec) -> None:
         super().__init__()
-        self.spec, self.guide = spec, None
+        self.spec = spec
+        self.guide = None
 
     @abstractmethod
     def encode(self, inputs: Tensor) -> Tensor: ...

@@ -63,7 +63,8 @@ def fit_pca(split: Split, latent_size: int) -> PCA:
 
 
 def fit_vae(split: Split, settings: EmbeddingSettings) -> Steps[Latent]:
-    device, epochs = split.labels.device, settings.vae_epochs
+    device = split.labels.device
+    epochs = settings.vae_epochs
     with seeded_globally(0):
         latent = Latent(InputSpec.of(split.stored), settings.latent_size).to(device)
     generator = seeded_generator(device, 0)
@@ -72,12 +73,14 @@ def fit_vae(split: Split, settings: EmbeddingSettings) -> Steps[Latent]:
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimizer, 4e-3 if split.stored.shape[1] == 1 else 1.5e-3, total_steps=max(total, 20), pct_start=0.15
     )
-    done, started = 0, time.monotonic()
+    done = 0
+    started = time.monotonic()
     for _ in range(epochs):
         for rows in torch.randperm(len(split), generator=generator, device=device).split(_VAE_BATCH):
             optimizer.zero_grad()
             images = split.inputs(rows)
-            images = shift_and_flip(images, 4, True, generator) if settings.vae_augment else images
+            if settings.vae_augment:
+                images = shift_and_flip(images, pixels=4, flip=True, generator=generator)
             latent.vae.negative_elbo(images, generator).backward()
             torch.nn.utils.clip_grad_norm_(latent.parameters(), 200)
             optimizer.step()
@@ -101,13 +104,15 @@ def stored_embedding(store: Store, data: Dataset, settings: EmbeddingSettings) -
         raise UserError(f"The embedding {settings.embedding} is for grey or RGB images. Use pixels or pca.")
     guide = ResNetFeatures(settings.resnet_weights) if settings.embedding.startswith("resnet") else None
     embedding = yield from _stored_space(store, data, settings)
-    embedding.name, embedding.guide = settings.embedding, guide
+    embedding.name = settings.embedding
+    embedding.guide = guide
     return embedding.requires_grad_(False).to(data.train.labels.device)
 
 
 def stored_guides(store: Store, embedding: Embedding, split: Split) -> Steps[Tensor | None]:
     """The features by which an embedding pairs these examples, if it has such. They are computed once."""
-    if not isinstance(guide := embedding.guide, ResNetFeatures):
+    guide = embedding.guide
+    if not isinstance(guide, ResNetFeatures):
         return None
     name = f"{content_key(split.fingerprint, fingerprint(*guide.parameters()))}-features.safetensors"
 
@@ -130,7 +135,11 @@ def _stored_space(store: Store, data: Dataset, settings: EmbeddingSettings) -> S
     is_pca = settings.moves_in == "pca"
 
     def fit() -> Steps[TensorResult]:
-        fitted = fit_pca(data.train, settings.latent_size) if is_pca else (yield from fit_vae(data.train, settings))
+        fitted: Embedding
+        if is_pca:
+            fitted = fit_pca(data.train, settings.latent_size)
+        else:
+            fitted = yield from fit_vae(data.train, settings)
         return TensorResult(fitted.state_dict(), {"data": data.name})
 
     stored = yield from store.cached("embeddings", _file_name(data, settings), TensorResult, fit)

@@ -23,8 +23,11 @@ class Geodesic:
         cls, inputs_a: Tensor, inputs_b: Tensor, embedding: Embedding, settings: PairingSettings, seed: int = 0
     ) -> "Geodesic":
         sources, targets = embedding.encode(inputs_a)[None], embedding.encode(inputs_b)[None]
-        a, b = (embedding.guide(x)[None] for x in (inputs_a, inputs_b)) if embedding.guide else (sources, targets)
-        pairing = pair(a, b, settings, seeded_generator("cpu", seed))
+        generator = seeded_generator("cpu", seed)
+        if embedding.guide:
+            pairing = pair(embedding.guide(inputs_a)[None], embedding.guide(inputs_b)[None], settings, generator)
+        else:
+            pairing = pair(sources, targets, settings, generator)
         return cls(sources[0], pairing.ends(targets)[0], embedding)
 
     def __len__(self) -> int:

@@ -46,7 +46,8 @@ class TransportMap:
 
     def __call__(self, inputs: Tensor, t: float = 1.0) -> Tensor:
         """The inputs, this share of the way to where the map sends them."""
-        inputs, targets = as_float(torch.as_tensor(inputs)), self.targets.flatten(1)[None]
+        inputs = as_float(torch.as_tensor(inputs))
+        targets = self.targets.flatten(1)[None]
         ends = [self.coupling(some).barycentric_map(targets.to(some))[0] for some in inputs.split(1024)]
         return inputs.lerp(torch.cat(ends).view(inputs.shape), t)
 

@@ -42,7 +42,8 @@ class Pairing:
 
 def pair(sources: Tensor, targets: Tensor, settings: PairingSettings, generator: torch.Generator) -> Pairing:
     """Pair (problems, n, d) sources with (problems, m, d) targets."""
-    (problems, n, _), m = sources.shape, targets.shape[1]
+    problems, n, _ = sources.shape
+    m = targets.shape[1]
     if settings.coupling == "random":
         order = torch.rand(problems, max(n, m), generator=generator, device=generator.device).argsort(dim=1)
         return Pairing(order[:, :n].to(sources.device) % m)

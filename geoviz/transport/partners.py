@@ -27,12 +27,15 @@ class ClassMaps:
     def __init__(self, codes: Tensor, labels: Tensor, anchors: int, sinkhorn_eps: float) -> None:
         members = {label: (labels == label).nonzero().flatten() for label in labels.unique().tolist()}
         self.anchors = {label: rows[evenly_spaced(len(rows), anchors)] for label, rows in members.items()}
-        self.codes, self.labels, self.sinkhorn_eps = codes, labels, sinkhorn_eps
+        self.codes = codes
+        self.labels = labels
+        self.sinkhorn_eps = sinkhorn_eps
         self.fitted: dict[tuple[int, int], tuple[Tensor, float]] = {}
 
     def couple(self, rows: Tensor, far: int) -> tuple[Tensor, Coupling]:
         """The far class's anchors, and the plan that sends these rows of one class to them."""
-        near, targets = int(self.labels[rows[0]]), as_float(self.codes[self.anchors[far]])
+        near = int(self.labels[rows[0]])
+        targets = as_float(self.codes[self.anchors[far]])
         if (near, far) not in self.fitted:
             found = TransportMap.fit(self.codes[self.anchors[near]], targets, self.sinkhorn_eps)
             self.fitted[near, far] = found.potential, found.strength
@@ -58,11 +61,13 @@ def draw_partners(
     by_shape = defaultdict(list)
     for source, target in chunks:
         by_shape[len(source), len(target)].append((source, target))
-    rows, averages, done = torch.empty_like(labels), None, 0
-    for (n, m), alike in by_shape.items():
+    rows = torch.empty_like(labels)
+    averages = None
+    done = 0
+    for (n, m), same_shape in by_shape.items():
         at_once = 1 if maps else max(1, _VALUES_AT_ONCE // (n * max(m, codes.shape[1])))
-        for first in range(0, len(alike), at_once):
-            batch = zip(*alike[first : first + at_once], strict=True)
+        for first in range(0, len(same_shape), at_once):
+            batch = zip(*same_shape[first : first + at_once], strict=True)
             sources, targets = (torch.stack(side).to(labels.device) for side in batch)
             if maps:
                 targets, coupling = maps.couple(sources[0], int(labels[targets[0, 0]]))
@@ -72,7 +77,8 @@ def draw_partners(
             rows[sources] = targets.gather(1, pairing.partners)
             if settings.barycentric_map:
                 target_codes = as_float(codes[targets])
-                averages = target_codes.new_empty(codes.shape) if averages is None else averages
+                if averages is None:
+                    averages = target_codes.new_empty(codes.shape)
                 averages[sources] = pairing.ends(target_codes)
             done += sources.numel()
             yield Progress(stage="Pairing the classes", fraction=done / len(labels))

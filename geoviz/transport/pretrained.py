@@ -15,6 +15,7 @@ from geoviz.models.library_networks import CoreSpec, build_core, torchvision_ske
 DEFAULT_WEIGHTS = "timm/resnet18.a1_in1k"
 _FILE = "model.safetensors"
 _SIDE = 64
+# By the number of blocks in layer3, and whether they are bottlenecks.
 _NAMES = {(2, False): "resnet18", (6, False): "resnet34", (6, True): "resnet50", (23, True): "resnet101"}
 
 
@@ -46,7 +47,7 @@ def weights_file(name: str) -> Path:
         ) from None
 
 
-def _misfit(stored: dict[str, Tensor], wanted: dict[str, Tensor]) -> str | None:
+def _first_mismatch(stored: dict[str, Tensor], wanted: dict[str, Tensor]) -> str | None:
     """The first difference that would change the features. The head and the batch norms' counters aren't used."""
     for key in wanted | stored:
         if key.startswith("fc.") or key.endswith("num_batches_tracked"):
@@ -79,8 +80,8 @@ class ResNetFeatures(nn.Module):
                 f"'{name}' is not a ResNet-18, -34, -50 or -101 as safetensors with timm's or torchvision's names. "
                 f"Use {DEFAULT_WEIGHTS}."
             ) from None
-        if misfit := _misfit(tensors, torchvision_skeleton(architecture, {}).state_dict()):
-            raise UserError(f"'{name}' doesn't fit torchvision's {architecture}: {misfit}. Use {DEFAULT_WEIGHTS}.")
+        if mismatch := _first_mismatch(tensors, torchvision_skeleton(architecture, {}).state_dict()):
+            raise UserError(f"'{name}' doesn't fit torchvision's {architecture}: {mismatch}. Use {DEFAULT_WEIGHTS}.")
         self.network = build_core(CoreSpec(library="torchvision", name=architecture), tensors)
         self.network.fc = nn.Identity()
         self.requires_grad_(False).to(memory_format=torch.channels_last)

@@ -17,8 +17,9 @@ from geoviz.views.style import axis, band, figure, line, marker_line
 def certificate_figure(
     certificates: dict[str, Certificate], colours: dict[str, str], overlays: Sequence[Overlay] = ()
 ) -> go.Figure:
-    """What is proved, in its 95% sampling band, and dotted above it what may still be."""
-    traces, reaches = [], sorted({each.settings.largest_radius for each in certificates.values()})
+    """Certified accuracy in its 95% sampling band. Until it is finished, a dotted line shows its upper bound."""
+    traces = []
+    largest_radii = sorted({each.settings.largest_radius for each in certificates.values()})
     for name, each in certificates.items():
         radii = list(each.settings.radii or np.linspace(0, each.settings.largest_radius, 121).tolist())
         proved = [each.accuracy_at(radius) for radius in radii]
@@ -27,12 +28,12 @@ def certificate_figure(
         shape = {"mode": "lines+markers", "line": {"width": 1}} if each.settings.radii else {"line": {"shape": "vh"}}
         traces += [band(radii, low, high, name, colours[name]), line(radii, proved, name, colours[name], **shape)]
         if not each.finished:
-            hoped = [rate + each.open_at(radius) for rate, radius in zip(proved, radii, strict=True)]
-            traces.append(line(radii, hoped, name, colours[name], "dot", showlegend=False, hoverinfo="skip"))
+            upper_bound = [rate + each.open_at(radius) for rate, radius in zip(proved, radii, strict=True)]
+            traces.append(line(radii, upper_bound, name, colours[name], "dot", showlegend=False, hoverinfo="skip"))
     for other, colour in zip(overlays, itertools.cycle(MORE_COLOURS), strict=False):
         marks = {"mode": "lines+markers", "marker": {"symbol": "diamond-open"}} if len(other.radii) < 20 else {}
         traces.append(line(other.radii, other.accuracies, other.name, colour, "dash", **marks))
-    widest = max([*reaches, *(other.radii[-1] for other in overlays)], default=1)
+    widest = max([*largest_radii, *(other.radii[-1] for other in overlays)], default=1)
     return figure(
         traces,
         height=400,
@@ -40,5 +41,5 @@ def certificate_figure(
         hovermode="x",
         xaxis=axis("ℓ2 radius, in pixel units", range=[0, 1.04 * widest], hoverformat=".2f"),
         yaxis=axis("Certified accuracy", range=[0, 1.08], dtick=0.2, tickformat=".0%", hoverformat=".1%"),
-        shapes=[marker_line(reach, f"n proves at most {round_down(reach):g}") for reach in reaches],
+        shapes=[marker_line(radius, f"n proves at most {round_down(radius):g}") for radius in largest_radii],
     )

@@ -31,39 +31,46 @@ def petal_view(targets: Tensor) -> Tensor:
     return torch.linalg.pinv(targets.flatten(0, 1)) @ wanted.flatten(0, 1) / math.sqrt(rank)
 
 
-def _petals(targets: Tensor, view: Tensor, names: Sequence[str], lit: dict[int, str]) -> tuple[list[Spec], Spec]:
-    traces, labels, reach = [], [], 0.0
+def _class_ellipses(
+    targets: Tensor, view: Tensor, names: Sequence[str], highlighted: dict[int, str]
+) -> tuple[list[Spec], Spec]:
+    traces = []
+    labels = []
+    extent = 0.0
     for index, (flat, name) in enumerate(zip(targets @ view, names, strict=True)):
-        colour, covariance = lit.get(index, GREY), flat.T @ flat
-        shape = ellipse((0, 0), covariance.numpy(), name, colour, 0.18 if index in lit else 0)
-        traces.append(shape | ({} if index in lit else {"line": {"color": faded(GREY, 0.45), "width": 1}}))
+        colour = highlighted.get(index, GREY)
+        covariance = flat.T @ flat
+        shape = ellipse((0, 0), covariance.numpy(), name, colour, 0.18 if index in highlighted else 0)
+        if index not in highlighted:
+            shape["line"] = {"color": faded(GREY, 0.45), "width": 1}
+        traces.append(shape)
         x, y = (2.35 * (-1) ** index * flat.sum(dim=0) / math.sqrt(len(flat))).tolist()
         labels.append({"x": x, "y": y, "text": text(name), "showarrow": False, "font": {"color": colour, "size": 14}})
-        reach = max(reach, 1.15 * math.hypot(x, y))
-    square = BARE | {"range": [-reach, reach]}
+        extent = max(extent, 1.15 * math.hypot(x, y))
+    square = BARE | {"range": [-extent, extent]}
     return traces, {"annotations": labels, "xaxis": square, "yaxis": square | {"scaleanchor": "x"}, "showlegend": False}
 
 
 def cloud_figure(cloud: Tensor, targets: Tensor, names: Sequence[str], label: int, answer: int) -> go.Figure:
     view = petal_view(targets)
-    petals, layout = _petals(targets, view, names, {answer: VERMILION, label: GREEN})
+    ellipses, layout = _class_ellipses(targets, view, names, {answer: VERMILION, label: GREEN})
     flat = (cloud - cloud.mean(dim=0)) @ view
     own = ellipse((0, 0), flat.T.cov().numpy(), "its own Gaussian", BLUE, 0)
-    return figure([*petals, own, dots(flat.numpy(), "features", BLUE, size=5, opacity=0.8)], 340, **layout)
+    return figure([*ellipses, own, dots(flat.numpy(), "features", BLUE, size=5, opacity=0.8)], 340, **layout)
 
 
 def diffusion_figure(
     path: Tensor, times: Sequence[float], distances: Sequence[float], targets: Tensor, names: Sequence[str], label: int
 ) -> go.Figure:
     view = petal_view(targets)
-    petals, layout = _petals(targets, view, names, {label: GREEN})
-    frames = []
+    ellipses, layout = _class_ellipses(targets, view, names, {label: GREEN})
+    frames: list[Spec] = []
     for rows, time, distance in zip(path @ view, times, distances, strict=True):
         data = [dots(rows.numpy(), "features", BLUE, size=4, opacity=0.6)]
         title = {"title": {"text": f"Distance to the class's Gaussian: {distance:.2f}", "font": {"size": 13}}}
-        frames.append({"name": f"{time:g}", "data": data, "traces": [len(petals)], "layout": title})
-    layout |= frames[0]["layout"] | scrubber(frames, 0, "time ") | {"margin": {"l": 8, "r": 8, "t": 30, "b": 8}}  # type: ignore[operator]
-    return figure([*petals, *frames[0]["data"]], 480, frames, **layout)  # type: ignore[list-item]
+        frames.append({"name": f"{time:g}", "data": data, "traces": [len(ellipses)], "layout": title})
+    layout |= frames[0]["layout"] | scrubber(frames, 0, "time ") | {"margin": {"l": 8, "r": 8, "t": 30, "b": 8}}
+    return figure([*ellipses, *frames[0]["data"]], 480, frames, **layout)
 
 
 def bars_figure(values: Sequence[float], names: Sequence[str], label: int, answer: int, is_share: bool) -> go.Figure:
@@ -86,7 +93,8 @@ def severity_figure(
 
 
 def terms_figure(history: History) -> go.Figure:
-    epochs, traces = [epoch.number for epoch in history.epochs], []
+    epochs = [epoch.number for epoch in history.epochs]
+    traces = []
     for name, colour in zip(history.epochs[0].terms, (BLUE, ORANGE), strict=False):
         traces.append(line(epochs, [epoch.terms[name] for epoch in history.epochs], name, colour, mode="lines+markers"))
     return figure(traces, 320, showlegend=True, xaxis=axis("Epoch"), yaxis=axis("Mean of the term", rangemode="tozero"))
@@ -97,5 +105,6 @@ def margin_figure(guaranteed: Tensor, measured: Tensor) -> go.Figure:
     points = dots(
         torch.stack([guaranteed, measured], dim=1)[measured.isfinite()].numpy(), "test examples", BLUE, size=6
     )
-    xaxis, yaxis = axis("Guaranteed margin, (d₂ − d₁)/2"), axis("Change that alters the class", rangemode="tozero")
+    xaxis = axis("Guaranteed margin, (d₂ − d₁)/2")
+    yaxis = axis("Change that alters the class", rangemode="tozero")
     return figure([points, line([0, top], [0, top], "the guarantee", GREY, "dash")], 320, xaxis=xaxis, yaxis=yaxis)

@@ -11,7 +11,7 @@ from geoviz.views.animation import scrubber
 from geoviz.views.style import BARE, axis, dots, ellipse, faded, figure, line, links, marker_line
 from geoviz.views.theory import error_axis, simulated
 
-_BESIDE = {"xaxis": "x2", "yaxis": "y2", "showlegend": False}
+_RIGHT_PANEL = {"xaxis": "x2", "yaxis": "y2", "showlegend": False}
 
 
 def transport_figure(result: GaussianTransport) -> go.Figure:
@@ -25,38 +25,43 @@ def transport_figure(result: GaussianTransport) -> go.Figure:
         data = [
             ellipse(mean, covariance, "at t", GREEN, 0.25),
             dots(starts + t * (ends - starts), "points", GREEN, size=5) | {"showlegend": False},
-            ellipse(*first, "start", BLUE, 0.4 * (1 - t)) | _BESIDE,
-            ellipse(*last, "end", ORANGE, 0.4 * t) | _BESIDE,
-            dots(np.where(jumped, ends, starts), "points", GREEN, size=5) | _BESIDE,
+            ellipse(*first, "start", BLUE, 0.4 * (1 - t)) | _RIGHT_PANEL,
+            ellipse(*last, "end", ORANGE, 0.4 * t) | _RIGHT_PANEL,
+            dots(np.where(jumped, ends, starts), "points", GREEN, size=5) | _RIGHT_PANEL,
         ]
         frames.append({"name": f"{t:.2f}", "data": data, "traces": list(range(len(fixed), len(fixed) + len(data)))})
-    wide, high = (1.05 * max(abs(v) for trace in fixed for v in trace[side] if v is not None) for side in "xy")
+    x_limit = 1.05 * max(abs(x) for trace in fixed for x in trace["x"] if x is not None)
+    y_limit = 1.05 * max(abs(y) for trace in fixed for y in trace["y"] if y is not None)
     panel = {"xref": "paper", "yref": "paper", "y": 1, "xanchor": "center", "yanchor": "top", "showarrow": False}
     return figure(
         [*fixed, *frames[10]["data"]],  # type: ignore[list-item]
         height=420,
         frames=frames,
-        xaxis=BARE | {"range": [-wide, wide], "domain": [0, 0.49]},
-        yaxis=BARE | {"range": [-high, high], "scaleanchor": "x"},
-        xaxis2=BARE | {"range": [-wide, wide], "domain": [0.51, 1], "anchor": "y2"},
-        yaxis2=BARE | {"range": [-high, high], "anchor": "x2", "scaleanchor": "x2"},
+        xaxis=BARE | {"range": [-x_limit, x_limit], "domain": [0, 0.49]},
+        yaxis=BARE | {"range": [-y_limit, y_limit], "scaleanchor": "x"},
+        xaxis2=BARE | {"range": [-x_limit, x_limit], "domain": [0.51, 1], "anchor": "y2"},
+        yaxis2=BARE | {"range": [-y_limit, y_limit], "anchor": "x2", "scaleanchor": "x2"},
         annotations=[panel | {"x": 0.25, "text": "<b>Geodesic</b>"}, panel | {"x": 0.75, "text": "<b>Mixture</b>"}],
         **scrubber(frames, 10),
     )
 
 
 def ball_figure(result: WorstCase, printed: bool) -> go.Figure:
-    s, worst = result.settings, result.worst
-    size = 1.1 * max(s.mu_norm + s.eps, s.sigma + s.eps)
+    settings = result.settings
+    worst = result.worst
+    size = 1.1 * max(settings.mu_norm + settings.eps, settings.sigma + settings.eps)
     traces = [
-        ellipse((s.mu_norm, s.sigma), np.eye(2) * s.eps**2 / 4, "the ball", BLUE, 0.12),
+        ellipse((settings.mu_norm, settings.sigma), np.eye(2) * settings.eps**2 / 4, "the ball", BLUE, 0.12),
         line([0, 9 * size * worst.mean / worst.sd], [0, 9 * size], "equal error", GREY, "dot"),
-        line([s.mu_norm, -s.mu_norm], [s.sigma] * 2, "the geodesic", GREEN, "dash"),
-        dots([(s.mu_norm, s.sigma)], "the class", BLUE, size=11),
+        line([settings.mu_norm, -settings.mu_norm], [settings.sigma] * 2, "the geodesic", GREEN, "dash"),
+        dots([(settings.mu_norm, settings.sigma)], "the class", BLUE, size=11),
         dots([(worst.mean, worst.sd)], "the worst", VERMILION, size=15, symbol="star"),
-        *[dots([(result.printed.mean, s.sigma)], "as printed", ORANGE, size=12, symbol="x")] * printed,
     ]
-    left = min(0, result.printed.mean * printed) - 0.05 * size
+    left = 0.0
+    if printed:
+        traces.append(dots([(result.printed.mean, settings.sigma)], "as printed", ORANGE, size=12, symbol="x"))
+        left = min(0, result.printed.mean)
+    left -= 0.05 * size
     xaxis = axis("Mean along μ", range=[left, size], constrain="domain")
     yaxis = axis("Spread along μ", range=[0, size], scaleanchor="x", constrain="domain")
     return figure(traces, height=420, xaxis=xaxis, yaxis=yaxis)
@@ -67,18 +72,18 @@ def minimax_figure(result: WorstCase, printed: bool) -> go.Figure:
         line(result.eps, result.errors, "worst in the ball", VERMILION),
         simulated(result.simulated_eps, result.simulated, result.standard_error, "worst in the ball", VERMILION),
         line(result.eps, result.shift_only_errors, "on the geodesic", GREEN, "dash"),
-        *[line(result.eps, result.printed_errors, "as printed", ORANGE, "dot")] * printed,
     ]
+    if printed:
+        traces.append(line(result.eps, result.printed_errors, "as printed", ORANGE, "dot"))
     shapes = [marker_line(result.settings.eps, "ε")]
     return figure(traces, height=420, xaxis=axis("Ball's radius ε"), yaxis=error_axis(traces), shapes=shapes)
 
 
 def path_figure(result: RegularizerPath, printed: bool) -> go.Figure:
-    traces = [
-        line(result.lambda1, result.norms, "the minimiser", BLUE),
-        *[line(result.lambda1, result.printed_norms, "as printed", ORANGE, "dot")] * printed,
-        dots([(max(result.settings.lambda1, result.lambda1[0]), result.norm)], "your λ₁", BLUE, size=12),
-    ]
+    traces = [line(result.lambda1, result.norms, "the minimiser", BLUE)]
+    if printed:
+        traces.append(line(result.lambda1, result.printed_norms, "as printed", ORANGE, "dot"))
+    traces.append(dots([(max(result.settings.lambda1, result.lambda1[0]), result.norm)], "your λ₁", BLUE, size=12))
     xaxis = axis("Regulariser weight λ₁", type="log", dtick=1)
     return figure(traces, height=400, xaxis=xaxis, yaxis=axis("Length of θ", rangemode="tozero"))
 

@@ -26,7 +26,8 @@ def geodesic_figure(
     """Curves with bands of two standard errors, over samples of the path."""
     traces = []
     for name, curve in curves.items():
-        t, values = curve.t.tolist(), getattr(curve, quantity)
+        t = curve.t.tolist()
+        values = getattr(curve, quantity)
         spread = 2 * (curve.accuracy_se if quantity == "accuracy" else curve.loss_se)
         traces += [band(t, (values - spread).tolist(), (values + spread).tolist(), name, colours[name])]
         traces += [line(t, values.tolist(), name, colours[name])]
@@ -54,7 +55,8 @@ def geodesic_figure(
 def _samples_along(path: Geodesic) -> list[Spec]:
     if path.embedding.spec.kind != "image":
         return []
-    grid, place = t_grid(11), {"xref": "x", "yref": "paper", "xanchor": "center", "yanchor": "bottom", "y": 0}
+    grid = t_grid(11)
+    place = {"xref": "x", "yref": "paper", "xanchor": "center", "yanchor": "bottom", "y": 0}
     # Typical pairs: those of middling length.
     order = (path.end - path.start).norm(dim=1).argsort()
     frames = path[order[len(order) // 3 :][:2]].frames(grid)
@@ -80,7 +82,8 @@ def pair_map_figure(scores: list[PairScore], names: Sequence[str], chosen: tuple
         "hoverinfo": "text",
         "marker": {"symbol": "square", "size": 260 / count, "color": "rgba(0,0,0,0)"},
     }
-    (y, x), ticks = chosen, {"tickvals": list(range(count)), "ticktext": [text(name) for name in names[:count]]}
+    y, x = chosen
+    ticks = {"tickvals": list(range(count)), "ticktext": [text(name) for name in names[:count]]}
     box = {
         "type": "rect",
         "x0": x - 0.5,

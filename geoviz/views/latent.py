@@ -26,9 +26,9 @@ def latent_figure(flat: FlatGeodesic, ends: Sequence[str]) -> go.Figure:
     def frame(t: float, decoded: Tensor) -> Spec:
         moving = dots(flat.start.lerp(flat.end, t).numpy(), "on their way", GREEN, size=8)
         place = {"xref": "paper", "yref": "paper", "x": 0.5, "y": 1, "xanchor": "center", "sizex": 1, "sizey": 0.17}
-        images = (
-            [place | {"source": png_uri(torch.cat(list(thumbnails(decoded)), dim=2))}] if decoded.dim() == 4 else []
-        )
+        images = []
+        if decoded.dim() == 4:
+            images.append(place | {"source": png_uri(torch.cat(list(thumbnails(decoded)), dim=2))})
         return {"name": f"{t:.2f}", "data": [moving], "traces": [3], "layout": {"images": images}}
 
     grid = t_grid(_FRAMES)
@@ -55,7 +55,8 @@ def latent_figure(flat: FlatGeodesic, ends: Sequence[str]) -> go.Figure:
 def filmstrip_html(strip: Filmstrip, names: Sequence[str], classes: tuple[int, int]) -> str:
     rows = zip(strip.frames, strip.predicted, strip.confidence, strict=True)
     tiles = [
-        Tile(thumbnail_uri(x), [names[seen], f"{sure:.0%}"], flagged=seen not in classes) for x, seen, sure in rows
+        Tile(thumbnail_uri(x), [names[predicted], f"{confidence:.0%}"], flagged=predicted not in classes)
+        for x, predicted, confidence in rows
     ]
     return picture_row(tiles, wrap=False)
 
@@ -63,7 +64,8 @@ def filmstrip_html(strip: Filmstrip, names: Sequence[str], classes: tuple[int, i
 def triangle_figure(triangle: Triangle, names: Sequence[str]) -> go.Figure:
     from scipy.interpolate import griddata
 
-    x, y = np.linspace(0, 1, 101), np.linspace(0, _CORNERS[2, 1], 88)
+    x = np.linspace(0, 1, 101)
+    y = np.linspace(0, _CORNERS[2, 1], 88)
     surface = griddata(triangle.weights.numpy() @ _CORNERS, triangle.losses.numpy(), tuple(np.meshgrid(x, y)), "cubic")
     heights = [[None if math.isnan(z) else z for z in row] for row in surface.round(3).tolist()]
     heat = {"type": "heatmap", "x": x.tolist(), "y": y.tolist(), "z": heights, "hoverinfo": "skip"}

@@ -15,7 +15,8 @@ _COLOURS |= dict.fromkeys(("max pool", "average pool", "average to", "maximum to
 
 def layer_diagram(findings: Findings) -> str:
     layers = tuple(map(Layer.from_json, findings.layers))
-    shapes, core = dict(findings.tensors), findings.best.architecture if findings.best else ""
+    shapes = dict(findings.tensors)
+    core = findings.best.architecture if findings.best else ""
     return f'<div style="font-size:0.8rem;line-height:1.35">{_row(layers, shapes, core)}</div>'
 
 
@@ -41,27 +42,29 @@ def _box(layer: Layer, shapes: dict[str, tuple[int, ...]], core: str) -> str:
         inside = f"<div>{sign}</div>".join(_row(each, shapes, core) if each else "input" for each in layer.branches)
         style = f"border:1px solid {colour};display:flex;flex-wrap:wrap;gap:4px;align-items:center"
     else:
-        inside, style = (
-            escape(_label(layer, shapes.get(f"{layer.name}.weight", ()), core)),
-            f"background:{faded(colour, 0.2)}",
-        )
+        inside = escape(_label(layer, shapes.get(f"{layer.name}.weight", ()), core))
+        style = f"background:{faded(colour, 0.2)}"
     return f'<div style="{style};border-radius:5px;padding:3px 7px">{inside}</div>'
 
 
 def _label(layer: Layer, shape: tuple[int, ...], core: str) -> str:
     match layer.kind, layer.args:
         case "conv", (stride, padding, _):
-            return (
-                f"conv {shape[2]}×{shape[3]}, {shape[0]}"
-                + f", stride {stride}" * (stride > 1)
-                + f", pad {padding}" * (padding > 0)
-            )
+            label = f"conv {shape[2]}×{shape[3]}, {shape[0]}"
+            if stride > 1:
+                label += f", stride {stride}"
+            if padding > 0:
+                label += f", pad {padding}"
+            return label
         case "linear", _:
             return f"linear {shape[1]} → {shape[0]}"
         case "normalize", scale:
             return "mean {}, std {}".format(*(" ".join(f"{x:.4g}" for x in values) for values in scale))
         case "max pool" | "average pool", (size, stride, *_):
-            return f"{layer.kind} {size}" + f", stride {stride}" * (stride != size)
+            label = f"{layer.kind} {size}"
+            if stride != size:
+                label += f", stride {stride}"
+            return label
         case "batch norm" | "class order" | "zero channels", _:
             return layer.kind
     return core if layer.kind == "core" else " ".join([layer.kind, "×".join(map(str, layer.args))]).strip()

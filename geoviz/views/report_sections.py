@@ -55,23 +55,24 @@ def sections(report: Report, colour: str) -> Iterator[Section]:
             f"Accuracy under {NORM_NAMES[curve.norm]} attack",
             f"{curve.images} images, with a 95% band. auto is the worst case of every attack tried; a stronger one may "
             "exist. Below are images and their smallest attacks.",
-            robustness.attack_figure(curve, colour, eps_text(curve, curve.reference_eps)),
-            robustness.examples_html(curve, names, lambda eps, curve=curve: eps_text(curve, eps)),  # type: ignore[misc]
-            Table(["ε", *curve.accuracy], rows, dict.fromkeys(curve.accuracy, ".1%")),
+            figure=robustness.attack_figure(curve, colour, eps_text(curve, curve.reference_eps)),
+            html=robustness.examples_html(curve, names, lambda eps, curve=curve: eps_text(curve, eps)),  # type: ignore[misc]
+            table=Table(["ε", *curve.accuracy], rows, dict.fromkeys(curve.accuracy, ".1%")),
         )
     if report.clean:
-        rows = [
-            [names[a], (*names, "NaN")[b], count] for a, b, count in sorted(report.clean.confusion, key=lambda c: -c[2])
-        ]
+        answers = (*names, "NaN")  # -1 stands for an output that is no number
+        commonest_first = sorted(report.clean.confusion, key=lambda cell: -cell[2])
+        rows = [[names[label], answers[answer], count] for label, answer, count in commonest_first]
         text = "Counts of test images. Colour marks the mistakes."
         figure = robustness.confusion_figure(report.clean.confusion, names)
         yield Section("confusion", "What it confuses", text, figure, table=Table(["Class", "Answer", "Images"], rows))
     if report.corruptions:
-        accuracy, heads = report.corruptions.accuracy, [f"Severity {level}" for level in range(6)]
+        accuracy = report.corruptions.accuracy
+        heads = [f"Severity {level}" for level in range(6)]
         text = (
             f"{report.corruptions.images} images. These corruptions are geoviz's own, in the style of CIFAR-10-C and "
+            "ImageNet-C, with strengths that follow the images' size."
         )
-        text += "ImageNet-C, with strengths that follow the images' size."
         table = Table(["Damage", *heads], [[name, *row] for name, row in accuracy.items()], dict.fromkeys(heads, ".1%"))
         yield Section("corruptions", "Everyday damage", text, robustness.corruption_figure(accuracy), table=table)
     if report.pairs:

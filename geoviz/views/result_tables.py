@@ -64,8 +64,15 @@ def radius_table(certificates: dict[str, Certificate]) -> Table:
 
 def geodesic_summary(curves: dict[str, PerformanceGeodesic]) -> Table:
     rows: list[list[Cell]] = [
-        [name, c.worst_t, float(c.loss.max()), float(c.excess.max()), c.total_variation, float(c.accuracy.mean())]
-        for name, c in curves.items()
+        [
+            name,
+            curve.worst_t,
+            float(curve.loss.max()),
+            float(curve.excess.max()),
+            curve.total_variation,
+            float(curve.accuracy.mean()),
+        ]
+        for name, curve in curves.items()
     ]
     columns = ["Model", "Worst t", "Peak loss", "Peak above floor", "Total variation", "Mean accuracy"]
     return Table(columns, rows, dict.fromkeys(columns[1:5], ".2f") | _percent("Mean accuracy"))
@@ -73,8 +80,8 @@ def geodesic_summary(curves: dict[str, PerformanceGeodesic]) -> Table:
 
 def geodesic_points(curves: dict[str, PerformanceGeodesic]) -> Table:
     rows: list[list[Cell]] = []
-    for name, c in curves.items():
-        series = (c.t, c.loss, c.loss_se, c.excess, c.accuracy)
+    for name, curve in curves.items():
+        series = (curve.t, curve.loss, curve.loss_se, curve.excess, curve.accuracy)
         rows += [[name, *point] for point in zip(*(values.tolist() for values in series), strict=True)]
     columns = ["Model", "t", "Loss", "Standard error", "Above floor", "Accuracy"]
     return Table(columns, rows, dict.fromkeys(columns[2:5], ".3f") | _percent("Accuracy"))
@@ -89,7 +96,8 @@ def attack_table(summary: dict[str, Any]) -> Table:
 def epoch_table(history: History) -> Table:
     accuracy = f"{history.watched.capitalize()} accuracy"
     rows: list[list[Cell]] = [
-        [e.number, e.loss, e.accuracy, max(e.geodesic, default=None), e.seconds] for e in history.epochs
+        [epoch.number, epoch.loss, epoch.accuracy, max(epoch.geodesic, default=None), epoch.seconds]
+        for epoch in history.epochs
     ]
     formats = {"Loss": ".3f", "Geodesic peak": ".2f", "Seconds": ".1f"} | _percent(accuracy)
     return Table(["Epoch", "Loss", accuracy, "Geodesic peak", "Seconds"], rows, formats)

@@ -41,26 +41,34 @@ def attack_figure(curve: AttackCurve, colour: str, reference: str) -> go.Figure:
 def examples_html(curve: AttackCurve, names: Sequence[str], size: Callable[[float], str]) -> str:
     answers = (*names, "NaN")
     originals = [Tile(each.original, [names[each.label]]) for each in curve.examples]
-    attacks = [Tile(each.adversarial, [answers[each.predicted], size(each.distance)], True) for each in curve.examples]
+    attacks = [
+        Tile(each.adversarial, [answers[each.predicted], size(each.distance)], flagged=True) for each in curve.examples
+    ]
     return picture_row(originals, wrap=False) + picture_row(attacks, wrap=False) if originals else ""
 
 
 def confusion_figure(confusion: list[tuple[int, int, int]], names: Sequence[str]) -> go.Figure:
     """Of many classes, those with the most mistakes."""
-    counts, mistakes = {(a, b): count for a, b, count in confusion}, Counter[int]()
+    counts = {(a, b): count for a, b, count in confusion}
+    mistakes = Counter[int]()
     for a, b, count in confusion:
-        mistakes.update(dict.fromkeys({a, b} - {-1}, count * (a != b)))
+        mistakes.update(dict.fromkeys({a, b} - {-1}, count if a != b else 0))
     shown = sorted(label for label, _ in mistakes.most_common(_MOST_CLASSES))
     heat = {
         "type": "heatmap",
-        "z": [[counts.get((a, b), 0) * (a != b) for b in shown] for a in shown],
+        "z": [[counts.get((a, b), 0) if a != b else 0 for b in shown] for a in shown],
         "colorscale": [[0, faded(VERMILION, 0.03)], [1, faded(VERMILION, 0.4)]],
         "zmin": 0,
         "zmax": max([1, *(count for a, b, count in confusion if a != b and a in shown and b in shown)]),
     }
     # A heatmap's own text can't take the theme's colour.
-    cells = [(x, y, str(counts[a, b])) for y, a in enumerate(shown) for x, b in enumerate(shown) if (a, b) in counts]
-    numbers = {name: [cell[part] for cell in cells] for part, name in enumerate(("x", "y", "text"))}
+    numbers: Spec = {"x": [], "y": [], "text": []}
+    for y, label in enumerate(shown):
+        for x, answer in enumerate(shown):
+            if (label, answer) in counts:
+                numbers["x"].append(x)
+                numbers["y"].append(y)
+                numbers["text"].append(str(counts[label, answer]))
     written = numbers | {"type": "scatter", "mode": "text", "hoverinfo": "skip", "showlegend": False}
     ticks = {
         "tickvals": list(range(len(shown))),

@@ -69,7 +69,9 @@ class UncheckedFigure(go.Figure):
 
     def __init__(self, data: list[Spec], layout: Spec, frames: list[Spec] | None = None) -> None:
         super().__init__(layout={"template": {}}, _validate=False)
-        self._plain: Spec = {"data": data, "layout": layout} | ({"frames": frames} if frames else {})
+        self._plain: Spec = {"data": data, "layout": layout}
+        if frames:
+            self._plain["frames"] = frames
 
     def to_dict(self) -> Spec:
         return self._plain | {"layout": {"template": _template(plotly.io.templates.default)} | self._plain["layout"]}
@@ -95,7 +97,11 @@ def dots(points: ArrayLike, name: str, colour: str, **marker: Any) -> Spec:
 def links(starts: ArrayLike, ends: ArrayLike, name: str) -> Spec:
     """A faint line from each start to its end."""
     pairs = np.stack([np.asarray(starts, float), np.asarray(ends, float)], axis=2).round(3).tolist()
-    x, y = ([value for pair in pairs for value in (*pair[side], None)] for side in (0, 1))
+    x: list[float | None] = []
+    y: list[float | None] = []
+    for x_ends, y_ends in pairs:
+        x += [*x_ends, None]  # None breaks the line.
+        y += [*y_ends, None]
     return line(x, y, name, faded(GREY, 0.35), line={"width": 1}, hoverinfo="skip")
 
 

@@ -18,7 +18,7 @@ def marked(title: str, diverged: int) -> str:
 
 
 def shown(value: float, half_width: float | None, is_share: bool, sign: str = "") -> str:
-    """Shares in points."""
+    """Shares are given in percentage points."""
     scale, digits = (100, 1) if is_share else (1, 3)
     text = f"{scale * value:{sign}.{digits}f}"
     return text if half_width is None else f"{text} ± {scale * half_width:.{digits}f}"
@@ -32,7 +32,8 @@ def wide_table(rows: Sequence[Row]) -> Table:
         ours = {name: shown(e.mean, e.half_width, e.is_share) for name, e in row.estimates.items()}
         seeds = max(each.seeds for each in row.estimates.values())
         lines.append([marked(row.title, row.diverged), seeds, *map(ours.get, names)])
-        if theirs := {name: shown(value, None, name != "ACR") for name, value in row.published.items()}:
+        if row.published:
+            theirs = {name: shown(value, None, is_share=name != "ACR") for name, value in row.published.items()}
             lines.append([f"{row.title} (published)", None, *map(theirs.get, names)])
     return Table(["Row", "Seeds", *names], lines)
 

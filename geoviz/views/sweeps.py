@@ -15,15 +15,20 @@ _COLOURS = (BLUE, *(colour for colour in PALETTE if colour not in (BLUE, GREY)),
 
 def curves_figure(rows: Sequence[Row], curve: str) -> go.Figure:
     """Each row along a radius or along t, in its interval over seeds. Dotted lines are published."""
-    traces, is_share = [], True
+    traces = []
+    is_share = True
     for row, colour in zip(rows, itertools.cycle(_COLOURS), strict=False):
-        points = dict(sorted(((n, e) for n, e in row.estimates.items() if e.curve == curve), key=lambda p: p[1].x))
-        x, y = [e.x for e in points.values()], [e.mean for e in points.values()]
-        is_share = all(e.is_share for e in points.values())
-        low, high = ([e.mean + sign * (e.half_width or 0) for e in points.values()] for sign in (-1, 1))
+        on_curve = [(name, estimate) for name, estimate in row.estimates.items() if estimate.curve == curve]
+        points = dict(sorted(on_curve, key=lambda item: item[1].x))
+        x = [point.x for point in points.values()]
+        y = [point.mean for point in points.values()]
+        is_share = all(point.is_share for point in points.values())
+        low = [point.mean - (point.half_width or 0) for point in points.values()]
+        high = [point.mean + (point.half_width or 0) for point in points.values()]
         title = marked(row.title, row.diverged)
         traces += [band(x, low, high, title, colour), line(x, y, title, colour, mode="lines+markers")]
-        if printed := {e.x: row.published[name] for name, e in points.items() if name in row.published}:
+        printed = {point.x: row.published[name] for name, point in points.items() if name in row.published}
+        if printed:
             dotted = line(list(printed), list(printed.values()), f"{row.title} (published)", colour, "dot")
             traces.append(dotted | {"showlegend": False, "legendgroup": text(title)})
     yaxis = axis("Certified accuracy", tickformat=".0%", range=[0, 1.02]) if is_share else axis("Loss")
@@ -37,18 +42,20 @@ def ablation_figure(rows: Sequence[Row], measure: str, along: str | None) -> go.
     groups: dict[str, list[Row]] = {}
     for row in rows:
         rest = ", ".join(str(v) if k == "variant" else f"{k} {v}" for k, v in row.place.items() if k != along)
-        groups.setdefault((along and rest) or "ours", []).append(row)
+        group = rest if along and rest else "ours"
+        groups.setdefault(group, []).append(row)
     value_axis, row_axis = ("y", "x") if along else ("x", "y")
     traces: list[Spec] = []
     for (group, members), colour in zip(groups.items(), itertools.cycle(_COLOURS), strict=False):
         places = [text(str(row.place[along]) if along else marked(row.title, row.diverged)) for row in members]
         name = marked(group, sum(row.diverged for row in members) if along else 0)
-        below, above = zip(*(_bar(row.estimates[measure]) for row in members), strict=True)
+        below, above = zip(*(_error_bar(row.estimates[measure]) for row in members), strict=True)
         bars = {"array": above, "arrayminus": below, "symmetric": False, "thickness": 1.5, "color": colour}
         trace = line([], [], name, colour, mode="lines+markers" if along else "markers") | {row_axis: places}
         means = [row.estimates[measure].mean for row in members]
         traces.append(trace | {value_axis: means, f"error_{value_axis}": bars, "marker": {"size": 9, "color": colour}})
-        if any(printed := [row.published.get(measure) for row in members]):
+        printed = [row.published.get(measure) for row in members]
+        if any(printed):
             hollow = {"size": 10, "symbol": "diamond-open", "color": colour}
             label = "published" if group == "ours" else f"{text(group)} (published)"
             traces.append(trace | {value_axis: printed, "mode": "markers", "marker": hollow, "name": label})
@@ -59,7 +66,7 @@ def ablation_figure(rows: Sequence[Row], measure: str, along: str | None) -> go.
     return figure(traces, height, None, showlegend=True, **{f"{value_axis}axis": values, f"{row_axis}axis": labels})
 
 
-def _bar(estimate: Estimate) -> tuple[float, float]:
+def _error_bar(estimate: Estimate) -> tuple[float, float]:
     """How far the interval reaches down and up. With few seeds it may be wider than a share can be."""
     width = estimate.half_width or 0
     return (min(width, estimate.mean), min(width, 1 - estimate.mean)) if estimate.is_share else (width, width)

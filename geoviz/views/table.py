@@ -33,8 +33,10 @@ class Table:
 
     def text_rows(self) -> list[list[str]]:
         def text(cell: Cell, column: str) -> str:
-            if cell is None or isinstance(cell, str):
-                return "–" if cell is None else cell
+            if cell is None:
+                return "–"
+            if isinstance(cell, str):
+                return cell
             return format(cell, self.formats.get(column, "," if isinstance(cell, int) else ".4g"))
 
         return [[text(*pair) for pair in zip(row, self.columns, strict=True)] for row in self.rows]
@@ -42,19 +44,22 @@ class Table:
     def csv(self) -> str:
         """Numbers in full, with shares as fractions."""
         buffer = io.StringIO()
-        csv.writer(buffer).writerows([map(_inert, self.columns), *(map(_inert, row) for row in self.rows)])
+        csv.writer(buffer).writerows(
+            [map(_escape_formula, self.columns), *(map(_escape_formula, row) for row in self.rows)]
+        )
         return buffer.getvalue()
 
     def latex(self) -> str:
         """A tabular that needs no package."""
         escape = str.maketrans(_LATEX)
-        head, *body = (
-            " & ".join(c.translate(escape) for c in row) + r" \\" for row in (self.columns, *self.text_rows())
-        )
+        lines = [
+            " & ".join(cell.translate(escape) for cell in row) + r" \\" for row in (self.columns, *self.text_rows())
+        ]
+        head, *body = lines
         start = r"\begin{tabular}{l" + "r" * (len(self.columns) - 1) + "}"
         return "\n".join([start, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
 
 
-def _inert(cell: Cell) -> Cell:
+def _escape_formula(cell: Cell) -> Cell:
     """A spreadsheet would run text that starts like a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r")) else cell

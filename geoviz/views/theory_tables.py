@@ -37,11 +37,17 @@ def benefit_table(result: Benefit) -> Table:
     return Table(["Samples", "Ratio", "t", "Break-even t", "Simulated change of the error", "Standard error"], rows)
 
 
-def worst_case_table(r: WorstCase) -> Table:
-    exact = {"Worst error": r.errors, "On the geodesic": r.shift_only_errors, "As printed": r.printed_errors}
-    simulated = {"Monte Carlo": r.simulated, "Standard error": r.standard_error}
-    return _of_columns({"ε": r.simulated_eps} | {name: values[::6] for name, values in exact.items()} | simulated)
+def worst_case_table(result: WorstCase) -> Table:
+    exact = {
+        "Worst error": result.errors,
+        "On the geodesic": result.shift_only_errors,
+        "As printed": result.printed_errors,
+    }
+    simulated = {"Monte Carlo": result.simulated, "Standard error": result.standard_error}
+    return _of_columns({"ε": result.simulated_eps} | {name: values[::6] for name, values in exact.items()} | simulated)
 
 
-def regularizer_table(r: RegularizerPath) -> Table:
-    return _of_columns({"λ₁": r.lambda1[::4], "Length of θ": r.norms[::4], "As printed": r.printed_norms[::4]})
+def regularizer_table(result: RegularizerPath) -> Table:
+    return _of_columns(
+        {"λ₁": result.lambda1[::4], "Length of θ": result.norms[::4], "As printed": result.printed_norms[::4]}
+    )

@@ -19,7 +19,9 @@ def loss_figure(history: History, epochs: int, colour: str) -> go.Figure:
 
 
 def accuracy_figure(history: History, epochs: int, colour: str) -> go.Figure:
-    x, y = [epoch.number for epoch in history.epochs], [epoch.accuracy for epoch in history.epochs]
+    x = [epoch.number for epoch in history.epochs]
+    y = [epoch.accuracy for epoch in history.epochs]
+    fixed_range = {} if len(set(y)) > 1 else {"range": [0, 1]}
     return figure(
         [line(x, y, "accuracy", colour, mode="lines+markers", cliponaxis=False)],
         height=210,
@@ -28,7 +30,7 @@ def accuracy_figure(history: History, epochs: int, colour: str) -> go.Figure:
         yaxis=axis(
             f"{history.watched.capitalize()} accuracy",
             tickformat=".1%",
-            **({} if len(set(y)) > 1 else {"range": [0, 1]}),
+            **fixed_range,
         ),
     )
 
@@ -39,7 +41,8 @@ def flattening_figure(history: History, colour: str) -> go.Figure:
     shown = epochs[:-1][:: max(1, len(epochs) // 12)] + epochs[-1:]
     traces = []
     for rank, epoch in enumerate(shown, start=1):
-        t, latest = [i / (len(epoch.geodesic) - 1) for i in range(len(epoch.geodesic))], rank == len(shown)
+        t = [i / (len(epoch.geodesic) - 1) for i in range(len(epoch.geodesic))]
+        latest = rank == len(shown)
         shade = faded(colour, 1 if latest else 0.25 + 0.4 * rank / len(shown))
         style = {"width": 3.5 if latest else 1.3, "dash": "dot" if rank == 1 and not latest else "solid"}
         traces.append(
@@ -50,8 +53,10 @@ def flattening_figure(history: History, colour: str) -> go.Figure:
 
 
 def samples_html(history: History) -> str:
-    names, tiles = (*history.class_names, "NaN"), []
-    for each in history.samples.items if history.samples else ():
+    names = (*history.class_names, "NaN")
+    tiles = []
+    samples = history.samples.items if history.samples else []
+    for each in samples:
         near, far = each.classes
         caption = [f"{names[near]} → {names[far]}", f"t = {each.t:.2g}", f"sees {names[each.predicted]}"]
         tiles.append(Tile(each.picture, caption, flagged=each.predicted not in each.classes))

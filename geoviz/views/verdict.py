@@ -76,11 +76,16 @@ def certificate_advice(report: Report) -> str:
 
 
 def summary(report: Report, findings: Findings | None) -> dict[str, Any]:
+    sentences = []
+    if findings and findings.question:
+        sentences.append(findings.question)
+    if headline(report):
+        sentences.append(headline(report))
     return {
         "architecture": report.card.arch,
         "clean_accuracy": report.clean and report.clean.accuracy,
         "normalization": {"mean": list(report.card.mean), "std": list(report.card.std)},
-        "verdict": [*filter(None, [findings and findings.question, headline(report)]), *verdict(report)],
+        "verdict": sentences + verdict(report),
         **report.model_dump(mode="json"),
         "findings": findings and findings.model_dump(mode="json"),
     }

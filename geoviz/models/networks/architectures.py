@@ -24,34 +24,65 @@ class Architecture(NamedTuple):
     standardizes: bool = False
 
 
-def _deep(summary: str, stages: Callable[[tuple[int, ...]], nn.Sequential], width: int, side: int) -> Architecture:
-    return Architecture(summary, stages, width, "image", side, width, standardizes=True)
+def _deep(
+    summary: str, stages: Callable[[tuple[int, ...]], nn.Sequential], width: int, smallest_side: int
+) -> Architecture:
+    """An image network that ends in global average pooling."""
+    return Architecture(
+        summary, stages, width=width, takes="image", smallest_side=smallest_side, channels=width, standardizes=True
+    )
 
 
 ARCHITECTURES = {
-    "lenet5": Architecture("The small classic LeNet-5", small.lenet5, 84, "image", 12, 16, 2, stem=0),
-    "lenet": Architecture("The LeNet of the smoothing literature", small.lenet, 500, "image", 16, 50, stem=0),
-    "mlp": Architecture("Two hidden layers of 256 units", small.mlp, 256, stem=0),
-    "mlp-small": Architecture("Two hidden layers of 48 units", lambda shape: small.mlp(shape, 48), 48, stem=0),
-    "convnet": _deep("Four small convolutions, then a mean", small.convnet, 64, 8),
-    "resnet20": _deep("CIFAR's ResNet-20", lambda shape: resnet.cifar_resnet(shape[0], 3), 64, 8),
-    "resnet110": _deep("CIFAR's ResNet-110", lambda shape: resnet.cifar_resnet(shape[0], 18), 64, 8),
-    "resnet18": _deep("ResNet-18 for small images", resnet.resnet18, 512, 16),
-    "preactresnet18": _deep("Pre-activation ResNet-18", resnet.preact_resnet18, 512, 16),
-    "densenet121": _deep("DenseNet-121 for small images", densenet.densenet121, 1024, 16),
-    "pointnet-small": Architecture("A narrow PointNet", clouds.small_pointnet, 128, "cloud", channels=128, stem=0),
-    "pointnet-aligned": Architecture(
-        "The narrow PointNet, blind to rotation", clouds.aligned_pointnet, 128, "cloud", channels=128
+    "lenet5": Architecture(
+        "The small classic LeNet-5",
+        small.lenet5,
+        width=84,
+        takes="image",
+        smallest_side=12,
+        channels=16,
+        dense_stages=2,
+        stem=0,
     ),
-    "pointnet": Architecture("PointNet, for point clouds", clouds.pointnet, 256, "cloud", channels=1024, stem=0),
-    "pointnet2": Architecture("PointNet++, for point clouds", clouds.pointnet2, 256, "cloud", channels=1024),
-    "dgcnn": Architecture("DGCNN, for point clouds", clouds.dgcnn, 256, "cloud", channels=1024),
+    "lenet": Architecture(
+        "The LeNet of the smoothing literature",
+        small.lenet,
+        width=500,
+        takes="image",
+        smallest_side=16,
+        channels=50,
+        stem=0,
+    ),
+    "mlp": Architecture("Two hidden layers of 256 units", small.mlp, width=256, stem=0),
+    "mlp-small": Architecture("Two hidden layers of 48 units", lambda shape: small.mlp(shape, 48), width=48, stem=0),
+    "convnet": _deep("Four small convolutions, then a mean", small.convnet, width=64, smallest_side=8),
+    "resnet20": _deep("CIFAR's ResNet-20", lambda shape: resnet.cifar_resnet(shape[0], 3), width=64, smallest_side=8),
+    "resnet110": _deep(
+        "CIFAR's ResNet-110", lambda shape: resnet.cifar_resnet(shape[0], 18), width=64, smallest_side=8
+    ),
+    "resnet18": _deep("ResNet-18 for small images", resnet.resnet18, width=512, smallest_side=16),
+    "preactresnet18": _deep("Pre-activation ResNet-18", resnet.preact_resnet18, width=512, smallest_side=16),
+    "densenet121": _deep("DenseNet-121 for small images", densenet.densenet121, width=1024, smallest_side=16),
+    "pointnet-small": Architecture(
+        "A narrow PointNet", clouds.small_pointnet, width=128, takes="cloud", channels=128, stem=0
+    ),
+    "pointnet-aligned": Architecture(
+        "The narrow PointNet, blind to rotation", clouds.aligned_pointnet, width=128, takes="cloud", channels=128
+    ),
+    "pointnet": Architecture(
+        "PointNet, for point clouds", clouds.pointnet, width=256, takes="cloud", channels=1024, stem=0
+    ),
+    "pointnet2": Architecture(
+        "PointNet++, for point clouds", clouds.pointnet2, width=256, takes="cloud", channels=1024
+    ),
+    "dgcnn": Architecture("DGCNN, for point clouds", clouds.dgcnn, width=256, takes="cloud", channels=1024),
 }
 USUAL = {"cloud": "pointnet-small", "vector": "mlp"}  # for inputs that the default network can't take
 
 
 def build_backbone(name: str, spec: InputSpec) -> nn.Sequential:
-    entry, remedy = ARCHITECTURES[name], USUAL.get(spec.kind, "mlp")
+    entry = ARCHITECTURES[name]
+    remedy = USUAL.get(spec.kind, "mlp")
     if entry.takes == "cloud" and (spec.kind != "cloud" or spec.shape[1] != 3 or spec.shape[0] < 2):
         raise UserError(f"{name} needs clouds of 3-D points, not inputs of shape {spec.shape}. Use --arch mlp.")
     if entry.takes == "image" and (spec.kind != "image" or min(spec.shape[1:]) < entry.smallest_side):

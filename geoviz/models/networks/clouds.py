@@ -12,10 +12,10 @@ class Shared(nn.Sequential):
     """An MLP with batch norm over the last axis."""
 
     def __init__(self, *widths: int) -> None:
-        pairs = itertools.pairwise(widths)
-        super().__init__(
-            *(m for a, b in pairs for m in (nn.Linear(a, b, bias=False), nn.BatchNorm1d(b), nn.ReLU(True)))
-        )
+        layers: list[nn.Module] = []
+        for inputs, outputs in itertools.pairwise(widths):
+            layers += [nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs), nn.ReLU(inplace=True)]
+        super().__init__(*layers)
 
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(input.flatten(0, -2)).unflatten(0, input.shape[:-1])
@@ -38,7 +38,8 @@ class Aligned(nn.Module):
         centred = clouds - clouds.mean(dim=1, keepdim=True)
         with torch.no_grad():
             axes = torch.linalg.eigh((centred.mT @ centred).float().nan_to_num().cpu()).eigenvectors.to(clouds)
-            axes = axes * (1 - 2 * ((centred @ axes).pow(3).sum(dim=1, keepdim=True) < 0))
+            skewness = (centred @ axes).pow(3).sum(dim=1, keepdim=True)
+            axes = axes * torch.where(skewness < 0, -1, 1)
         return centred @ axes
 
 
@@ -47,7 +48,9 @@ class Pooled(nn.Module):
 
     def __init__(self, *widths: int) -> None:
         super().__init__()
-        self.mlp = nn.Sequential(*(m for a, b in itertools.pairwise(widths) for m in (nn.Linear(a, b), nn.ReLU())))
+        self.mlp = nn.Sequential()
+        for inputs, outputs in itertools.pairwise(widths):
+            self.mlp.extend([nn.Linear(inputs, outputs), nn.ReLU()])
 
     def forward(self, maps: Tensor) -> Tensor:
         return self.mlp(maps.mT.max(dim=1).values)
@@ -68,20 +71,24 @@ def nearest(centres: Tensor, points: Tensor, count: int) -> tuple[Tensor, Tensor
 @torch.no_grad()
 def farthest_points(points: Tensor, count: int) -> Tensor:
     """Indices that spread over each cloud, from the point farthest from its mean."""
-    gaps, chosen = (points - points.mean(dim=1, keepdim=True)).square().sum(dim=2), []
+    distances = (points - points.mean(dim=1, keepdim=True)).square().sum(dim=2)
+    chosen = []
     for turn in range(min(count, points.shape[1])):
-        chosen.append(gaps.argmax(dim=1))
+        chosen.append(distances.argmax(dim=1))
         to_latest = (points - points.take_along_dim(chosen[-1][:, None, None], dim=1)).square().sum(dim=2)
-        gaps = gaps.minimum(to_latest) if turn else to_latest
+        distances = distances.minimum(to_latest) if turn else to_latest
     return torch.stack(chosen, dim=1)
 
 
 class SetAbstraction(nn.Module):
     """PointNet++'s layer: a small PointNet on a ball round each of some centres. Rows begin with their position."""
 
-    def __init__(self, centres: int, radius: float, neighbours: int, *widths: int) -> None:
+    def __init__(self, centres: int, radius: float, neighbours: int, widths: tuple[int, ...]) -> None:
         super().__init__()
-        self.centres, self.radius, self.neighbours, self.mlp = centres, radius, neighbours, Shared(*widths)
+        self.centres = centres
+        self.radius = radius
+        self.neighbours = neighbours
+        self.mlp = Shared(*widths)
 
     def forward(self, rows: Tensor) -> Tensor:
         points = rows[..., :3]
@@ -97,8 +104,10 @@ class EdgeConv(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, neighbours: int = 20) -> None:
         super().__init__()
-        self.inputs, self.neighbours = inputs, neighbours
-        self.linear, self.norm = nn.Linear(inputs, 2 * outputs, bias=False), nn.BatchNorm1d(outputs)
+        self.inputs = inputs
+        self.neighbours = neighbours
+        self.linear = nn.Linear(inputs, 2 * outputs, bias=False)
+        self.norm = nn.BatchNorm1d(outputs)
 
     def forward(self, rows: Tensor) -> Tensor:
         latest = rows[..., -self.inputs :]
@@ -124,7 +133,8 @@ def aligned_pointnet(shape: tuple[int, ...]) -> nn.Sequential:
 
 
 def pointnet2(shape: tuple[int, ...]) -> nn.Sequential:
-    first, second = SetAbstraction(128, 0.25, 16, 3, 64, 64, 128), SetAbstraction(32, 0.5, 32, 131, 128, 128, 256)
+    first = SetAbstraction(centres=128, radius=0.25, neighbours=16, widths=(3, 64, 64, 128))
+    second = SetAbstraction(centres=32, radius=0.5, neighbours=32, widths=(131, 128, 128, 256))
     return nn.Sequential(Thinned(), first, second, Shared(259, 256, 512, 1024), ChannelsFirst(), Pooled(1024, 512, 256))
 
 

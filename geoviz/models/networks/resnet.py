@@ -4,13 +4,14 @@ import itertools
 
 from torch import Tensor, nn
 
-_WIDE = (64, 128, 256, 512)
+_RESNET18_WIDTHS = (64, 128, 256, 512)
 
 
 class Residual(nn.Module):
     def __init__(self, branch: nn.Module, shortcut: nn.Module) -> None:
         super().__init__()
-        self.branch, self.shortcut = branch, shortcut
+        self.branch = branch
+        self.shortcut = shortcut
 
     def forward(self, x: Tensor) -> Tensor:
         return (self.branch(x) + self.shortcut(x)).relu()
@@ -38,14 +39,14 @@ def cifar_resnet(channels: int, blocks: int, widths: tuple[int, ...] = (16, 32, 
 
 
 def resnet18(shape: tuple[int, ...]) -> nn.Sequential:
-    return cifar_resnet(shape[0], 2, _WIDE)
+    return cifar_resnet(shape[0], 2, _RESNET18_WIDTHS)
 
 
 def preact_resnet18(shape: tuple[int, ...]) -> nn.Sequential:
-    pairs = itertools.pairwise((_WIDE[0], *_WIDE))
+    pairs = itertools.pairwise((_RESNET18_WIDTHS[0], *_RESNET18_WIDTHS))
     stages = (nn.Sequential(PreActivated(inputs, width), PreActivated(width, width)) for inputs, width in pairs)
-    closing = nn.Sequential(nn.BatchNorm2d(_WIDE[-1]), nn.ReLU())
-    return nn.Sequential(_conv(shape[0], _WIDE[0], 3, 1), *stages, closing, pooled())
+    closing = nn.Sequential(nn.BatchNorm2d(_RESNET18_WIDTHS[-1]), nn.ReLU())
+    return nn.Sequential(_conv(shape[0], _RESNET18_WIDTHS[0], 3, 1), *stages, closing, pooled())
 
 
 def pooled() -> nn.Sequential:

@@ -26,8 +26,13 @@ def mlp(shape: tuple[int, ...], width: int = 256) -> nn.Sequential:
 
 
 def convnet(shape: tuple[int, ...]) -> nn.Sequential:
-    layers = ((shape[0], 16, 5, 2), (16, 32, 3, 2), (32, 48, 3, 1), (48, 64, 3, 1))
-    return nn.Sequential(*(nn.Sequential(*conv_norm(*layer), nn.ReLU()) for layer in layers), pooled())
+    stages = [
+        conv_norm(shape[0], 16, size=5, stride=2),
+        conv_norm(16, 32, size=3, stride=2),
+        conv_norm(32, 48, size=3, stride=1),
+        conv_norm(48, 64, size=3, stride=1),
+    ]
+    return nn.Sequential(*(nn.Sequential(*layers, nn.ReLU()) for layers in stages), pooled())
 
 
 def _conv(inputs: int, outputs: int, padding: int = 0) -> nn.Sequential:

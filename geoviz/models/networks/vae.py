@@ -16,25 +16,26 @@ class VAE(nn.Module):
         super().__init__()
         channels, self.height, self.width = shape
         grid = (math.ceil(self.height / 4), math.ceil(self.width / 4))
-        cells, wide = math.prod(grid), 1 if channels == 1 else 2
+        cells = math.prod(grid)
+        width_factor = 1 if channels == 1 else 2
         self.encoder = nn.Sequential(
-            nn.Conv2d(channels, 16 * wide, 5, stride=2, padding=2),
+            nn.Conv2d(channels, 16 * width_factor, 5, stride=2, padding=2),
             nn.SiLU(),
-            nn.Conv2d(16 * wide, 32 * wide, 3, stride=2, padding=1),
+            nn.Conv2d(16 * width_factor, 32 * width_factor, 3, stride=2, padding=1),
             nn.SiLU(),
             nn.Flatten(),
-            nn.Linear(32 * wide * cells, 192 * wide),
+            nn.Linear(32 * width_factor * cells, 192 * width_factor),
             nn.SiLU(),
-            nn.Linear(192 * wide, 2 * latent_size),
+            nn.Linear(192 * width_factor, 2 * latent_size),
         )
         self.expand = nn.Sequential(
             nn.Linear(latent_size, 256), nn.ReLU(), nn.Linear(256, 24 * cells), nn.ReLU(), nn.Unflatten(1, (*grid, 24))
         )
-        # Each cell of the coarse grid paints its own 4x4 pixels, which is far cheaper than convolving at full size.
+        # Sub-pixel convolution: each grid cell gives 4x4 pixels, far more cheaply than convolving at full size.
         self.paint = nn.Sequential(
-            nn.Conv2d(24, 32 * wide, 3, padding=1),
+            nn.Conv2d(24, 32 * width_factor, 3, padding=1),
             nn.ReLU(),
-            nn.Conv2d(32 * wide, 16 * channels, 3, padding=1),
+            nn.Conv2d(32 * width_factor, 16 * channels, 3, padding=1),
             nn.PixelShuffle(4),
         )
         self.to(memory_format=torch.channels_last)
@@ -53,7 +54,7 @@ class VAE(nn.Module):
         logits = self.pixel_logits(mean + (log_variance / 2).exp() * noise)
         divergence = (mean.square() + log_variance.exp() - 1 - log_variance).sum() / 2
         if images.shape[1] == 1:
-            misfit = F.binary_cross_entropy_with_logits(logits, images, reduction="sum")
+            reconstruction = F.binary_cross_entropy_with_logits(logits, images, reduction="sum")
         else:  # Bernoulli pixels suit ink, but weigh a photograph's detail so little that it decodes to a blur.
-            misfit = F.mse_loss(logits.sigmoid(), images, reduction="sum") / (2 * _COLOUR_NOISE**2)
-        return (misfit + divergence) / len(images)
+            reconstruction = F.mse_loss(logits.sigmoid(), images, reduction="sum") / (2 * _COLOUR_NOISE**2)
+        return (reconstruction + divergence) / len(images)

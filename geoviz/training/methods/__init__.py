@@ -54,11 +54,13 @@ ADD_ONS = [name for name in METHODS if name not in BASES]
 def method_names(spelling: str) -> list[str]:
     """The parts of a method, its base first. An add-on alone implies `erm`, and CAT-RS is `catrs`."""
     names = {re.sub(r"[-_\s]", "", part.lower()) for part in spelling.split("+")}
-    for name in sorted(names - METHODS.keys()):
-        raise unknown("method", name, METHODS)
+    unknown_names = names - METHODS.keys()
+    if unknown_names:
+        raise unknown("method", min(unknown_names), METHODS)
     bases = [name for name in BASES if name in names] or ["erm"]
     if len(bases) > 1:
         raise UserError(f"A method has one base objective, but '{spelling}' has {' and '.join(bases)}. Keep one.")
-    for other in sorted(names & {"catrs", "augmix"}) * ("manifoldmixup" in names):
-        raise UserError(f"{other} makes passes of its own, which manifoldmixup can't mix. Use mixup with it.")
+    clashing = names & {"catrs", "augmix"}
+    if clashing and "manifoldmixup" in names:
+        raise UserError(f"{min(clashing)} makes passes of its own, which manifoldmixup can't mix. Use mixup with it.")
     return [*bases, *(name for name in ADD_ONS if name in names)]

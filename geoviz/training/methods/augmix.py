@@ -9,7 +9,7 @@ from geoviz.settings import Settings
 from geoviz.training.methods.method import Batch, Method, training_outputs
 from geoviz.training.methods.noisy import divergence, log_mean
 
-_SHARING_OPERATIONS = 32  # torchvision draws one set of chains for a call, and mixing weights for each image.
+_IMAGES_PER_CALL = 32  # torchvision draws one set of chains for a call, and mixing weights for each image.
 
 
 class AugMixOptions(Settings):
@@ -28,12 +28,13 @@ class AugMix(Method):
         return 4.0
 
     def around(self, batch: Batch, loss: Callable[[], Tensor]) -> Tensor:
-        model, count = self.context.model, len(batch.inputs)
+        model = self.context.model
+        count = len(batch.inputs)
         with training_outputs(model) as passes:
-            fit = loss()
+            base_loss = loss()
         logits = torch.cat([passes[0][:count], model(self.views(batch.inputs))])
         log_p = logits.float().log_softmax(dim=1).unflatten(0, (3, count))
-        return fit + self.options.js_weight * divergence(log_p.exp(), log_mean(log_p)).mean()
+        return base_loss + self.options.js_weight * divergence(log_p.exp(), log_mean(log_p)).mean()
 
     def views(self, images: Tensor) -> Tensor:
         """The first view of every image, and then the second."""
@@ -42,4 +43,4 @@ class AugMix(Method):
         chains = v2.AugMix(self.options.severity, all_ops=False)
         twice = images.mul(255).round().byte().contiguous().repeat(2, 1, 1, 1)
         with seeded_globally(self.drawn_seed(), device=images.device):
-            return torch.cat([chains(some) for some in twice.split(min(len(images), _SHARING_OPERATIONS))]) / 255
+            return torch.cat([chains(some) for some in twice.split(min(len(images), _IMAGES_PER_CALL))]) / 255

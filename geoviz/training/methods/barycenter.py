@@ -9,8 +9,8 @@ from geoviz.training.methods.method import Batch, Method
 from geoviz.transport.barycenters import aligned, simplex_grid
 from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
 
-_GROUP = 32
-_PROBE = 2
+_GROUP_SIZE = 32
+_SCORED_ROWS = 2
 _CANDIDATES = 12
 
 
@@ -29,7 +29,8 @@ class WorstBarycenter(Method):
         return 2.6
 
     def prepare(self) -> Steps[None]:
-        context, labels = self.context, self.context.train.labels
+        context = self.context
+        labels = self.context.train.labels
         self.space = self.embedding = yield from stored_embedding(context.store, context.data, self.options)
         self._present, self._sizes = labels.unique(return_counts=True)
         if len(self._present) < self.options.corners:
@@ -37,23 +38,27 @@ class WorstBarycenter(Method):
                 f"A barycenter of {self.options.corners} classes needs that many, but {context.data.title} has "
                 f"{len(self._present)}. Lower --corners."
             )
-        self._by_class, self._firsts = labels.argsort(stable=True), self._sizes.cumsum(0) - self._sizes
+        self._by_class = labels.argsort(stable=True)
+        self._class_starts = self._sizes.cumsum(0) - self._sizes
         self._grid = simplex_grid(self.options.corners, self.options.corners + 2).to(labels.device)
 
     def augment(self, batch: Batch) -> Batch:
-        for first in range(0, len(batch.rows), _GROUP):
-            inputs, targets = self._worst_samples(min(_GROUP, len(batch.rows) - first), batch.classes)
+        for first in range(0, len(batch.rows), _GROUP_SIZE):
+            inputs, targets = self._worst_samples(min(_GROUP_SIZE, len(batch.rows) - first), batch.classes)
             batch = batch.extended(self.context.distort(inputs), targets)
         return batch
 
     def _worst_samples(self, count: int, class_count: int) -> tuple[Tensor, Tensor]:
         chosen = self.uniform(len(self._present)).argsort()[: self.options.corners]
-        places = self._firsts[chosen, None] + (self.uniform(len(chosen), count) * self._sizes[chosen, None]).long()
+        places = (
+            self._class_starts[chosen, None] + (self.uniform(len(chosen), count) * self._sizes[chosen, None]).long()
+        )
         inputs = self.context.train.stored[self._by_class[places.flatten()]]
         codes = self.space.encode(inputs).unflatten(0, places.shape)
         codes = aligned(codes, self.space.guide(inputs).unflatten(0, places.shape) if self.space.guide else None)
-        candidates, classes = self._grid[self.uniform(len(self._grid)).argsort()[:_CANDIDATES]], self._present[chosen]
-        losses = barycenter_losses(self.context.model, self.space, codes[:, :_PROBE], classes, candidates)
+        candidates = self._grid[self.uniform(len(self._grid)).argsort()[:_CANDIDATES]]
+        classes = self._present[chosen]
+        losses = barycenter_losses(self.context.model, self.space, codes[:, :_SCORED_ROWS], classes, candidates)
         weights = candidates[int(losses.nan_to_num().argmax())]
         targets = weights.new_zeros(class_count).scatter_(0, classes, weights)
         return self.space.decode(torch.tensordot(weights, codes, dims=1)), targets.expand(count, -1)

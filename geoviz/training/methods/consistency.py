@@ -17,7 +17,8 @@ class Consistency(noisy.NoisyBase):
     Options = ConsistencyOptions
 
     def loss(self, batch: Batch) -> Tensor:
-        options, log_p = self.options, self.log_p(batch.inputs, self.noise(batch))
+        options = self.options
+        log_p = self.log_p(batch.inputs, self.noise(batch))
         log_mean = noisy.log_mean(log_p)
-        each = noisy.cross_entropy(log_p, batch) + options.robust_weight * noisy.divergence(log_mean.exp(), log_p)
-        return each.mean() - options.entropy_weight * (log_mean.exp() * log_mean).sum(dim=1).mean()
+        losses = noisy.cross_entropy(log_p, batch) + options.robust_weight * noisy.divergence(log_mean.exp(), log_p)
+        return losses.mean() - options.entropy_weight * (log_mean.exp() * log_mean).sum(dim=1).mean()

@@ -42,10 +42,16 @@ class GeodesicAddOn(Method):
     @staticmethod
     def cost(options: GeodesicOptions) -> float:
         per_sample = 1.3 if options.moves_in == "vae" else 1.1
-        return 1 + options.augment * options.synthetic_ratio * per_sample + options.regularize * 0.3
+        cost = 1.0
+        if options.augment:
+            cost += options.synthetic_ratio * per_sample
+        if options.regularize:
+            cost += 0.3
+        return cost
 
     def prepare(self) -> Steps[None]:
-        context, options = self.context, self.options
+        context = self.context
+        options = self.options
         self.embedding = yield from stored_embedding(context.store, context.data, options)
         guides = yield from stored_guides(context.store, self.embedding, context.train)
         self.augmenter = GeodesicAugmenter(

@@ -1,3 +1,5 @@
+import math
+
 import torch
 from pydantic import Field
 
@@ -22,10 +24,13 @@ class KMixup(Mixer):
     def augment(self, batch: Batch) -> Batch:
         count = len(batch.inputs)
         size = max(1, min(self.options.group_size, count // 2))
-        groups, order = -(-count // size), self.partners(batch)
+        groups = math.ceil(count / size)
+        order = self.partners(batch)
         # Each group meets the k examples after it, round the batch, so that no example is its own partner.
         own = torch.arange(groups * size, device=order.device).view(groups, size)
-        sources, targets, points = order[own % count], order[(own + size) % count], batch.inputs.flatten(1)
+        sources = order[own % count]
+        targets = order[(own + size) % count]
+        points = batch.inputs.flatten(1)
         matched = targets.gather(1, assignment(points[sources], points[targets])).flatten()
         place = order.argsort()
         return interpolated(batch, matched[place], self.shares(groups).repeat_interleave(size)[place])

@@ -20,13 +20,14 @@ class Macer(noisy.NoisyBase):
     Options = MacerOptions
 
     def loss(self, batch: Batch) -> Tensor:
-        options, log_p = self.options, self.log_p(batch.inputs, self.noise(batch))
-        fit = noisy.cross_entropy(noisy.log_mean(log_p), batch).mean()
+        options = self.options
+        log_p = self.log_p(batch.inputs, self.noise(batch))
+        classification_loss = noisy.cross_entropy(noisy.log_mean(log_p), batch).mean()
         if batch.done < options.delay:
-            return fit
-        shares, classes = (options.sharpness * log_p).softmax(dim=2).mean(dim=0).topk(2, dim=1)
-        counted = (classes[:, 0] == batch.labels) & (shares[:, 0] < 1) & (shares[:, 1] > 1e-30)
+            return classification_loss
+        probabilities, classes = (options.sharpness * log_p).softmax(dim=2).mean(dim=0).topk(2, dim=1)
+        counted = (classes[:, 0] == batch.labels) & (probabilities[:, 0] < 1) & (probabilities[:, 1] > 1e-30)
         # Masked before the quantile, whose gradient is infinite at 0 and 1.
-        first, second = torch.special.ndtri(shares.where(counted[:, None], 0.5)).T
+        first, second = torch.special.ndtri(probabilities.where(counted[:, None], 0.5)).T
         shortfall = (options.hinge - first + second).relu() * counted
-        return fit + options.robust_weight * options.sigma / 2 * shortfall.mean()
+        return classification_loss + options.robust_weight * options.sigma / 2 * shortfall.mean()

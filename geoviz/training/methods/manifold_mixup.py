@@ -18,10 +18,12 @@ class ManifoldMixup(Mixer):
     Options = ManifoldOptions
 
     def augment(self, batch: Batch) -> Batch:
-        self._depth, self._partners, self._share = self.drawn_seed() % 3, self.partners(batch), self.shares()
+        self._depth = self.drawn_seed() % 3
+        self._partners = self.partners(batch)
+        self._own_share = self.shares()
         if self._depth == 0:
-            return interpolated(batch, self._partners, self._share)
-        return mixed(batch, lambda x: x, self._partners, self._share)
+            return interpolated(batch, self._partners, self._own_share)
+        return mixed(batch, lambda x: x, self._partners, self._own_share)
 
     def around(self, batch: Batch, loss: Callable[[], Tensor]) -> Tensor:
         if self._depth == 0:
@@ -33,4 +35,4 @@ class ManifoldMixup(Mixer):
 
     def _mix(self, stage: nn.Module, inputs: object, features: Tensor) -> Tensor:
         copies = features.unflatten(0, (-1, len(self._partners)))
-        return copies[:, self._partners].lerp(copies, self._share.to(copies)[0]).flatten(0, 1)
+        return copies[:, self._partners].lerp(copies, self._own_share.to(copies)[0]).flatten(0, 1)

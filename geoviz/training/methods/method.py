@@ -27,7 +27,7 @@ class Context:
     store: Store
     generator: torch.Generator  # seeded anew at each epoch, so that a resumed run repeats an unbroken one
     config: dict[str, Any]  # all of the run's settings
-    copies: int  # noisy ones of each example, that the base draws
+    copies: int  # how many noisy copies of each example the base objective draws
     distort: Callable[[Tensor], Tensor]  # the shifts, flips and perturbations that real examples get
     train_another: Callable[[dict[str, Any]], Steps[Classifier]]  # from its settings, on the same examples
 
@@ -38,7 +38,7 @@ class Batch:
     targets: Tensor  # classes, or a row of probabilities for each input
     rows: Tensor  # of the real examples, which come first, in the training split
     step: int
-    done: float  # the share of the run
+    done: float  # the share of the run that is done
     classes: int
     neighbours: Tensor | None = None  # for each input, what its last noisy copy is made from instead
     mixed: bool = False  # whether the real examples have been mixed with others
@@ -68,7 +68,8 @@ class Method:
     embedding: Embedding | None = None  # the space in which it moves samples, if any
 
     def __init__(self, options: Any, context: Context) -> None:
-        self.options, self.context = options, context
+        self.options = options
+        self.context = context
 
     @staticmethod
     def cost(options: Any) -> float:
@@ -126,5 +127,10 @@ class Base(Method, ABC):
 def training_outputs(module: nn.Module) -> Iterator[list[Tensor]]:
     """Collects what the module returns in training mode, and so not during an attack."""
     outputs: list[Tensor] = []
-    with module.register_forward_hook(lambda _, __, output: outputs.append(output) if module.training else None):
+
+    def collect(_module: nn.Module, _inputs: object, output: Tensor) -> None:
+        if module.training:
+            outputs.append(output)
+
+    with module.register_forward_hook(collect):
         yield outputs

@@ -37,7 +37,8 @@ class Mixer(Method):
     Options: ClassVar[type[Settings]] = MixOptions
 
     def shares(self, count: int = 1) -> Tensor:
-        alpha, device = self.options.mix_alpha, self.context.generator.device
+        alpha = self.options.mix_alpha
+        device = self.context.generator.device
         drawn = np.random.default_rng(self.drawn_seed()).beta(alpha, alpha, count)
         return torch.tensor(drawn, dtype=torch.float32, device=device)
 

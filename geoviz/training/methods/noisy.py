@@ -75,11 +75,16 @@ class NoisyBase(Base):
         return logits.float().log_softmax(dim=1).unflatten(0, noise.shape[:2])
 
     def smoothed_attack(self, batch: Batch, noise: Tensor, eps: float, steps: int, travel: float) -> Tensor:
-        """Climb the loss of the copies' mean prediction, with the noise held fixed, over `travel` radii in all."""
-        model, x = self.context.model, batch.inputs
+        """PGD on the loss of the copies' mean prediction, with the noise fixed. The steps add up to `travel` · ε."""
+        model = self.context.model
+        x = batch.inputs
         with evaluating(model):
             return ascend(
                 lambda moved: log_mean(self.log_p(moved, noise)),
                 lambda log_p: cross_entropy(log_p, batch),
-                *(x, x, Threat("l2", eps, model.spec), steps, travel),
+                origins=x,
+                start=x,
+                threat=Threat("l2", eps, model.spec),
+                steps=steps,
+                travel=travel,
             )

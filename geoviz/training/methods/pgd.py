@@ -24,9 +24,6 @@ class PGDOptions(Settings):
     steps: int = steps_field(4)
 
 
-_TRAINING_EPS = {"l2": 2.0, "linf": 0.1}  # on any data, since a stored run's settings must keep their meaning
-
-
 class PGD(Base):
     """Adversarial training: each input is replaced by its worst neighbour."""
 
@@ -37,11 +34,12 @@ class PGD(Base):
         return 1 + 0.9 * options.steps
 
     def loss(self, batch: Batch) -> Tensor:
-        model, options = self.context.model, self.options
+        model = self.context.model
+        options = self.options
         eps = _TRAINING_EPS[options.norm] if options.eps is None else options.eps
         threat = Threat(options.norm, eps * min(1, (batch.step + 1) / _WARM_UP_STEPS), model.spec)
         start = threat.random_start(batch.inputs, self.context.generator)
         loss = partial(F.cross_entropy, target=batch.targets, reduction="none")
         with evaluating(model):
-            worst = ascend(model, loss, batch.inputs, start, threat, options.steps)
+            worst = ascend(model, loss, origins=batch.inputs, start=start, threat=threat, steps=options.steps)
         return F.cross_entropy(model(worst), batch.targets)

@@ -32,14 +32,23 @@ class Reach(noisy.NoisyBase):
         return 2.5 * options.copies
 
     def loss(self, batch: Batch) -> Tensor:
-        options, model = self.options, self.context.model
-        noise, weights = self.noise(batch).requires_grad_(), list(model.parameters())
-        plain = noisy.cross_entropy(self.log_p(batch.inputs, noise), batch)
-        # One backward pass serves the push and the weights. `linear` is 0, and hands them their gradients later.
-        slope, *slopes = torch.autograd.grad(plain.mean(), [noise, *weights], retain_graph=True, materialize_grads=True)
-        linear = sum(((each - each.detach()) * own).sum() for each, own in zip(weights, slopes, strict=True))
-        uphill = Threat("l2", 1, model.spec).direction(slope.flatten(0, 1)).view_as(noise)
-        push, plain = options.reach * options.sigma * noisy.ramp(batch) * uphill, plain.detach()
-        pushed = noisy.cross_entropy(self.log_p(batch.inputs, noise.detach() + push), batch)
-        sureness = (-plain).exp().mean(dim=0) ** options.selectivity
-        return (plain + options.robust_weight * sureness * pushed).mean() + linear
+        options = self.options
+        model = self.context.model
+        noise = self.noise(batch).requires_grad_()
+        weights = list(model.parameters())
+        losses = noisy.cross_entropy(self.log_p(batch.inputs, noise), batch)
+        # One backward pass gives the gradients in both the noise and the weights.
+        noise_gradient, *weight_gradients = torch.autograd.grad(
+            losses.mean(), [noise, *weights], retain_graph=True, materialize_grads=True
+        )
+        # Its value is 0 and its gradient is `weight_gradients`, so the trainer's backward pass adds those.
+        surrogate = sum(
+            ((weight - weight.detach()) * gradient).sum()
+            for weight, gradient in zip(weights, weight_gradients, strict=True)
+        )
+        losses = losses.detach()
+        uphill = Threat("l2", 1, model.spec).direction(noise_gradient.flatten(0, 1)).view_as(noise)
+        push = options.reach * options.sigma * noisy.ramp(batch) * uphill
+        pushed_losses = noisy.cross_entropy(self.log_p(batch.inputs, noise.detach() + push), batch)
+        confidence = (-losses).exp().mean(dim=0) ** options.selectivity
+        return (losses + options.robust_weight * confidence * pushed_losses).mean() + surrogate

@@ -16,6 +16,7 @@ class SmoothAdv(noisy.NoisyBase):
     Options = SmoothAdvOptions
 
     def loss(self, batch: Batch) -> Tensor:
-        noise, options = self.noise(batch), self.options
+        noise = self.noise(batch)
+        options = self.options
         worst = self.smoothed_attack(batch, noise, options.eps * noisy.ramp(batch), options.steps, travel=2)
         return noisy.cross_entropy(self.log_p(worst, noise), batch).mean()

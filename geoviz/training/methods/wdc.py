@@ -54,22 +54,28 @@ class WdcObjective(Method):
     def around(self, batch: Batch, loss: Callable[[], Tensor]) -> Tensor:
         options = self.options
         with training_outputs(self.head.project) as clouds, training_outputs(self.head) as logits:
-            fit = loss()
+            base_loss = loss()
         copies = len(logits[0]) // len(batch.inputs)
         distance = -options.temperature * (logits[0] * batch.probabilities.repeat(copies, 1)).sum(dim=1).mean()
-        gap = self._diffusion_gap(clouds[0].float(), batch.labels.repeat(copies)) if options.diffusion_weight else None
-        self._terms.append(torch.stack([distance] if gap is None else [distance, gap]).detach())
-        total = options.ce_weight * fit + options.bures_weight * distance
-        return total if gap is None else total + options.diffusion_weight * gap.relu()
+        gap = None
+        if options.diffusion_weight:
+            gap = self._diffusion_gap(clouds[0].float(), batch.labels.repeat(copies))
+        total = options.ce_weight * base_loss + options.bures_weight * distance
+        if gap is None:
+            self._terms.append(torch.stack([distance]).detach())
+            return total
+        self._terms.append(torch.stack([distance, gap]).detach())
+        return total + options.diffusion_weight * gap.relu()
 
     def _diffusion_gap(self, clouds: Tensor, labels: Tensor) -> Tensor:
-        """One step up for the critic, and then its estimate with fresh noise."""
+        """One step of gradient ascent for the critic, and then its estimate with fresh noise."""
         chosen = (self.uniform(len(clouds), _CRITIC_ROWS, 1) * clouds.shape[1]).long()
-        rows, given = clouds.take_along_dim(chosen, dim=1), (labels, self.head.targets, self.context.generator)
+        rows = clouds.take_along_dim(chosen, dim=1)
+        generator = self.context.generator
         self.optimizer.zero_grad()
-        (-self.critic.gap(rows.detach(), *given)).backward()
+        (-self.critic.gap(rows.detach(), labels, self.head.targets, generator)).backward()
         self.optimizer.step()
-        return self.critic.gap(rows, *given)
+        return self.critic.gap(rows, labels, self.head.targets, generator)
 
     def terms(self) -> dict[str, float]:
         means = torch.stack(self._terms).mean(dim=0).tolist()

@@ -48,11 +48,14 @@ def test_the_disc_and_the_attack_bracket_a_known_boundary():
     model = half_space([3.0, 4.0], -1.0)
     for sigma, place in ((0.5, (1.0, 0.5)), (0.3, (-0.2, 0.1)), (1.0, (-1.0, -1.0))):
         probe, truth = (
-            smoothed_point.probe(model, place, sigma, smoothed_point.smoothed_classes(model, sigma)),
+            smoothed_point.smoothed_point(model, place, sigma, smoothed_point.smoothed_classes(model, sigma)),
             abs(np.dot([3, 4], place) - 1) / 5,
         )
         assert truth - 0.2 * sigma < probe.radius < truth < probe.attack_distance < truth + 0.3 * sigma
-    assert smoothed_point.probe(model, (-1.0, 1.0), 0.5, smoothed_point.smoothed_classes(model, 0.5)).radius is None
+    assert (
+        smoothed_point.smoothed_point(model, (-1.0, 1.0), 0.5, smoothed_point.smoothed_classes(model, 0.5)).radius
+        is None
+    )
 
 
 @pytest.mark.parametrize("method", OPENING_METHODS)
@@ -60,7 +63,8 @@ def test_no_attack_lies_inside_a_disc(store, method):
     model = recorded(store, "moons", method).model
     smoothed = smoothed_point.smoothed_classes(model, 0.3)
     probes = [
-        smoothed_point.probe(model, tuple(place), 0.3, smoothed) for place in (6 * torch.rand(20, 2) - 3).tolist()
+        smoothed_point.smoothed_point(model, tuple(place), 0.3, smoothed)
+        for place in (6 * torch.rand(20, 2) - 3).tolist()
     ]
     assert sum(probe.attack is not None for probe in probes) > 15
     assert all(probe.attack_distance > probe.radius for probe in probes if probe.attack)

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.utils._pytree import TreeSpec, tree_flatten
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,16 +108,12 @@ class Call:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
 
+    @cached_property
+    def _flattened(self) -> tuple[list[Any], TreeSpec]:
+        return tree_flatten((self.args, self.kwargs))
+
     def __call__(self, *inputs: Tensor) -> Tensor:
-        args, kwargs = map_leaves(
-            lambda x: inputs[x.index] if isinstance(x, Placeholder) else x, (self.args, self.kwargs)
-        )
+        leaves, structure = self._flattened
+        filled = [inputs[leaf.index] if isinstance(leaf, Placeholder) else leaf for leaf in leaves]
+        args, kwargs = structure.unflatten(filled)
         return self.function(*args, **kwargs)
-
-
-def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
-    if type(value) in (tuple, list):
-        return type(value)(map_leaves(function, item) for item in value)
-    if isinstance(value, dict):
-        return {key: map_leaves(function, item) for key, item in value.items()}
-    return function(value)

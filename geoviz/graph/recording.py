@@ -1,4 +1,4 @@
-"""RecordedPass one forward pass.
+"""Recording one forward pass as a graph.
 
 A function mode sees hooks, modules and functions alike, starts in milliseconds and, unlike torch.fx's tracer, patches
 nothing that other threads use.
@@ -6,14 +6,17 @@ nothing that other threads use.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map_only
 
+from geoviz.graph.counting import count_multiplications
 from geoviz.graph.known_ops import known_op
-from geoviz.graph.ops import Call, Placeholder, map_leaves
+from geoviz.graph.ops import Call, Placeholder
 from geoviz.graph.program import Graph, Node
 
 # Questions about a tensor whose answers don't depend on its values.
@@ -24,28 +27,36 @@ _METADATA = {"__get__", "__len__", "size", "dim", "ndimension", "numel", "is_flo
 class RecordedPass:
     graph: Graph | None  # None if the pass isn't a fixed sequence of tensor operations
     widest_row: int  # the most values that one input ever takes up
-    multiplications: int  # for one input, in its convolutions and matrix products
+    model: Callable[[Tensor], Tensor]
+    example: Tensor
+
+    @cached_property
+    def multiplications(self) -> int:
+        """For one input. Counting takes another pass, so the model must still be in eval mode."""
+        return count_multiplications(self.model, self.example)
 
 
 def record(model: Callable[[Tensor], Tensor], example: Tensor) -> RecordedPass:
     """The model must be in eval mode. What is recorded must still be checked against it."""
     with torch.inference_mode(False), torch.no_grad():
-        example = example.clone()
-        recorder = _Recorder(example)
+        inputs = example.clone()
+        recorder = _Recorder(inputs)
         with recorder:
-            output = model(example)
+            output = model(inputs)
         last = recorder.node_of(output)
-    graph = Graph(recorder.nodes[: recorder.nodes.index(last) + 1]).pruned() if last and recorder.faithful else None
-    return RecordedPass(graph, max(1, recorder.largest // len(example)), recorder.work // len(example))
+    graph = None
+    if last and recorder.faithful:
+        graph = Graph(recorder.nodes[: recorder.nodes.index(last) + 1]).pruned()
+    widest_row = max(1, recorder.largest // len(example))
+    return RecordedPass(graph=graph, widest_row=widest_row, model=model, example=example)
 
 
 class _Recorder(TorchFunctionMode):
     def __init__(self, example: Tensor) -> None:
         super().__init__()
         self.nodes: list[Node] = []
-        self.faithful = True
+        self.faithful = True  # whether the nodes hold everything that the pass did
         self.largest = 0  # values in one tensor
-        self.work = 0  # multiplications
         # Holding each tensor keeps its id from being reused.
         self._known: dict[int, tuple[Tensor, int, Node]] = {}
         self._remember(example, Node(nn.Identity(), [], tuple(example.shape[1:])))
@@ -69,39 +80,35 @@ class _Recorder(TorchFunctionMode):
         variables: list[Tensor] = []
         sources: list[Node] = []
 
-        def slot(value: Any) -> Any:
-            if not isinstance(value, Tensor):
-                return value
+        def placeholder_or_constant(value: Tensor) -> Placeholder | Tensor:
             if (node := self.node_of(value)) is None:
                 return value.detach()
             variables.append(value)
             sources.append(node)
             return Placeholder(len(sources) - 1)
 
-        slotted_args, slotted_kwargs = map_leaves(slot, (args, kwargs or {}))
+        recorded_args, recorded_kwargs = tree_map_only(Tensor, placeholder_or_constant, (args, kwargs or {}))
         result = function(*args, **(kwargs or {}))
         name = getattr(function, "__name__", "")
         if not variables or (name in _METADATA and not isinstance(result, Tensor)):
             return result
-        if name in ("conv2d", "linear", "matmul") and len(args) > 1:
-            self.work += result.numel() * (args[0].shape[-1] if name == "matmul" else args[1][0].numel())
         # What is done through `.data` leaves no trace on the tensor's version.
         self.faithful &= getattr(getattr(function, "__self__", None), "__name__", "") != "data"
         if not isinstance(result, Tensor):
             self.faithful = False  # Values escaped to Python, where they may steer the pass.
             return result
-        if "dropout" in name and result is variables[0] and not slotted_kwargs.get("training", False):
+        if "dropout" in name and result is variables[0] and not recorded_kwargs.get("training", False):
             return result
         # The graph never changes a tensor in place: the changed tensor just stands for a new node from here on.
         if name.endswith("_") and not name.endswith("__"):
             name = name[:-1]
             function = getattr(Tensor, name, function)
             self.faithful &= result is variables[0] and hasattr(Tensor, name)
-        self.faithful &= "out" not in slotted_kwargs and not (name.startswith("__i") and result is variables[0])
-        if "inplace" in slotted_kwargs:
-            slotted_kwargs["inplace"] = False
-        op = known_op(name, slotted_args, slotted_kwargs, variables[0], result)
+        self.faithful &= "out" not in recorded_kwargs and not (name.startswith("__i") and result is variables[0])
+        if "inplace" in recorded_kwargs:
+            recorded_kwargs["inplace"] = False
+        op = known_op(name, recorded_args, recorded_kwargs, variables[0], result)
         self._remember(
-            result, Node(op or Call(function, slotted_args, slotted_kwargs), sources, tuple(result.shape[1:]))
+            result, Node(op or Call(function, recorded_args, recorded_kwargs), sources, tuple(result.shape[1:]))
         )
         return result

@@ -68,8 +68,8 @@ class OnnxNetwork(nn.Module):
             inputs = torch.cat([inputs, inputs[:1].expand(missing, *inputs.shape[1:])])
         if len(inputs) > _MOST_ROWS_IN_A_LOOP:
             return torch.vmap(self._logits)(inputs.unflatten(0, (-1, size))).flatten(0, 1)[:count]
-        # `record` can't see into vmap, so its few examples take this way, on which it can count the work.
-        # `unbind` tells it that the pass is no fixed graph.
+        # `record` can't see the sizes of tensors inside vmap, so its few examples run in a loop.
+        # `unbind` keeps it from taking that loop, whose length depends on the batch, for a fixed graph.
         batches = [self._logits(inputs[start : start + size]) for start in range(0, count, size)]
         return torch.stack(torch.cat(batches).unbind()[:count])
 

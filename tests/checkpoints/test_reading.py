@@ -55,6 +55,13 @@ def test_rarer_number_types_are_read(tmp_path, layout, dtype):
     assert torch.equal(got["a.weight"], weight.float())
 
 
+@pytest.mark.parametrize("dtype", [torch.float8_e4m3fnuz, torch.float8_e5m2fnuz, torch.float8_e8m0fnu])
+def test_the_other_float8_types_are_read_from_safetensors(tmp_path, dtype):
+    weight = torch.tensor([[0.25, 1, 2], [4, 16, 64]])
+    got = first_set(save({"a.weight": weight.to(dtype)}, tmp_path / "w", "safetensors"))
+    assert torch.equal(got["a.weight"], weight)
+
+
 @pytest.mark.parametrize("layout", ["zip", "legacy", "safetensors"])
 def test_a_complex_tensor_is_refused_only_in_a_layer(tmp_path, layout):
     spectrum = torch.ones(2, 2, dtype=torch.complex64)

@@ -1,7 +1,9 @@
 import gzip
+import hashlib
+import socket
 import struct
+import tarfile
 import threading
-import urllib.error
 from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -15,6 +17,7 @@ from geoviz.data.augment import shift_and_flip
 from geoviz.data.catalog import CATALOG
 from geoviz.data.dataset import InputSpec, evenly_spaced
 from geoviz.data.download import download, raw_folder
+from geoviz.data.fetching import fetch
 from geoviz.data.loading import load_dataset, needs_download
 from geoviz.errors import UserError
 from geoviz.paths import data_folder
@@ -55,24 +58,58 @@ def test_missing_data_is_an_error_that_says_where_it_goes():
     assert str(raw_folder("mnist")) in str(error.value)
 
 
-def test_a_failed_download_says_where_to_put_the_files_and_leaves_nothing(monkeypatch):
-    def offline(*args, **kwargs):
-        raise urllib.error.URLError("no route")
+@pytest.fixture
+def mirror(monkeypatch, tmp_path):
+    """The loopback address at which tmp_path / "mirror" is served."""
+    (tmp_path / "mirror").mkdir()
+    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "mirror"))
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    yield f"http://127.0.0.1:{server.server_port}/"
+    server.shutdown()
+    server.server_close()
 
-    monkeypatch.setattr("torchvision.datasets.mnist.download_and_extract_archive", offline)
+
+def md5_of(path):
+    return hashlib.md5(path.read_bytes()).hexdigest()
+
+
+def test_a_failed_download_says_where_to_put_the_files_and_leaves_nothing(monkeypatch, mirror):
+    monkeypatch.setattr(torchvision.datasets.FashionMNIST, "mirrors", [mirror])
     with pytest.raises(UserError) as error:
         finish(download("fashion-mnist"))
     assert str(raw_folder("fashion-mnist")) in str(error.value) and "train-images-idx3-ubyte.gz" in str(error.value)
     assert list(data_folder().iterdir()) == []
 
 
-def test_a_download_from_a_local_mirror_loads_if_it_is_whole(monkeypatch, tmp_path, sample):
-    write_idx(tmp_path / "mirror", sample.test.limited(20))
-    mirror = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "mirror"))
-    threading.Thread(target=mirror.serve_forever, daemon=True).start()
+def test_a_download_that_stalls_is_given_up(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(torchvision.datasets.MNIST, "mirrors", [f"http://127.0.0.1:{mirror.server_port}/"])
-    monkeypatch.setattr(torchvision.datasets.MNIST, "resources", [(f"{name}.gz", None) for name in idx.FILES])
+    monkeypatch.setattr("geoviz.data.fetching.STALL_SECONDS", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setattr(torchvision.datasets.MNIST, "mirrors", [f"http://127.0.0.1:{silent.getsockname()[1]}/"])
+        with pytest.raises(UserError, match="nothing arrived for 0.1 s"):
+            finish(download("mnist"))
+    assert list(data_folder().iterdir()) == []
+
+
+def test_an_archive_is_unpacked_only_if_it_has_the_published_checksum(monkeypatch, tmp_path, mirror):
+    (tmp_path / "batch").write_text("pixels")
+    with tarfile.open(tmp_path / "mirror" / "cifar.tar.gz", "w:gz") as archive:
+        archive.add(tmp_path / "batch", "cifar-10-batches-py/batch")
+    monkeypatch.setattr(torchvision.datasets.CIFAR10, "url", f"{mirror}cifar.tar.gz")
+    with pytest.raises(UserError, match="checksum"):
+        finish(download("cifar10"))
+    assert list(data_folder().iterdir()) == []
+    monkeypatch.setattr(torchvision.datasets.CIFAR10, "tgz_md5", md5_of(tmp_path / "mirror" / "cifar.tar.gz"))
+    assert finish(fetch(CATALOG["cifar10"], tmp_path / "scratch")) is None
+    assert (tmp_path / "scratch" / "cifar-10-batches-py" / "batch").read_text() == "pixels"
+
+
+def test_a_download_from_the_second_mirror_loads_if_it_is_whole(monkeypatch, tmp_path, mirror, sample):
+    write_idx(tmp_path / "mirror", sample.test.limited(20))
+    resources = [(path.name, md5_of(path)) for path in (tmp_path / "mirror").iterdir()]
+    monkeypatch.setattr(torchvision.datasets.MNIST, "mirrors", [f"{mirror}gone/", mirror])
+    monkeypatch.setattr(torchvision.datasets.MNIST, "resources", resources)
     with pytest.raises(UserError, match="40 examples arrived, and it has 70,000"):
         finish(download("mnist"))
     assert list(data_folder().iterdir()) == []
@@ -82,8 +119,7 @@ def test_a_download_from_a_local_mirror_loads_if_it_is_whole(monkeypatch, tmp_pa
     steps = download("mnist")
     assert next(steps).stage == "Downloading MNIST"
     finish(steps)
-    mirror.shutdown()
-    mirror.server_close()
+    assert len(torchvision.datasets.MNIST(data_folder(), train=False)) == 20
     assert not needs_download("mnist") and load_dataset("mnist").title == "MNIST"
     assert [path.read_text() for path in data_folder().rglob("mine.txt")] == ["kept"]
     assert torch.equal(load_dataset("mnist").test.stored, sample.test.limited(20).stored)

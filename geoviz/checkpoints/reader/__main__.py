@@ -40,8 +40,10 @@ def read(path: Path, cap_memory: SetMemoryCap) -> Reading:
         if kind == "onnx":
             size = sum(each.stat().st_size for each in (path, external_weights(path)) if each)
             return _read_onnx(path, size, cap_memory)
-        if kind == "zip" and (member := containers.onnx_member(archive := zipfile.ZipFile(file))):
-            return _read_onnx((archive, member), containers.unpacked_size(archive), cap_memory)
+        if kind == "zip":
+            archive = zipfile.ZipFile(file)
+            if member := containers.onnx_member(archive):
+                return _read_onnx((archive, member), containers.unpacked_size(archive), cap_memory)
         file.seek(0)
         title, reader = _READERS[kind]
         found = sorted(state_dicts(reader(file)), key=lambda each: -len(each.tensors))[:_MOST_SETS]
@@ -95,7 +97,7 @@ def explained(path: Path, cap_memory: SetMemoryCap = lambda size: None) -> Readi
                 "Close other programs, save the weights alone, or export the model for a smaller batch."
             ) from None
         cut = (
-            isinstance(error, EOFError | zipfile.BadZipFile | pickle.UnpicklingError)
+            isinstance(error, EOFError | zipfile.BadZipFile | pickle.UnpicklingError | SafetensorError)
             or "Decode" in type(error).__name__
         )
         cause = "truncated or damaged" if cut else f"damaged ({str(error)[:200] or type(error).__name__})"

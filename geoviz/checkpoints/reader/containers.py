@@ -1,12 +1,13 @@
 """The object that a torch.save, pickle or safetensors file holds, with its tensors as references."""
 
 import io
-import json
 import math
 import struct
 import zipfile
 from functools import partial
 from typing import IO, Any
+
+import safetensors
 
 from geoviz import inert_pickle
 from geoviz.checkpoints.contents import MAX_BYTES
@@ -127,20 +128,21 @@ def read_pickle(file: IO[bytes]) -> Any:
 
 
 def read_safetensors(file: IO[bytes]) -> dict[str, TensorRef]:
-    header = json.loads(_exactly(file, struct.unpack("<Q", _exactly(file, 8))[0]))
-    header.pop("__metadata__", None)
-    body = memoryview(file.read())
+    # As raw bytes: the library's NumPy loader lacks bfloat16 and float8, and its torch loader would import torch.
+    entries = dict(safetensors.deserialize(file.read()))
     tensors = {}
-    for name, entry in header.items():
-        start, stop = entry["data_offsets"]
+    for name in sorted(entries):  # They come in another order each time.
+        entry = entries[name]
         shape = tuple(entry["shape"])
-        if not 0 <= start <= stop <= len(body):
-            raise EOFError
-        tensors[name] = TensorRef(Storage(str(entry["dtype"]), body[start:stop]), 0, shape, _dense_strides(shape))
+        storage = Storage(entry["dtype"], entry["data"])
+        tensors[name] = TensorRef(storage, offset=0, shape=shape, strides=_dense_strides(shape))
     return tensors
 
 
 def _exactly(file: IO[bytes], count: int) -> bytes:
-    if not 0 <= count <= MAX_BYTES or len(content := file.read(count)) < count:
+    if not 0 <= count <= MAX_BYTES:
+        raise EOFError
+    content = file.read(count)
+    if len(content) < count:
         raise EOFError
     return content

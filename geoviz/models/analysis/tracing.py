@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,10 +26,21 @@ class Trace:
     output_range: Range | None = None  # on any input; None if the output didn't come from the input through torch
 
 
+class OperatorWatcher(TorchDispatchMode):
+    """A dispatch mode that starts at once. Use it inside `uncompiled`."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # Otherwise torch imports its compiler, which takes seconds.
+
+
+def uncompiled() -> AbstractContextManager[Any]:
+    """A compiled model would hide its operators. None exists until torch's compiler is loaded, which takes seconds."""
+    return torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()
+
+
 def trace(forward: Callable[[Tensor], Tensor], inputs: Tensor) -> Trace:
-    # A compiled model would hide its operators. None exists until torch's compiler is loaded, which takes seconds.
-    eager = torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()
-    with eager, torch.inference_mode(False), torch.no_grad():
+    with uncompiled(), torch.inference_mode(False), torch.no_grad():
         inputs = inputs.clone()
         operators = _Operators(inputs)
         with _Exports(operators), operators:
@@ -44,16 +55,12 @@ def _memory(value: Any) -> int | None:
     return value.untyped_storage()._cdata if isinstance(value, Tensor) and value.layout == torch.strided else None
 
 
-class _Operators(TorchDispatchMode):
+class _Operators(OperatorWatcher):
     def __init__(self, inputs: Tensor) -> None:
         super().__init__()
         self.trace = Trace()
         # What is derived from the input. Holding each tensor keeps its memory from being reused.
         self._derived = {_memory(inputs): (inputs, UNBOUNDED)}
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # Otherwise torch imports its compiler, which takes seconds.
 
     def is_derived(self, value: Any) -> bool:
         return _memory(value) in self._derived

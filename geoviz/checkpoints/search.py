@@ -9,6 +9,7 @@ import torch
 
 from geoviz.checkpoints.evidence import VIEWS, ForwardPasses, LabelledImages, Score, class_logits, score
 from geoviz.checkpoints.families.family import SIZE, Family, Options, Picks
+from geoviz.checkpoints.families.plain import ORDERS
 from geoviz.checkpoints.findings import SCALE, Hints
 from geoviz.checkpoints.preprocessing import Scale, input_layers, scale_label, scales
 from geoviz.errors import UserError
@@ -84,7 +85,8 @@ class Search:
         choices = self.choices[family]
         picks = {name: min(options, key=options.__getitem__) for name, options in choices.items()}
         picks |= {name: label for name, label in {**changes, **self.fixed}.items() if label in choices.get(name, ())}
-        lead = input_layers(picks[SIZE], self.scales[picks[SCALE]], self.sample.data.spec.shape, self._channels(family))
+        size = family.sizes[picks[SIZE]]
+        lead = input_layers(size, self.scales[picks[SCALE]], self.sample.data.spec.shape, self._channels(family))
         key = (family, lead + family.build(picks), picks[VIEW])
         prior = family.cost + sum(options[picks[name]] - min(options.values()) for name, options in choices.items())
         return Candidate(picks, prior, self.all_passes.setdefault(key, ForwardPasses(*key, self.sample)))
@@ -126,7 +128,9 @@ class Search:
 
     def _inputs(self, family: Family, picks: Picks) -> list[dict[str, str]]:
         """The first batch norm remembers the inputs, which ranks them for the cost of the layers before it."""
-        if (key := (family, picks.get("order", "norm")[:4])) not in self.inputs:
+        first_step = ORDERS[picks["order"]][0] if "order" in picks else "norm"
+        key = (family, first_step)
+        if key not in self.inputs:
             options = self.choices[family][SCALE]
             ranked = [{SCALE: label} for label in sorted(options, key=options.__getitem__)]
             layers = self.candidate(family, picks).passes.layers
@@ -145,7 +149,8 @@ class Search:
             i for i, layer in enumerate(whole.layers) if any(each.kind == "batch norm" for each in walk((layer,)))
         )
         passes = ForwardPasses(whole.family, whole.layers[: end + 1], whole.view, self.sample)
-        passes.extend(16 if candidate.picks[SIZE].endswith("224") else 96)
+        size = candidate.family.sizes[candidate.picks[SIZE]]
+        passes.extend(16 if size.side == 224 else 96)
         return (
             math.inf
             if passes.failed

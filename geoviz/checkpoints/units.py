@@ -79,7 +79,9 @@ def weights_in(stored: WeightSet, tensors: dict[str, Tensor]) -> list[Weights]:
     """One state dict may hold a network and its averaged copy side by side."""
     groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for key in stored.keys if stored.ordered else sorted(stored.keys, key=natural):
-        groups[copy[0] if (copy := _COPY.match(key)) else ""][key] = tensors[key]
+        copy = _COPY.match(key)
+        prefix = copy[0] if copy else ""
+        groups[prefix][key] = tensors[key]
     # The copies share a normaliser that lies outside them.
     shared_scale, _ = stored_scale(groups.get("", {}))
     found = [

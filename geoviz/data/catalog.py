@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-SAMPLE, SOLIDS = "mnist-sample", "solids"
+SAMPLE = "mnist-sample"
+SOLIDS = "solids"
 DIGITS = tuple("0123456789")
 
 

@@ -68,7 +68,15 @@ def load_dataset(source: str | Path = SAMPLE) -> Dataset:
         train, test, names = reader_of(name).read(paths)
     else:
         raise UserError(f"{entry.title} is not on this machine. Run `geoviz download {name}`, or {where_to_put(name)}.")
-    data = Dataset(name, entry.title, names or entry.class_names, train, test, entry.family, entry.flips)
+    data = Dataset(
+        name=name,
+        title=entry.title,
+        class_names=names or entry.class_names,
+        train=train,
+        test=test,
+        family=entry.family,
+        flips=entry.flips,
+    )
     return _marked_if_subset(data, entry)
 
 

@@ -30,5 +30,6 @@ def thumbnail_uri(image: Tensor) -> str:
 
 
 def image_uri(image: Image.Image) -> str:
-    image.save(buffer := io.BytesIO(), "PNG", compress_level=3)
+    buffer = io.BytesIO()
+    image.save(buffer, "PNG", compress_level=3)
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()

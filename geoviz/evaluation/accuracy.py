@@ -21,5 +21,6 @@ def accuracy(model: nn.Module, split: Split) -> float:
 def wilson_interval(rate: float, count: int) -> tuple[float, float]:
     """The 95% interval for a share that was measured on `count` examples."""
     pull = _Z_95**2 / count
-    centre, half = rate + pull / 2, math.sqrt(rate * (1 - rate) * pull + pull**2 / 4)
+    centre = rate + pull / 2
+    half = math.sqrt(rate * (1 - rate) * pull + pull**2 / 4)
     return max(0.0, min(rate, (centre - half) / (1 + pull))), min(1.0, max(rate, (centre + half) / (1 + pull)))

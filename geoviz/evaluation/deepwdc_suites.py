@@ -42,13 +42,17 @@ class Perturbation(Record):
 
     def _images(self, images: Tensor, draws: Tensor, generator: torch.Generator, exactly: bool) -> Tensor:
         if self.degrees or self.scale or self.shear or self.crop:
-            angle, slant = math.radians(self.degrees) * draws[0], (math.radians(self.shear) * draws[1]).tan()
-            cos, sin, zoom = angle.cos(), angle.sin(), (1 - self.crop) / (1 + self.scale * draws[2])
+            angle = math.radians(self.degrees) * draws[0]
+            slant = (math.radians(self.shear) * draws[1]).tan()
+            cos = angle.cos()
+            sin = angle.sin()
+            zoom = (1 - self.crop) / (1 + self.scale * draws[2])
             linear = torch.stack([cos, cos * slant - sin, sin, sin * slant + cos], dim=1).view(-1, 2, 2)
             # The grid runs from -1 to 1 along both sides, which would skew a turned oblong.
             aspect = images.shape[2] / images.shape[3]
             linear = linear * zoom[:, None, None] * images.new_tensor([[1, aspect], [1 / aspect, 1]])
-            theta = torch.cat([linear, self.crop * (not exactly) * draws[3:5].T[:, :, None]], dim=2)
+            off_centre = 0.0 if exactly else self.crop
+            theta = torch.cat([linear, off_centre * draws[3:5].T[:, :, None]], dim=2)
             grid = F.affine_grid(theta, list(images.shape), align_corners=False)
             images = F.grid_sample(images, grid, align_corners=False)
         return impulse_noise(images, self.impulse, generator) if self.impulse else images

@@ -23,7 +23,8 @@ class Corruption(NamedTuple):
 
     def strength(self, severity: int, side: int) -> float:
         """Between the two published sizes, it follows the power of the side that meets both."""
-        small, large = self.cifar[severity - 1], self.imagenet[severity - 1]
+        small = self.cifar[severity - 1]
+        large = self.imagenet[severity - 1]
         if side <= _CIFAR_SIDE:
             return small
         if side >= _IMAGENET_SIDE:
@@ -76,7 +77,8 @@ def _pixelation(images: Tensor, scale: float, generator: torch.Generator) -> Ten
 
 def _jpeg(images: Tensor, quality: float, generator: torch.Generator) -> Tensor:
     def compressed(image: Tensor) -> Tensor:
-        Image.fromarray(image.squeeze(2).numpy()).save(buffer := io.BytesIO(), "JPEG", quality=round(quality))
+        buffer = io.BytesIO()
+        Image.fromarray(image.squeeze(2).numpy()).save(buffer, "JPEG", quality=round(quality))
         return torch.from_numpy(np.array(Image.open(buffer))).view(image.shape)
 
     return torch.stack([compressed(each) for each in (255 * images).round().byte().movedim(1, 3)]).movedim(3, 1) / 255

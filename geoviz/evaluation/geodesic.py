@@ -78,7 +78,7 @@ class PerformanceGeodesic:
         pairs = losses.shape[1]
 
         def standard_error(rows: Tensor) -> Tensor:
-            return rows.std(dim=1, correction=int(pairs > 1)) / math.sqrt(pairs)
+            return rows.std(dim=1, correction=1 if pairs > 1 else 0) / math.sqrt(pairs)
 
         return cls(
             classes=classes,
@@ -143,7 +143,8 @@ def losses_and_hits(logits: Tensor, classes: tuple[int, int], labels: Labels) ->
 def curve_of_logits(
     logits: Tensor, classes: tuple[int, int], embedding: str, labels: Labels = "mixed", seed: int = 0
 ) -> PerformanceGeodesic:
-    return PerformanceGeodesic.of(*losses_and_hits(logits, classes, labels), classes, embedding, labels, seed)
+    losses, hits = losses_and_hits(logits, classes, labels)
+    return PerformanceGeodesic.of(losses, hits, classes=classes, embedding=embedding, labels=labels, seed=seed)
 
 
 def path_logits(model: nn.Module, path: Geodesic, points: int) -> Tensor:
@@ -189,7 +190,7 @@ def performance_geodesic(
     path = Geodesic.between(
         images_a.to(device), images_b.to(device), embedding or Pixels(spec), PairingSettings(**pairing), seed
     )
-    return measure_path(adapter, path, (near, far), points, labels, seed)
+    return measure_path(adapter, path, classes=(near, far), points=points, labels=labels, seed=seed)
 
 
 def class_geodesics(

@@ -1,4 +1,4 @@
-"""Handing a graph's layers to faster kernels. Ours takes half a second to load, and longer to make."""
+"""Handing a graph's layers to faster kernels. Ours takes half a second to load, and longer to compile."""
 
 from contextlib import suppress
 from functools import cache
@@ -12,7 +12,8 @@ from geoviz.graph.program import Graph, Node
 if TYPE_CHECKING:
     from geoviz.graph.winograd import WinogradConv
 
-_FEWEST_CHANNELS, _SMALLEST_SIDE = 16, 4
+_FEWEST_CHANNELS = 16
+_SMALLEST_SIDE = 4
 _MOST_CHANNEL_PAIRS = 256 * 256  # The transformed weights take four times the memory.
 _WIDE_DENSE = range(40_000, 10_000_000)  # weights: enough to repay converting the rows, and few enough to copy
 
@@ -32,23 +33,29 @@ def kernel_is_loaded() -> bool:
 
 
 def use_winograd(graph: Graph) -> None:
-    """Changes the nodes that gain."""
+    """Replaces, in place, the convolutions that our kernel runs faster than torch's."""
     for node in graph.nodes[1:]:
-        if not isinstance(conv := node.op, Conv) or (padding := _padding_if_it_gains(conv, node)) is None:
+        conv = node.op
+        if not isinstance(conv, Conv):
             continue
-        if compiled := load_kernel():
-            node.op = compiled(conv.weight, conv.bias, padding)
+        padding = _padding_if_suitable(conv, node)
+        if padding is None:
+            continue
+        if winograd_conv := load_kernel():
+            node.op = winograd_conv(conv.weight, conv.bias, padding)
 
 
 def use_wide_dense(graph: Graph) -> None:
     if torch.backends.cpu.get_cpu_capability() != "AVX512":
         return
     for node in graph.nodes[1:]:
-        if isinstance(dense := node.op, Dense) and dense.weight.is_cpu and dense.weight.numel() in _WIDE_DENSE:
+        dense = node.op
+        if isinstance(dense, Dense) and dense.weight.is_cpu and dense.weight.numel() in _WIDE_DENSE:
             node.op = WideDense(dense)
 
 
-def _padding_if_it_gains(conv: Conv, node: Node) -> int | None:
+def _padding_if_suitable(conv: Conv, node: Node) -> int | None:
+    """The convolution's padding, or None if our kernel can't run it or would be no faster."""
     outputs, inputs, *sides = conv.weight.shape
     stride, _, dilation, groups = conv.geometry
     plain = groups == 1 and all((torch.tensor(each) == 1).all() for each in (stride, dilation))

@@ -13,7 +13,8 @@ from numba.extending import intrinsic
 TILE = 4  # outputs along each side of a tile
 LANES = 16  # channels that are worked on at once
 GROUP = 24  # tiles that are transformed together, and so share each fetch of the weights; a multiple of 6
-_FLAT, _MAPS = "f4[::1]", "f4[:, :, :, ::1]"
+_FLAT = "f4[::1]"
+_MAPS = "f4[:, :, :, ::1]"
 
 
 @intrinsic(prefer_literal=True)
@@ -24,7 +25,8 @@ def _product(typing: Any, rows: Any, depth: Any, left: Any, right: Any, result: 
     """
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> None:
-        vector, whole = ir.VectorType(ir.FloatType(), LANES), ir.IntType(64)
+        vector = ir.VectorType(ir.FloatType(), LANES)
+        int64 = ir.IntType(64)
 
         def cell(argument: int, row: Any, column: Any) -> Any:
             address, first, step = cgutils.unpack_tuple(builder, given[argument])
@@ -32,18 +34,18 @@ def _product(typing: Any, rows: Any, depth: Any, left: Any, right: Any, result: 
             return builder.gep(builder.inttoptr(address, ir.FloatType().as_pointer()), [index])
 
         def lanes(argument: int, row: Any) -> Any:
-            return builder.bitcast(cell(argument, row, whole(0)), vector.as_pointer())
+            return builder.bitcast(cell(argument, row, int64(0)), vector.as_pointer())
 
         sums = [cgutils.alloca_once(builder, vector, zfill=True) for _ in range(rows.literal_value)]
         with cgutils.for_range(builder, given[1]) as loop:
             values = builder.load(lanes(3, loop.index), align=4)
             for row, total in enumerate(sums):
-                factor = builder.insert_element(vector(None), builder.load(cell(2, whole(row), loop.index)), whole(0))
+                factor = builder.insert_element(vector(None), builder.load(cell(2, int64(row), loop.index)), int64(0))
                 factors = builder.shuffle_vector(factor, factor, ir.VectorType(ir.IntType(32), LANES)(None))
                 term = builder.fmul(factors, values, flags=["contract"])
                 builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
         for row, total in enumerate(sums):
-            builder.store(builder.load(total), lanes(4, whole(row)), align=4)
+            builder.store(builder.load(total), lanes(4, int64(row)), align=4)
 
     return numba.void(rows, depth, left, right, result), emit
 
@@ -68,11 +70,22 @@ def convolve(
     maps: Any, padding: int, forward: Any, weights: Any, bias: Any, backward: Any, scratch: Any, results: Any
 ) -> None:
     """See `WinogradConv` for the layouts. A last, partial block of channels overlaps the one before it."""
-    (count, height, width, inputs), (_, out_height, out_width, outputs) = maps.shape, results.shape
-    points, down, across, blocks = len(backward) // TILE, out_height // TILE, out_width // TILE, weights.shape[1]
-    source, target, factors = maps.ctypes.data, results.ctypes.data, weights.ctypes.data
-    there, back, step, line = forward.ctypes.data, backward.ctypes.data, scratch.shape[2], points * LANES
-    before, after, half = scratch[0].ctypes.data, scratch[1].ctypes.data, scratch[2].ctypes.data
+    count, height, width, inputs = maps.shape
+    _, out_height, out_width, outputs = results.shape
+    points = len(backward) // TILE  # along each side of a transformed tile
+    down = out_height // TILE
+    across = out_width // TILE
+    blocks = weights.shape[1]
+    source = maps.ctypes.data
+    target = results.ctypes.data
+    factors = weights.ctypes.data
+    forward_at = forward.ctypes.data
+    backward_at = backward.ctypes.data
+    step = scratch.shape[2]
+    line = points * LANES
+    before = scratch[0].ctypes.data  # the transformed inputs
+    after = scratch[1].ctypes.data  # their products with the weights
+    half = scratch[2].ctypes.data  # a tile that is transformed along one axis only
     for first in range(0, count * down * across, GROUP):
         tiles = min(GROUP, count * down * across - first)
         for tile in range(tiles):
@@ -84,10 +97,10 @@ def convolve(
                 channel = min(block, inputs - LANES)
                 for column in range(columns):
                     pixels = (source, ((image * height + y) * width + x + column) * inputs + channel, width * inputs)
-                    _to_points(points, there, y - top, rows, pixels, (half, column * LANES, line))
+                    _to_points(points, forward_at, y - top, rows, pixels, (half, column * LANES, line))
                 for row in range(points):
                     values = (before, row * points * step + tile * inputs + channel, step)
-                    _to_points(points, there, x - left, columns, (half, row * line, LANES), values)
+                    _to_points(points, forward_at, x - left, columns, (half, row * line, LANES), values)
         for point in range(points**2):
             for block in range(blocks):
                 panel = (factors, (point * blocks + block) * inputs * LANES, LANES)
@@ -105,7 +118,7 @@ def convolve(
                 channel = min(block, outputs - LANES)
                 for column in range(points):
                     values = (after, column * step + tile * outputs + channel, points * step)
-                    _product(TILE, points, (back, 0, points), values, (half, column * LANES, line))
+                    _product(TILE, points, (backward_at, 0, points), values, (half, column * LANES, line))
                 for row in range(TILE):
                     pixels = (target, (corner + row * out_width) * outputs + channel, outputs)
-                    _product(TILE, points, (back, 0, points), (half, row * line, LANES), pixels)
+                    _product(TILE, points, (backward_at, 0, points), (half, row * line, LANES), pixels)

@@ -42,13 +42,17 @@ def affine_depth(graph: Graph) -> int:
 def _fold_scale(node: Node, before: Node | None) -> None:
     if not (before and isinstance(node.op, Scale)):
         return
-    factor, offset, op = node.op.factor, node.op.offset, before.op
+    factor = node.op.factor
+    offset = node.op.offset
+    op = before.op
     if isinstance(op, Scale):
-        node.op, node.inputs = Scale(op.factor * factor, op.offset * factor + offset), before.inputs
+        node.op = Scale(op.factor * factor, op.offset * factor + offset)
+        node.inputs = before.inputs
     elif isinstance(op, Conv | Dense):
         weight = op.weight * factor.view(-1, *[1] * (op.weight.dim() - 1))
         bias = offset if op.bias is None else op.bias * factor + offset
-        node.op, node.inputs = replace(op, weight=weight, bias=bias), before.inputs
+        node.op = replace(op, weight=weight, bias=bias)
+        node.inputs = before.inputs
 
 
 def _pool_before_relu(node: Node, before: Node | None) -> None:

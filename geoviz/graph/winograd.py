@@ -16,11 +16,13 @@ class WinogradConv:
     """With stride 1, on the CPU, for float32 maps of at least `LANES` channels on both sides."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None, padding: int) -> None:
-        self.weight, self.padding = weight, padding
+        self.weight = weight
+        self.padding = padding
         outputs, inputs, size, _ = weight.shape
         if min(inputs, outputs) < LANES:
             raise ValueError(f"The kernel would read out of bounds with fewer than {LANES} channels.")
-        points = torch.einsum("ip,jq,kcpq->ijck", *[_evaluation(size, size)] * 2, weight.double()).flatten(0, 1).float()
+        to_points = _evaluation(size, size)
+        points = torch.einsum("ip,jq,kcpq->ijck", to_points, to_points, weight.double()).flatten(0, 1).float()
         blocks = [points.narrow(2, min(first, outputs - LANES), LANES) for first in range(0, outputs, LANES)]
         tables = (
             _evaluation(size, TILE + size - 1).inverse().T.flatten(),

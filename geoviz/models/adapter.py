@@ -33,12 +33,13 @@ class Adapter(nn.Module):
 
     def __init__(self, model: nn.Module, pair: Tensor, given_dtype: torch.dtype) -> None:
         super().__init__()
-        self.model, self.spec = model, spec_for(model, pair)
+        self.model = model
+        self.spec = spec_for(model, pair)
         self.dtype = _commonest_dtype(model)
         # A module in half precision may do its own casting, so the inputs as they were given come first.
-        first, second = (self.dtype, torch.float32) if given_dtype == self.dtype else (torch.float32, self.dtype)
+        dtypes = [self.dtype, torch.float32] if given_dtype == self.dtype else [torch.float32, self.dtype]
         with evaluating(model), torch.no_grad():
-            output = self._first_output(pair, list(dict.fromkeys([first, second])))
+            output = self._first_output(pair, list(dict.fromkeys(dtypes)))
             self.classes = max(2, output.shape[1])
             self._meaning = self._meaning_of_one_output(pair, output) if output.shape[1] == 1 else "logits"
 

@@ -88,7 +88,9 @@ def run_layers(
         elif weight is None or kind in WITHOUT_WEIGHTS:
             x = WITHOUT_WEIGHTS[kind](x, *args)
         elif kind == "conv":
-            x = F.conv2d(x, weight, bias, args[0], args[1], args[2], x.shape[1] // weight.shape[1])
+            stride, padding, dilation = args
+            groups = x.shape[1] // weight.shape[1]
+            x = F.conv2d(x, weight, bias, stride=stride, padding=padding, dilation=dilation, groups=groups)
         else:
             x = F.linear(x, weight, bias) if kind == "linear" else F.prelu(x, weight)
     return x
@@ -104,10 +106,13 @@ def walk(layers: Layers) -> Iterator[Layer]:
 class Rebuilt(nn.Module):
     def __init__(self, layers: Layers, tensors: Mapping[str, Tensor], core: nn.Module | None) -> None:
         super().__init__()
-        self.layers, self.core = layers, core
+        self.layers = layers
+        self.core = core
         used = {layer.name for layer in walk(layers) if layer.name}
         self.names = [name for name in tensors if name.rpartition(".")[0] in used]
-        self.values = nn.ParameterList(nn.Parameter(tensors[name], "running_" not in name) for name in self.names)
+        self.values = nn.ParameterList(
+            nn.Parameter(tensors[name], requires_grad="running_" not in name) for name in self.names
+        )
 
     def tensors(self) -> dict[str, Tensor]:
         return dict(zip(self.names, self.values.parameters(), strict=True))

@@ -66,7 +66,7 @@ def logits_of(model: nn.Module, inputs: Tensor) -> Tensor:
 
 
 def top_class(logits: Tensor) -> Tensor:
-    """The predicted classes; -1 where an output is NaN, which is a vote for nobody."""
+    """The predicted classes; -1 where an output is NaN, which counts for no class."""
     best, classes = logits.max(dim=-1)
     return classes.masked_fill(best.isnan(), -1)
 
@@ -85,7 +85,8 @@ def checked_inputs(model: nn.Module, inputs: Any) -> Tensor:
         inputs = inputs.float()
         if not all(end.isfinite() for end in inputs.aminmax()):
             raise UserError("The inputs hold NaN or infinite values. Remove or repair those examples.")
-    if spec_for(model, inputs).shape != (shape := tuple(inputs.shape[1:])):
+    shape = tuple(inputs.shape[1:])
+    if spec_for(model, inputs).shape != shape:
         raise UserError(
             f"The model takes inputs of shape {spec_for(model, inputs).shape}, but these have shape {shape}. "
             "Pass a batch of the model's own kind of data; images are NCHW."

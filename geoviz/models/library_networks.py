@@ -21,7 +21,8 @@ class CoreSpec(Record):
 def build_core(spec: CoreSpec, tensors: Mapping[str, Tensor]) -> nn.Module:
     if spec.library == "onnx":
         options = spec.options or {}
-        return OnnxNetwork(tensors["onnx"], 1 if options.get("one_at_a_time") else options.get("fixed_batch", 0))
+        fixed_batch = 1 if options.get("one_at_a_time") else options.get("fixed_batch", 0)
+        return OnnxNetwork(tensors["onnx"], fixed_batch)
     model = torchvision_skeleton(spec.name, spec.options or {})
     for name, wanted in model.state_dict(keep_vars=True).items():
         # Assigned one by one, since the first layer may take other channels and the last give other classes.

@@ -32,7 +32,9 @@ class Audit:
     """Collects the engine's logits on audited draws, so that the model can check them in whole batches."""
 
     def __init__(self, model_logits: Callable[[Tensor], Tensor], margin: float, batch_size: int) -> None:
-        self.model_logits, self.margin, self.batch_size = model_logits, margin, batch_size
+        self.model_logits = model_logits
+        self.margin = margin
+        self.batch_size = batch_size
         self._inputs: list[Tensor] = []
         self._logits: list[Tensor] = []
 
@@ -45,8 +47,10 @@ class Audit:
     def settle(self) -> None:
         if not self._inputs:
             return
-        inputs, logits = torch.cat(self._inputs), torch.cat(self._logits)
-        self._inputs, self._logits = [], []
+        inputs = torch.cat(self._inputs)
+        logits = torch.cat(self._logits)
+        self._inputs = []
+        self._logits = []
         truth = self.model_logits(inputs)
         if self._differ(logits, truth):
             raise AuditFailed(model_repeats=not self._differ(self.model_logits(inputs), truth))

@@ -48,7 +48,7 @@ def certify(
 
 
 class Certification:
-    """Between any two steps `tally` is whole: it makes a valid certificate, and another process can go on from it."""
+    """Between any two steps `tally` gives a valid certificate, and another process can resume from it."""
 
     def __init__(
         self,
@@ -66,12 +66,14 @@ class Certification:
         self.tally = tally or Tally.blank(labels.cpu().numpy(), settings.largest_radius)
         if self.sampler.engine == "fast" and self.tally.engine not in (None, "fast"):
             self.sampler.give_up_fast_engine(model_repeats=self.tally.engine != "row_by_row")
-        if not self._can_go_on():
+        if not self._can_resume():
             self._discard_votes()
-        self.tally.engine, self.tally.precision = self.sampler.engine, self.sampler.precision
-        self._samples, self._seconds = 0, 0.0
+        self.tally.engine = self.sampler.engine
+        self.tally.precision = self.sampler.precision
+        self._samples = 0
+        self._seconds = 0.0
 
-    def _can_go_on(self) -> bool:
+    def _can_resume(self) -> bool:
         """Whether the votes so far were cast in the way that the rest will be."""
         if self.sampler.engine == "row_by_row":
             # Draws that no seed controls may come from a generator that has started again.
@@ -93,7 +95,8 @@ class Certification:
             # The fast engine failed its audit. The model counts the same draws, and each look is judged again.
             self.tally.audit_failed = True
             self._discard_votes()
-            self._samples, self._seconds = 0, 0.0
+            self._samples = 0
+            self._seconds = 0.0
             yield from self._rounds()
         return Certificate.of(self.settings, self.tally)
 
@@ -104,8 +107,9 @@ class Certification:
                 if tally.chosen[members[0]] < 0:
                     self._choose(group, members)
                 rows = members[tally.open[members] & (tally.draws[members] < target)]
-                # A group's open images are always level with each other.
-                while len(rows) and (start := int(tally.draws[rows[0]])) < target:
+                # A group's open images always have the same number of draws.
+                while len(rows) and tally.draws[rows[0]] < target:
+                    start = int(tally.draws[rows[0]])
                     stop = min(target, start + self._draws_in_a_step(len(rows)))
                     counts = self._count(group, rows, start, stop)
                     tally.votes[rows] += counts[np.arange(len(rows)), tally.chosen[rows]]
@@ -141,7 +145,8 @@ class Certification:
         tally = self.tally
         draws = self.rule.looks[look]
         proved, ceiling = self.rule.judge(look, tally.votes[rows], tally.proved[rows], tally.ceiling[rows])
-        tally.proved[rows], tally.ceiling[rows] = proved, ceiling
+        tally.proved[rows] = proved
+        tally.ceiling[rows] = ceiling
         if self.settings.radii:
             undecided = (proved < ceiling) & (tally.chosen[rows] == tally.labels[rows])
             tally.open[rows] = undecided | ((proved < 0) & (draws < min(_NAMING_DRAWS, self.settings.n)))
@@ -149,7 +154,7 @@ class Certification:
             tally.open[rows] = draws < self.settings.n
 
     def _draws_in_a_step(self, images: int) -> int:
-        """Only the pace of reports depends on the clock; the noise and the looks never do."""
+        """Only the pace of progress reports depends on the clock; the noise and the tests never do."""
         samples = _STEP_SECONDS * self._samples / self._seconds if self._seconds else 1
         block = self.sampler.noise.block
         return block * max(1, round(samples / images / block))
@@ -157,6 +162,7 @@ class Certification:
     def _progress(self) -> Progress:
         """With `radii` the time left is the most that it can take."""
         tally = self.tally
-        left, done = int((self.settings.n - tally.draws[tally.open]).sum()), int(tally.draws.sum())
+        left = int((self.settings.n - tally.draws[tally.open]).sum())
+        done = int(tally.draws.sum())
         seconds_left = left * self._seconds / self._samples
         return Progress(stage="Certifying", fraction=done / (done + left), seconds_left=seconds_left)

@@ -22,7 +22,7 @@ class Network:
     noise_part: Map
     finish: Callable[[Tensor, Tensor], Tensor]
     row_values: int  # the most values that one sample takes up in `finish`
-    close_call: float | None = None  # For a rewritten model: the original recomputes logits this near each other.
+    close_call: float | None = None  # For a rewritten model: near-ties within this margin go to the original.
 
     def __call__(self, images: Tensor, noise: Tensor) -> Tensor:
         return self.finish(self.image_part(images), self.noise_part(noise))
@@ -69,6 +69,9 @@ def _by_window_position(maps: Tensor, side: int) -> Tensor:
     """Feature maps as (rows, position in the pooling window, y, x, channel); other values as (rows, 1, ...)."""
     if maps.dim() != 4:
         return maps[:, None]
-    rows, channels, height, width = len(maps), maps.shape[1], maps.shape[2] // side, maps.shape[3] // side
+    rows = len(maps)
+    channels = maps.shape[1]
+    height = maps.shape[2] // side
+    width = maps.shape[3] // side
     tiles = maps[:, :, : height * side, : width * side].reshape(rows, channels, height, side, width, side)
     return tiles.permute(0, 3, 5, 2, 4, 1).contiguous().flatten(1, 2)

@@ -20,12 +20,16 @@ class Noise:
     """A stream of N(0, σ²) inputs for each group, numbered by all integers. Negative numbers choose the class."""
 
     def __init__(self, shape: tuple[int, ...], sigma: float, seed: int, groups: int, device: torch.device) -> None:
-        self.shape, self.sigma, self.groups, self.device = shape, sigma, groups, device
+        self.shape = shape
+        self.sigma = sigma
+        self.groups = groups
+        self.device = device
         self.block = max(1, min(64, 2**20 // math.prod(shape)))
         self._first_seed = mixed_seed(seed)
 
     def __call__(self, group: int, start: int, stop: int) -> Tensor:
-        first, end = start // self.block, math.ceil(stop / self.block)
+        first = start // self.block
+        end = math.ceil(stop / self.block)
         blocks = torch.empty(end - first, self.block, *self.shape, device=self.device)
         generator = torch.Generator(self.device)
         for number, block in enumerate(blocks, start=first):

@@ -1,4 +1,7 @@
-"""When to look at the votes, and what each look proves. Every protocol spends at most α on an image, in all."""
+"""When to test the votes, and what each test proves.
+
+A look is an interim analysis, after a fixed number of draws. Every protocol spends at most α on an image, in all.
+"""
 
 import math
 from typing import Protocol
@@ -40,7 +43,8 @@ class FullSample:
         self.early_alpha = (settings.alpha - settings.last_alpha) / max(1, len(self.looks) - 1)
 
     def judge(self, look: int, votes: Counts, proved: Floats, ceiling: Floats) -> tuple[Floats, Floats]:
-        settings, draws = self.settings, self.looks[look]
+        settings = self.settings
+        draws = self.looks[look]
         alpha = settings.last_alpha if draws == settings.n else self.early_alpha
         proved = np.maximum(proved, bounds.radius_for(bounds.lower_bound(votes, draws, alpha), settings.sigma))
         if draws == settings.n:
@@ -58,7 +62,8 @@ class StopWhenDecided:
     """
 
     def __init__(self, settings: CertifySettings) -> None:
-        n, alpha = settings.n, settings.alpha
+        n = settings.n
+        alpha = settings.alpha
         self.looks = _geometric(16, n, 1.2)
         self.radii = np.array(sorted({0.0, *(r for r in settings.radii or () if r <= settings.largest_radius)}))
         self.wanted = np.isin(self.radii, settings.radii or ())

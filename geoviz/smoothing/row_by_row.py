@@ -11,12 +11,15 @@ from geoviz.models.calling import top_class
 
 
 class RowByRow:
-    """The model is in eval mode, and its sources are borrowed, now and at every call."""
+    """Make and call it with the model in eval mode, inside `sources.borrowed()`."""
 
     def __init__(
         self, model: Adapter, sources: RandomSources, behaviour: Behaviour, example: Tensor, seed: int
     ) -> None:
-        self.model, self.sources, self.behaviour, self.seed = model, sources, behaviour, seed
+        self.model = model
+        self.sources = sources
+        self.behaviour = behaviour
+        self.seed = seed
         self._example = example[None]
         try:
             self._first_answer = self._answer_to_example()

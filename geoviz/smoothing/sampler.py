@@ -59,7 +59,8 @@ class Sampler:
         # Interleaved, so that a set sorted by class doesn't give each class noise of its own.
         self.groups = [torch.arange(group, len(self.images), count).numpy() for group in range(count)]
         self.noise = Noise(tuple(self.images.shape[1:]), settings.sigma, settings.seed, count, self.device)
-        if (note := settings.units_note(self.model.spec)) and within_bounds(self.model.spec, self.images):
+        note = settings.units_note(self.model.spec)
+        if note and within_bounds(self.model.spec, self.images):
             warnings.warn(note, stacklevel=2)
 
     @property
@@ -75,7 +76,8 @@ class Sampler:
     @property
     def precision(self) -> str:
         """What the votes are computed in."""
-        asked, own = self.settings.precision, dtype_name(self.model.dtype)
+        asked = self.settings.precision
+        own = dtype_name(self.model.dtype)
         return asked if own == "float32" or (own, asked) == ("float16", "bfloat16") else own
 
     @property
@@ -133,7 +135,7 @@ class Sampler:
         return as_float(self.images[rows]).to(self.device)
 
     def count_votes(self, group: int, rows: Tensor, start: int, stop: int) -> Tensor:
-        """Votes of the group's draws start to stop - 1, a row an image. The last column is the votes for nobody."""
+        """Votes of the group's draws start to stop - 1, a row an image. The last column counts NaN outputs."""
         started = time.perf_counter()
         try:
             with self._sources.borrowed() if self._row_by_row else nullcontext(), self._running():

@@ -1,4 +1,4 @@
-"""All that a certification has found so far. It is enough to go on from, and to make a certificate of."""
+"""All that a certification has found so far. It is enough to resume from, and to make a certificate of."""
 
 from dataclasses import dataclass, fields
 from typing import Any, Literal
@@ -21,9 +21,9 @@ class Tally:
     choosing_draws: Counts
     draws: Counts  # that count towards the bound
     votes: Counts
-    proved: Floats
+    proved: Floats  # the radius so far
     ceiling: Floats  # the most that further draws are likely to prove
-    open: NDArray[np.bool_]
+    open: NDArray[np.bool_]  # whether it needs more draws
     seconds: Floats
     audited: Counts  # the fast engine's votes that the model has confirmed
     # Older tallies don't record these.

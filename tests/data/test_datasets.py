@@ -87,7 +87,7 @@ def test_a_download_that_stalls_is_given_up(monkeypatch):
     monkeypatch.setattr("geoviz.data.fetching.STALL_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setattr(torchvision.datasets.MNIST, "mirrors", [f"http://127.0.0.1:{silent.getsockname()[1]}/"])
-        with pytest.raises(UserError, match="nothing arrived for 0.1 s"):
+        with pytest.raises(UserError, match=r"nothing arrived for 0\.1 s"):
             finish(download("mnist"))
     assert list(data_folder().iterdir()) == []
 

@@ -36,7 +36,8 @@ def chains(weights: Weights, image_channels: int, classes: int) -> list[tuple[fl
         return 3 * unused + swap_cost * swaps + head_cost
 
     found = sorted(((cost(chain), chain) for chain in extend([], units)), key=lambda each: each[0])
-    return [(each - found[0][0], chain) for each, chain in found[: 6 if len(units) < 8 else 2]]
+    kept = 6 if len(units) < 8 else 2
+    return [(chain_cost - found[0][0], chain) for chain_cost, chain in found[:kept]]
 
 
 def _starts(unit: Unit, image_channels: int) -> bool:
@@ -56,7 +57,8 @@ def norms_along(chain: list[Unit], weights: Weights) -> tuple[dict[Unit, Unit], 
     before: dict[Unit, Unit] = {}
     firsts = list({unit.kind: unit for unit in reversed(chain)}.values())
     for width in {norm.outputs for norm in weights.norms}:
-        layers, norms = ([unit for unit in units if unit.outputs == width] for units in (chain, weights.norms))
+        layers = [unit for unit in chain if unit.outputs == width]
+        norms = [unit for unit in weights.norms if unit.outputs == width]
         for norm in norms:
             free = [unit for unit in layers if unit not in after]
             if free:

@@ -6,7 +6,7 @@ from functools import partial
 
 from geoviz.checkpoints.families import family as parts
 from geoviz.checkpoints.families.family import SIZE, Family, Picks
-from geoviz.checkpoints.preprocessing import sizes
+from geoviz.checkpoints.preprocessing import size_costs, sizes
 from geoviz.checkpoints.units import Unit, Weights, natural
 from geoviz.data.dataset import Dataset
 from geoviz.models.blueprint import Layer, Layers
@@ -45,13 +45,15 @@ def families(weights: Weights, data: Dataset, input_size: int | None) -> Iterato
             "stem": parts.stem_choices(stem),
             **parts.group_choices(weights),
         }
-        choices |= {"new features go": {"last": 0, "first": 0.5}, SIZE: sizes(data.spec.shape, input_size, large=True)}
+        input_sizes = sizes(data.spec.shape, input_size, large=True)
+        choices |= {"new features go": {"last": 0, "first": 0.5}, SIZE: size_costs(input_sizes)}
         starts = [{"new features go": "first"}, *({SIZE: size} for size in choices[SIZE] if stem.kernel >= 7), {}]
         yield Family(
             title=f"DenseNet-{sum(map(len, stages)) + 2}",
             weights=weights,
             choices=choices,
-            build=partial(_build, weights, stem, stages, norms, width),
+            sizes=input_sizes,
+            build=partial(_build, weights=weights, stem=stem, stages=stages, outer=norms, width=width),
             channels=stem.inputs,
             starts=starts,
         )
@@ -61,8 +63,9 @@ def _parent(unit: Unit) -> str:
     return unit.name.rpartition(".")[0]
 
 
-def _build(weights: Weights, stem: Unit, stages: list[Stage], outer: list[Unit], width: int, picks: Picks) -> Layers:
-    act = parts.activation(picks["activation"])
+def _build(picks: Picks, weights: Weights, stem: Unit, stages: list[Stage], outer: list[Unit], width: int) -> Layers:
+    """`outer` are the norms outside the stages, and `width` is the number of channels after the last stage."""
+    act = parts.activation(picks["activation"], weights)
     stride, pooled = parts.STEMS[picks["stem"]]
 
     def activated_norm(channels: int) -> Layers:
@@ -70,13 +73,12 @@ def _build(weights: Weights, stem: Unit, stages: list[Stage], outer: list[Unit],
 
     layers = parts.conv(stem, stride) + activated_norm(stem.outputs)
     if pooled:
-        layers += parts.pool("max", 3, 2, 1)
+        layers += parts.pool("max", size=3, stride=2, padding=1)
     for stage in stages:
         branch: Layers = sum((parts.norm(norm, weights, picks) + act + parts.conv(unit) for norm, unit in stage), ())
         if stage[-1][1].kernel == 1:
-            layers += branch + parts.pool("average", 2, 2)
+            layers += branch + parts.pool("average", size=2, stride=2)
         else:
-            layers += (
-                Layer("concatenate", branches=((), branch) if picks["new features go"] == "last" else (branch, ())),
-            )
+            branches = ((), branch) if picks["new features go"] == "last" else (branch, ())
+            layers += (Layer("concatenate", branches=branches),)
     return layers + activated_norm(width) + (parts.pooled_head(width, weights.of_kind("linear"), act) or ())

@@ -2,16 +2,26 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from torch import nn
 
+from geoviz.checkpoints.preprocessing import Sizes
 from geoviz.checkpoints.units import Unit, Weights
 from geoviz.models.blueprint import ACTIVATIONS, Layer, Layers
 from geoviz.models.library_networks import CoreSpec
 
 Options = dict[str, float]  # Each option's cost: 0 is usual, 1 is seen often, 3 is rare.
-Picks = Mapping[str, str]
+Picks = Mapping[str, str]  # For each choice, the label of the option taken.
 SIZE = "input size"
+
+# From the labels of options to the kinds of layer that they mean.
+POOLING = {"max": "max pool", "average": "average pool"}
+LAST_POOLING = {"average": "average to", "maximum": "maximum to"}
+# From a label to the number of groups, where None is one for each channel.
+_NORM_GROUPS = {"1": 1, "8": 8, "4": 4, "2": 2, "16": 16, "32": 32, "one a channel": None}
+_NORM_GROUP_COSTS = {"1": 0, "8": 0.5, "4": 0.5, "2": 1, "16": 1, "32": 0.5, "one a channel": 1}
+_USUAL_SLOPES = (0.01, 0.1, 0.2)  # of a leaky ReLU
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +29,7 @@ class Family:
     title: str
     weights: Weights
     choices: dict[str, Options]
+    sizes: Sizes  # what each option of the choice SIZE means
     build: Callable[[Picks], Layers]  # the layers after the normalisation
     channels: int | None  # of its input, if it says
     cost: float = 0.0
@@ -29,31 +40,40 @@ class Family:
     certain: bool = False  # whether the file or the user defines the network, leaving only its inputs open
 
 
+def _stated_slopes(weights: Weights) -> list[float]:
+    """Those of the leaky ReLUs in a file that holds whole modules."""
+    slopes = (module.get("negative_slope") for module in weights.modules.values())
+    return [slope for slope in slopes if type(slope) is float]
+
+
+def _leaky_relus(weights: Weights) -> dict[str, float]:
+    """Each label's slope."""
+    return {f"LeakyReLU {slope}": slope for slope in (*_USUAL_SLOPES, *_stated_slopes(weights))}
+
+
 def activations(weights: Weights) -> Options:
     costs = dict.fromkeys(ACTIVATIONS, 3.0) | {"ReLU": 0, "Tanh": 1, "Sigmoid": 1.5, "ELU": 2, "GELU": 2.5}
-    costs |= {"LeakyReLU 0.01": 2.5, "LeakyReLU 0.1": 2.5, "LeakyReLU 0.2": 2.5}
-    costs |= {
-        f"LeakyReLU {m['negative_slope']}": 0
-        for m in weights.modules.values()
-        if type(m.get("negative_slope")) is float
-    }
+    leaky_relus = _leaky_relus(weights)
+    stated = _stated_slopes(weights)
+    costs |= {label: 0 if slope in stated else 2.5 for label, slope in leaky_relus.items()}
     if not (weights.mentions("relu6") or any(unit.inputs == 1 for unit in weights.of_kind("conv")[1:])):
         del costs["ReLU6"]  # It goes with depthwise layers, and elsewhere only shadows ReLU.
     for name in costs:
-        if weights.mentions(r"\bl(eaky)?_?relu" if name.startswith("Leaky") else rf"\b{name}(?![a-z])"):
+        if weights.mentions(r"\bl(eaky)?_?relu" if name in leaky_relus else rf"\b{name}(?![a-z])"):
             costs[name] -= 2.75
     return costs
 
 
-def activation(label: str) -> Layers:
-    kind, _, slope = label.partition(" ")
-    return () if label == "none" else (Layer(kind, (float(slope),) if slope else ()),)
+def activation(label: str, weights: Weights) -> Layers:
+    if label in ACTIVATIONS:
+        return (Layer(label),)
+    return (Layer("LeakyReLU", (_leaky_relus(weights)[label],)),)
 
 
 def group_choices(weights: Weights) -> dict[str, Options]:
     if not weights.of_kind("group norm"):
         return {}
-    return {"norm groups": {"1": 0, "8": 0.5, "4": 0.5, "2": 1, "16": 1, "32": 0.5, "one a channel": 1}}
+    return {"norm groups": _NORM_GROUP_COSTS}
 
 
 def norm(unit: Unit | None, weights: Weights, picks: Picks) -> Layers:
@@ -62,38 +82,43 @@ def norm(unit: Unit | None, weights: Weights, picks: Picks) -> Layers:
     stated = weights.modules.get(unit.name, {})
     if unit.kind == "batch norm":
         return (Layer("batch norm", (stated.get("eps", 1e-5),), unit.name),)
-    groups = picks["norm groups"]
-    return (
-        Layer(
-            "group norm", (stated.get("num_groups", int(groups) if groups.isdecimal() else unit.outputs),), unit.name
-        ),
-    )
+    groups = _NORM_GROUPS[picks["norm groups"]] or unit.outputs
+    return (Layer("group norm", (stated.get("num_groups", groups),), unit.name),)
 
 
 def conv(unit: Unit, stride: int = 1, padding: int | None = None, dilation: int = 1) -> Layers:
-    return (Layer("conv", (stride, unit.kernel // 2 if padding is None else padding, dilation), unit.name),)
+    if padding is None:
+        padding = unit.kernel // 2
+    return (Layer("conv", (stride, padding, dilation), unit.name),)
 
 
-def pool(kind: str, size: int, stride: int, padding: int = 0, ceil: bool = False) -> Layers:
-    return (Layer(f"{kind} pool", (size, stride, padding, ceil)),)
+def pool(pooling: str, size: int, stride: int, padding: int = 0, ceil: bool = False) -> Layers:
+    return (Layer(POOLING[pooling], (size, stride, padding, ceil)),)
 
 
-def pooled_head(width: int, linears: list[Unit], act: Layers, kind: str = "average") -> Layers | None:
+def pooled_head(width: int, linears: list[Unit], act: Layers, pooling: str = "average") -> Layers | None:
     """Pooling to the size that the first linear layer takes, and then those layers."""
     side = round((linears[0].inputs / width) ** 0.5) if linears else 0
     if not linears or side * side * width != linears[0].inputs:
         return None
-    layers: Layers = (Layer(f"{kind} to", (side,)), Layer("flatten"))
+    layers: Layers = (Layer(LAST_POOLING[pooling], (side,)), Layer("flatten"))
     for unit in linears:
-        layers += (*(act if unit is not linears[0] else ()), Layer("linear", (), unit.name))
+        if unit is not linears[0]:
+            layers += act
+        layers += (Layer("linear", name=unit.name),)
     return layers
 
 
+class Stem(NamedTuple):
+    stride: int
+    pooled: bool
+
+
 STEMS = {
-    "stride 1": (1, False),
-    "stride 2, max pool": (2, True),
-    "stride 2": (2, False),
-    "stride 1, max pool": (1, True),
+    "stride 1": Stem(stride=1, pooled=False),
+    "stride 2, max pool": Stem(stride=2, pooled=True),
+    "stride 2": Stem(stride=2, pooled=False),
+    "stride 1, max pool": Stem(stride=1, pooled=True),
 }
 
 

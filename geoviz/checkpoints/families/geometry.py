@@ -82,7 +82,7 @@ def geometries(
 ) -> Iterator[tuple[float, Geometry]]:
     """Those that end on this many positions, likeliest first: a best-first search with exact costs to go."""
     options = [
-        list(_steps(weights, unit, following, positions > 1 or len(convs) > 7))
+        list(_steps(weights, unit, following, flattens=positions > 1 or len(convs) > 7))
         for unit, following in itertools.zip_longest(convs, convs[1:])
     ]
     side = math.isqrt(positions)
@@ -95,9 +95,9 @@ def geometries(
         return [each for each in every if min(each[2]) > 0]
 
     @cache
-    def moves(depth: int, size: tuple[int, ...], before: Any) -> list[tuple[float, Step, tuple[int, ...], Any]]:
-        """People pad all of their layers or none, and shrink their maps in one way, so a change of habit costs."""
-        padded, pool, strided = before
+    def moves(depth: int, size: tuple[int, ...], style: Any) -> list[tuple[float, Step, tuple[int, ...], Any]]:
+        """Most networks pad all layers or none, and shrink their maps in one way, so a change of style costs."""
+        padded, pool, strided = style
         kernel = convs[depth].kernel
         found = []
         for cost, step, after in outcomes(depth, size):
@@ -122,19 +122,20 @@ def geometries(
         return (6.5 if min(size) < side else 4.5), side
 
     @cache
-    def to_go(depth: int, size: tuple[int, ...], habit: Any) -> float:
+    def to_go(depth: int, size: tuple[int, ...], style: Any) -> float:
         if depth == len(convs):
             return ending(size)[0]
-        return min((cost + to_go(depth + 1, *state) for cost, _, *state in moves(depth, size, habit)), default=math.inf)
+        return min((cost + to_go(depth + 1, *state) for cost, _, *state in moves(depth, size, style)), default=math.inf)
 
     ties = itertools.count(step=-1)
-    frontier: list[Any] = [(to_go(0, image, (None, None, False)), next(ties), 0.0, (), image, (None, None, False))]
+    no_style_yet = (None, None, False)  # A style is whether layers are padded, their pool, and whether any is strided.
+    frontier: list[Any] = [(to_go(0, image, no_style_yet), next(ties), 0.0, (), image, no_style_yet)]
     while frontier and frontier[0][0] < math.inf:
-        total, _, spent, steps, size, habit = heapq.heappop(frontier)
+        total, _, spent, steps, size, style = heapq.heappop(frontier)
         if len(steps) == len(convs):
             yield total, Geometry(steps, ending(size)[1])
             continue
-        for cost, step, *state in moves(len(steps), size, habit):
+        for cost, step, *state in moves(len(steps), size, style):
             estimate = round(spent + cost + to_go(len(steps) + 1, *state), 6)
             heapq.heappush(frontier, (estimate, next(ties), spent + cost, (*steps, step), *state))
 

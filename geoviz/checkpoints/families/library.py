@@ -7,8 +7,8 @@ from dataclasses import replace
 from torch import Tensor, nn
 
 from geoviz.checkpoints.contents import OnnxInfo
-from geoviz.checkpoints.families.family import SIZE, Family, Options
-from geoviz.checkpoints.preprocessing import AS_IT_IS, NO_SCALE, sizes
+from geoviz.checkpoints.families.family import SIZE, Family
+from geoviz.checkpoints.preprocessing import NO_SCALE, UNCHANGED, Sizes, size_costs, sizes
 from geoviz.checkpoints.units import Weights, shared_prefix
 from geoviz.data.dataset import Dataset
 from geoviz.errors import UserError
@@ -22,19 +22,21 @@ _WITH_SIDE_HEADS = ("googlenet", "inception_v3")
 def _family(
     title: str,
     weights: Weights,
+    *,
     core: nn.Module,
     spec: CoreSpec | None,
-    size: Options,
+    input_sizes: Sizes,
     channels: int | None,
     lead: Layers = (),
 ) -> Family:
     return Family(
         title=title,
         weights=weights,
-        choices={SIZE: size},
+        choices={SIZE: size_costs(input_sizes)},
+        sizes=input_sizes,
         build=lambda _: lead + _CORE,
         channels=channels,
-        starts=[{SIZE: label} for label in size],
+        starts=[{SIZE: label} for label in input_sizes],
         core=core,
         core_spec=spec,
         certain=spec is None or spec.library == "onnx",
@@ -69,7 +71,14 @@ def torchvision_families(weights: Weights, data: Dataset, input_size: int | None
                 spec = CoreSpec(library="torchvision", name=name, options=options)
                 size = sizes(data.spec.shape, input_size or (299 if name == "inception_v3" else None), large=True)
                 channels = next(value.shape[1] for value in tensors.values() if value.dim() == 4)
-                yield _family(f"torchvision {name}", weights, build_core(spec, tensors), spec, size, channels)
+                yield _family(
+                    f"torchvision {name}",
+                    weights,
+                    core=build_core(spec, tensors),
+                    spec=spec,
+                    input_sizes=size,
+                    channels=channels,
+                )
 
 
 def _matched(wanted: dict[str, Tensor], stored: dict[str, Tensor], ordered: bool) -> dict[str, Tensor] | None:
@@ -112,7 +121,8 @@ def factory_family(factory: nn.Module, weights: Weights, data: Dataset, input_si
     kernels = (value for key, value in tensors.items() if value.dim() == 4 and "weight" in key)
     channels = next((kernel.shape[1] for kernel in kernels), None)
     size = sizes(data.spec.shape, input_size, large=True)
-    return _family(type(factory).__name__, weights, factory.float().cpu().eval(), None, size, channels)
+    core = factory.float().cpu().eval()
+    return _family(type(factory).__name__, weights, core=core, spec=None, input_sizes=size, channels=channels)
 
 
 def onnx_families(graph: Tensor, info: OnnxInfo, data: Dataset, input_size: int | None) -> Iterator[Family]:
@@ -132,13 +142,14 @@ def onnx_families(graph: Tensor, info: OnnxInfo, data: Dataset, input_size: int 
         else:
             lead = (Layer("reshape", tuple(side or shape[-1] for side in wanted)),)
         as_exported = wanted[-2:] == shape[-2:] and not input_size
-        size = {AS_IT_IS: 0} if as_exported else sizes(shape, input_size or wanted[-1], large=True)
+        size = UNCHANGED if as_exported else sizes(shape, input_size or wanted[-1], large=True)
     spec = CoreSpec(library="onnx", options={"fixed_batch": info.fixed_batch})
     weights = Weights(name="", tensors={}, ordered=True)
-    yield _family("ONNX graph", weights, OnnxNetwork(graph, info.fixed_batch), spec, size, channels, lead)
+    core = OnnxNetwork(graph, info.fixed_batch)
+    yield _family("ONNX graph", weights, core=core, spec=spec, input_sizes=size, channels=channels, lead=lead)
 
 
-def _sizes_for_vector(length: int, shape: tuple[int, ...], input_size: int | None) -> Options:
+def _sizes_for_vector(length: int, shape: tuple[int, ...], input_size: int | None) -> Sizes:
     if math.prod(shape) == length and not input_size:
-        return {AS_IT_IS: 0}
+        return UNCHANGED
     return sizes(shape, input_size or max(1, math.isqrt(length // shape[0])))

@@ -4,16 +4,30 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from geoviz.checkpoints.families import family as parts
 from geoviz.checkpoints.families.family import SIZE, Family, Options, Picks
-from geoviz.checkpoints.preprocessing import sizes
+from geoviz.checkpoints.preprocessing import size_costs, sizes
 from geoviz.checkpoints.units import Unit, Weights, shared_prefix
 from geoviz.data.dataset import Dataset
 from geoviz.models.blueprint import Layer, Layers
 
-_BARE_SHORTCUTS: Options = {"subsample, pad both sides": 0, "average, pad the end": 1, "average, pad both sides": 1}
-_BARE_SHORTCUTS |= {"subsample, pad the end": 1}
+
+class _BareShortcut(NamedTuple):
+    """A shortcut without weights, which shrinks the maps and adds channels of zeros."""
+
+    averages: bool  # or else subsamples
+    pads_both_sides: bool  # or else only the end
+    cost: float
+
+
+_BARE_SHORTCUTS = {
+    "subsample, pad both sides": _BareShortcut(averages=False, pads_both_sides=True, cost=0),
+    "average, pad the end": _BareShortcut(averages=True, pads_both_sides=False, cost=1),
+    "average, pad both sides": _BareShortcut(averages=True, pads_both_sides=True, cost=1),
+    "subsample, pad the end": _BareShortcut(averages=False, pads_both_sides=False, cost=1),
+}
 
 
 @dataclass
@@ -39,17 +53,21 @@ def families(weights: Weights, data: Dataset, input_size: int | None) -> Iterato
         if not blocks or not parts.pooled_head(blocks[-1].branch[-1].outputs, linears, ()):
             continue
         outer = _share_out_norms(blocks, weights)
-        for before in (False, True):
-            if all(_norms_fit(block, before) for block in blocks):
-                title = _title(blocks, stem, before)
-                choices = _choices(weights, stem, blocks, before) | {
-                    SIZE: sizes(data.spec.shape, input_size, large=True)
-                }
-                starts = [{SIZE: size} for size in choices[SIZE]] if stem.kernel >= 7 else [{}]
+        for preactivated in (False, True):
+            if all(_norms_fit(block, preactivated) for block in blocks):
+                input_sizes = sizes(data.spec.shape, input_size, large=True)
+                starts = [{SIZE: size} for size in input_sizes] if stem.kernel >= 7 else [{}]
                 starts += [{"stem": label} for label in parts.STEMS]
-                build = partial(_build, weights, stem, blocks, outer, before)
                 yield Family(
-                    title=title, weights=weights, choices=choices, build=build, channels=stem.inputs, starts=starts
+                    title=_title(blocks, stem, preactivated),
+                    weights=weights,
+                    choices=_choices(weights, stem, blocks, preactivated) | {SIZE: size_costs(input_sizes)},
+                    sizes=input_sizes,
+                    build=partial(
+                        _build, weights=weights, stem=stem, blocks=blocks, outer=outer, preactivated=preactivated
+                    ),
+                    channels=stem.inputs,
+                    starts=starts,
                 )
 
 
@@ -57,8 +75,9 @@ def _blocks(convs: list[Unit], width: int, depth: int) -> list[_Block] | None:
     """A shortcut is a convolution beside a block that reads the block's input and matches its output."""
     blocks: list[_Block] = []
     while convs:
-        first, last = convs[: depth + 1][0], convs[: depth + 1][-1]
-        ways = [_Block(convs[:depth], last), _Block(convs[1 : depth + 1], first)] if len(convs) > depth else []
+        ways = []
+        if len(convs) > depth:  # The shortcut may be stored after its branch or before it.
+            ways = [_Block(convs[:depth], shortcut=convs[depth]), _Block(convs[1 : depth + 1], shortcut=convs[0])]
         block = next((way for way in [*ways, _Block(convs[:depth], None)] if _fits(way, width, depth)), None)
         if block is None:
             return None
@@ -69,7 +88,8 @@ def _blocks(convs: list[Unit], width: int, depth: int) -> list[_Block] | None:
 
 
 def _fits(block: _Block, width: int, depth: int) -> bool:
-    branch, shortcut = block.branch, block.shortcut
+    branch = block.branch
+    shortcut = block.shortcut
     if (
         len(branch) < depth
         or branch[0].inputs != width
@@ -97,9 +117,8 @@ def _share_out_norms(blocks: list[_Block], weights: Weights) -> list[Unit]:
         prefix = shared_prefix([unit.name for unit in block.convs])
         own = [unit for unit in left if unit.name.startswith(prefix)]
         if sum(unit.name.startswith(prefix) for unit in weights.of_kind("conv")) > len(block.convs):
-            start, end = (
-                min(unit.position for unit in each.convs) if each else len(weights.units) for each in (block, following)
-            )
+            start = min(unit.position for unit in block.convs)
+            end = min(unit.position for unit in following.convs) if following else len(weights.units)
             own = [unit for unit in left if start < unit.position < end][: len(block.convs)]
         left = [unit for unit in left if unit not in own]
         if block.shortcut and len(own) > len(block.branch):
@@ -115,22 +134,22 @@ def _affinity(shortcut: Unit, branch_start: Unit, norm: Unit) -> tuple[bool, boo
     return in_its_module, follows_it
 
 
-def _norms_fit(block: _Block, before: bool) -> bool:
+def _norms_fit(block: _Block, preactivated: bool) -> bool:
     widths = [unit.outputs for unit in block.branch]
-    if before:
+    if preactivated:
         widths = [block.branch[0].inputs, *widths[:-1]]
     return [unit.outputs for unit in block.norms] in (widths, [])
 
 
-def _title(blocks: list[_Block], stem: Unit, before: bool) -> str:
+def _title(blocks: list[_Block], stem: Unit, preactivated: bool) -> str:
     depth = sum(len(block.branch) for block in blocks) + 2
     first = blocks[0].branch
-    if before and len(first) == 2 and stem.outputs == 16 and first[0].outputs > 16:
+    if preactivated and len(first) == 2 and stem.outputs == 16 and first[0].outputs > 16:
         return f"WRN-{depth + 2}-{first[0].outputs / 16:g}"
-    return f"PreAct ResNet-{depth}" if before else f"ResNet-{depth}"
+    return f"PreAct ResNet-{depth}" if preactivated else f"ResNet-{depth}"
 
 
-def _choices(weights: Weights, stem: Unit, blocks: list[_Block], before: bool) -> dict[str, Options]:
+def _choices(weights: Weights, stem: Unit, blocks: list[_Block], preactivated: bool) -> dict[str, Options]:
     choices = {
         "activation": parts.activations(weights),
         "stem": parts.stem_choices(stem),
@@ -139,70 +158,76 @@ def _choices(weights: Weights, stem: Unit, blocks: list[_Block], before: bool) -
     choices |= {"stem activation": {"yes": 0, "no": 2}, "last pooling": {"average": 0, "maximum": 2}}
     choices["first block"] = {"keeps the size": 0, "halves it": 2}
     choices["later widening"] = {"halves the size": 0, "keeps it": 3}
-    if before:
+    if preactivated:
         choices["shortcut reads"] = {"the activated input": 0, "the input": 0.5}
     else:
         choices["block activation"] = {"after the sum": 0, "before the sum": 2, "both": 2, "neither": 2}
     choices["stride on"] = {"the first 3x3": 0, "the first layer": 1, "the last 3x3": 3}
     if any(block.shortcut is None and block.branch[0].inputs != block.branch[-1].outputs for block in blocks):
-        choices["shortcut"] = _BARE_SHORTCUTS
+        choices["shortcut"] = {label: shortcut.cost for label, shortcut in _BARE_SHORTCUTS.items()}
     return choices
 
 
-def _build(weights: Weights, stem: Unit, blocks: list[_Block], outer: list[Unit], before: bool, picks: Picks) -> Layers:
-    act = parts.activation(picks["activation"])
+def _build(
+    picks: Picks, weights: Weights, stem: Unit, blocks: list[_Block], outer: list[Unit], preactivated: bool
+) -> Layers:
+    """`outer` are the norms outside the blocks."""
+    act = parts.activation(picks["activation"], weights)
     width = blocks[-1].branch[-1].outputs
     norm = partial(parts.norm, weights=weights, picks=picks)
-    last_norm = next((unit for unit in reversed(outer) if unit.outputs == width and before), None)
+    last_norm = next((unit for unit in reversed(outer) if unit.outputs == width and preactivated), None)
     stem_norm = next((unit for unit in outer if unit.outputs == stem.outputs and unit is not last_norm), None)
     stride, pooled = parts.STEMS[picks["stem"]]
-    activated = (bool(stem_norm) or not before) == (picks["stem activation"] == "yes")
+    activated = (bool(stem_norm) or not preactivated) == (picks["stem activation"] == "yes")
     layers = parts.conv(stem, stride) + norm(stem_norm)
     if activated:
         layers += act
     if pooled:
-        layers += parts.pool("max", 3, 2, 1)
+        layers += parts.pool("max", size=3, stride=2, padding=1)
     for number, block in enumerate(blocks):
         changes = block.shortcut or block.branch[0].inputs != block.branch[-1].outputs
         if number == 0:
             halves = picks["first block"] == "halves it"
         else:
             halves = bool(changes) and picks["later widening"] == "halves the size"
-        layers += _block_layers(block, 2 if halves else 1, before, weights, picks)
+        layers += _block_layers(
+            block, stride=2 if halves else 1, preactivated=preactivated, weights=weights, picks=picks
+        )
     head = parts.pooled_head(width, weights.of_kind("linear"), act, picks["last pooling"]) or ()
     if last_norm:
         layers += norm(last_norm) + act
     return layers + head
 
 
-def _block_layers(block: _Block, stride: int, before: bool, weights: Weights, picks: Picks) -> Layers:
-    act = parts.activation(picks["activation"])
+def _block_layers(block: _Block, stride: int, preactivated: bool, weights: Weights, picks: Picks) -> Layers:
+    act = parts.activation(picks["activation"], weights)
     wide = [unit for unit in block.branch if unit.kernel > 1]
     strided = {"the first 3x3": wide[0], "the last 3x3": wide[-1]}.get(picks["stride on"], block.branch[0])
     stages = []
     for unit, unit_norm in itertools.zip_longest(block.branch, block.norms):
         conv = parts.conv(unit, stride if unit is strided else 1)
         norm = parts.norm(unit_norm, weights, picks)
-        stages += [norm + act, conv] if before else [conv + norm, act]
+        stages += [norm + act, conv] if preactivated else [conv + norm, act]
     shortcut = _shortcut(block, stride, weights, picks)
-    if not before:
+    if not preactivated:
         if picks["block activation"] not in ("before the sum", "both"):
             stages.pop()
         summed = (Layer("sum", branches=(sum(stages, ()), shortcut)),)
         return summed + act if picks["block activation"] in ("after the sum", "both") else summed
-    shared = int(block.shortcut is not None and picks["shortcut reads"] == "the activated input")
-    return (*sum(stages[:shared], ()), Layer("sum", branches=(sum(stages[shared:], ()), shortcut)))
+    if block.shortcut and picks["shortcut reads"] == "the activated input":
+        return (*stages[0], Layer("sum", branches=(sum(stages[1:], ()), shortcut)))
+    return (Layer("sum", branches=(sum(stages, ()), shortcut)),)
 
 
 def _shortcut(block: _Block, stride: int, weights: Weights, picks: Picks) -> Layers:
     if block.shortcut:
         return parts.conv(block.shortcut, stride) + parts.norm(block.shortcut_norm, weights, picks)
-    how = picks.get("shortcut", "subsample")
+    how = _BARE_SHORTCUTS[picks.get("shortcut", "subsample, pad the end")]
     layers: Layers = ()
     if stride > 1:
-        layers += (Layer("subsample", (2,)),) if how.startswith("subsample") else parts.pool("average", 2, 2, ceil=True)
+        layers += parts.pool("average", size=2, stride=2, ceil=True) if how.averages else (Layer("subsample", (2,)),)
     added = block.branch[-1].outputs - block.branch[0].inputs
     if added > 0:
-        front = added // 2 if how.endswith("both sides") else 0
+        front = added // 2 if how.pads_both_sides else 0
         layers += (Layer("zero channels", (front, added - front)),)
     return layers

@@ -26,7 +26,8 @@ def read_csv(path: Path) -> Arrays:
     width = len(header or cells_of(lines[0], separator))
     rows, notes = _without_comments(lines, separator, width)
     grid = Grid(rows, separator, width)
-    if (too_long := grid.lengths > width).any():
+    too_long = grid.lengths > width
+    if too_long.any():
         raise UserError(f"Line {rows[too_long.argmax()].number} has more than {width} values. Repair or remove it.")
     if header is None:
         _check_lengths(grid, width)
@@ -35,7 +36,8 @@ def read_csv(path: Path) -> Arrays:
     columns = columns_of(header, grid)
     _check_lengths(grid, max(columns.label, *columns.features) + 1)
     values, number_notes = grid.numbers(columns.features)
-    if len(gaps := np.argwhere(np.isnan(values))):
+    gaps = np.argwhere(np.isnan(values))
+    if len(gaps):
         row, feature = gaps[0]
         column = columns.features[feature]
         raise UserError(
@@ -48,7 +50,8 @@ def read_csv(path: Path) -> Arrays:
 
 def _without_comments(lines: list[Line], separator: str, width: int) -> tuple[list[Line], list[str]]:
     """A line that starts with # is a row if it has a row's values, as a label may start so. "# " is a comment."""
-    rows, commented_out = [], []
+    rows = []
+    commented_out = []
     for line in lines:
         cells = cells_of(line, separator) if line.starts_as_comment else None
         if cells is None:
@@ -66,7 +69,8 @@ def _without_comments(lines: list[Line], separator: str, width: int) -> tuple[li
 
 
 def _check_lengths(grid: Grid, needed: int) -> None:
-    if (short := grid.lengths < needed).any():
+    short = grid.lengths < needed
+    if short.any():
         raise UserError(
             f"Line {grid.lines[short.argmax()].number} has fewer than {needed} values. Complete or remove it."
         )

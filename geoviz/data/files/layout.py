@@ -28,7 +28,8 @@ def examples_in_parts(files: list[File]) -> tuple[list[list[Example]], list[str]
         role = TRAIN
         if depth is not None:
             role = _role_of(file, folders, depth)
-            if (other := part_names.setdefault(role, folders[depth])).lower() != folders[depth].lower():
+            other = part_names.setdefault(role, folders[depth])
+            if other.lower() != folders[depth].lower():
                 raise UserError(f"Its folders '{other}' and '{folders[depth]}' mean the same. Keep one, or join them.")
             folders = folders[:depth] + folders[depth + 1 :]
         if not folders:

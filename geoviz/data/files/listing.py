@@ -62,7 +62,8 @@ def _folder_listing(root: Path) -> Listing:
         if any(Path(parent).samefile(root / outer) for outer in place.parents):
             raise UserError(f"'{place}' is a link to a folder that holds it. Remove the link.")
         folders[:] = [name for name in folders if not _LITTER.fullmatch(name)]
-        listing.folders.append(inside := PurePosixPath(place.as_posix()))
+        inside = PurePosixPath(place.as_posix())
+        listing.folders.append(inside)
         listing.files.extend(File(inside / name, partial(_read_file, Path(parent, name))) for name in names)
         if len(listing.files) > MAX_FILES:
             raise UserError(f"It holds more than {MAX_FILES:,} files. Use a part of it.")

@@ -2,7 +2,9 @@
 
 from geoviz.wording import counted
 
-TRAIN, VALIDATION, TEST = "train", "validation", "test"
+TRAIN = "train"
+VALIDATION = "validation"
+TEST = "test"
 ROLES = {
     "train": TRAIN,
     "training": TRAIN,

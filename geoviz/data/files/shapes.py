@@ -70,7 +70,8 @@ def _listed_points(content: bytes) -> NDArray[np.float64]:
 
 def _coordinates(grid: Grid, columns: list[int]) -> NDArray[np.float64]:
     points, _ = grid.numbers(columns)
-    if (broken := np.isnan(points).any(axis=1)).any():
+    broken = np.isnan(points).any(axis=1)
+    if broken.any():
         number = grid.lines[broken.argmax()].number
         raise UserError(f"A coordinate on line {number} is missing or not a number. Repair or remove that line.")
     return points

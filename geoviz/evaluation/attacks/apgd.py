@@ -20,14 +20,21 @@ def apgd(batch: AttackBatch, steps: int, rivals: Sequence[int | None], retries: 
     `retries` are further runs, for the inputs that those nearly broke.
     """
     clean = batch.forward(batch.origins)
-    found, clean, nearest = _runs(batch, steps, rivals, batch.origins, clean, margin(clean, batch.labels))
+    clean_margin = margin(clean, batch.labels)
+    found, clean, nearest = _runs(batch, steps, rivals, found=batch.origins, clean=clean, nearest=clean_margin)
     far = nearest < _NEAR_MISS * margin(clean, batch.labels)
-    return batch.result(_runs(batch, steps, retries, *batch.drop(far, found, clean, nearest))[0])
+    found, clean, nearest = batch.drop(far, found, clean, nearest)
+    found, _, _ = _runs(batch, steps, retries, found=found, clean=clean, nearest=nearest)
+    return batch.result(found)
 
 
-def _runs(batch: AttackBatch, steps: int, rivals: Sequence[int | None], *state: Tensor) -> tuple[Tensor, ...]:
-    """A small batch makes several runs at once, since it costs hardly less than a full one."""
-    found, clean, nearest = state
+def _runs(
+    batch: AttackBatch, steps: int, rivals: Sequence[int | None], found: Tensor, clean: Tensor, nearest: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """For the rows left unbroken: the last point found, the clean logits, and the best margin reached.
+
+    A small batch makes several runs at once, since it costs hardly less than a full one.
+    """
     while batch and rivals:
         count = min(len(rivals), max(1, batch.room // len(batch)))
         others = clean.scatter(1, batch.labels[:, None], -torch.inf).argsort(descending=True)
@@ -58,9 +65,11 @@ def _run(batch: AttackBatch, steps: int, targets: Tensor) -> Tensor:
             batch.forward, current, partial(_loss, labels=batch.labels, targets=targets)
         )
         better = per_row(value > best_loss, current)
-        best, best_gradient = current.where(better, best), gradient.where(better, best_gradient)
+        best = current.where(better, best)
+        best_gradient = gradient.where(better, best_gradient)
         rises = rises + (value > last_loss)
-        last_loss, best_loss = value, value.fmax(best_loss)
+        last_loss = value
+        best_loss = value.fmax(best_loss)
         current, previous, gradient, best, best_gradient, *numbers = batch.drop_broken(
             logits,
             *(current, previous, gradient, best, best_gradient),
@@ -75,18 +84,20 @@ def _run(batch: AttackBatch, steps: int, targets: Tensor) -> Tensor:
             reviewed_loss = best_loss
             rises = torch.zeros_like(rises)
             back = per_row(halved, current)
-            current, gradient = best.where(back, current), best_gradient.where(back, gradient)
+            current = best.where(back, current)
+            gradient = best_gradient.where(back, gradient)
         threat = batch.threat
         stride = per_row(length, current) * threat.radius(current)
         ahead = threat.project(current.addcmul(threat.uphill(gradient, current), stride), batch.origins)
         if step > 0:  # momentum
             ahead = threat.project(ahead.add(2 * current - previous - ahead, alpha=0.25), batch.origins)
-        previous, current = current, ahead
+        previous = current
+        current = ahead
     return batch.result(best)
 
 
 def _reviews(steps: int) -> dict[int, int]:
-    """The steps at which progress is reviewed, each with the number of steps since the last."""
+    """The paper's checkpoints, at which progress is reviewed, each with the number of steps since the last."""
     reviews = {}
     at = gap = max(1, int(0.22 * steps))
     while at < steps:

@@ -1,4 +1,4 @@
-"""Running searches on a model. The model itself judges each result, so no attack grades its own work."""
+"""Running attacks on a model. The model itself judges each result, whatever the attack's faster copy of it says."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -29,7 +29,8 @@ Search = Callable[[AttackBatch], Tensor]
 _WORTH_THREADS = 5e7  # multiplications in one pass
 _BATCH_VALUES = {"cpu": 1_000_000, "mps": 8_000_000, "cuda": 32_000_000}
 # Of a model with noise of its own: draws for each gradient, and for choosing among the examples found.
-_GRADIENT_DRAWS, _CHOOSING_DRAWS = 16, 64
+_GRADIENT_DRAWS = 16
+_CHOOSING_DRAWS = 64
 
 
 class Verdicts(NamedTuple):
@@ -43,7 +44,10 @@ def pgd_searches(steps: int, restarts: int = 0) -> list[Search]:
 
 def auto_searches(steps: int, rivals: int, queries: int, restarts: int = 0) -> list[Search]:
     """Cheap ones first, since each leaves less for the next."""
-    retries = [None, 0, None, 1 % rivals] * 3 if steps >= 100 else []
+    retries: list[int | None] = []
+    if steps >= 100:
+        second_rival = 1 if rivals > 1 else 0
+        retries = [None, 0, None, second_rival] * 3
     searches: list[Search] = [partial(pgd, steps=min(10, steps))]
     for _ in range(1 + restarts):
         searches.append(partial(apgd, steps=steps, rivals=[None, 0], retries=retries))
@@ -67,7 +71,8 @@ class Attacker:
         self._sources = RandomSources(model)
         with self._sources.borrowed(), arithmetic("float32", self._device):
             self.model, images = adapted(model, images)
-            self.classes, self.spec = self.model.classes, self.model.spec
+            self.classes = self.model.classes
+            self.spec = self.model.spec
             calling.check_bounds(self.spec, images)
             self.origins = as_float(images).to(self._device).clone()
             self.labels = calling.checked_labels(labels, len(images), self.classes).to(self._device).clone()
@@ -115,7 +120,8 @@ class Attacker:
         return self.break_in_stages([(search, threat) for search in searches], rows)
 
     def break_in_stages(self, stages: list[tuple[Search, Threat]], rows: Tensor) -> Steps[tuple[Tensor, Tensor]]:
-        worst, labels = self.origins[rows], self.labels[rows]
+        worst = self.origins[rows]
+        labels = self.labels[rows]
         if self.noisy:
             answers, hits = self.verdicts(worst, labels)
         else:
@@ -131,7 +137,9 @@ class Attacker:
                 new = self.verdicts(found, labels[tried])
                 as_strong = new.hits <= hits[tried]
                 kept = tried[as_strong]
-                worst[kept], answers[kept], hits[kept] = found[as_strong], new.answers[as_strong], new.hits[as_strong]
+                worst[kept] = found[as_strong]
+                answers[kept] = new.answers[as_strong]
+                hits[kept] = new.hits[as_strong]
         return worst, answers
 
     def _rounds(self, rows: Tensor) -> list[list[Tensor]]:
@@ -151,9 +159,17 @@ class Attacker:
         batches = []
         for rows, threat in parts:
             generator = seeded_generator(rows.device, self.seed, self._batches_run)
-            origins, labels = self.origins[rows], self.labels[rows]
             batches.append(
-                AttackBatch(forward, origins, labels, threat, generator, self._batch_size, rounding, self.noisy)
+                AttackBatch(
+                    forward,
+                    origins=self.origins[rows],
+                    labels=self.labels[rows],
+                    threat=threat,
+                    generator=generator,
+                    room=self._batch_size,
+                    rounding=rounding,
+                    noisy=self.noisy,
+                )
             )
             self._batches_run += 1
         with self._running():

@@ -22,8 +22,14 @@ class AttackBatch:
         noisy: bool = False,
     ) -> None:
         """`room` is how many rows would still make an efficient batch. `rounding` is the logits' relative error."""
-        self.forward, self.origins, self.labels, self.threat = forward, origins, labels, threat
-        self.generator, self.room, self.rounding, self.noisy = generator, room, rounding, noisy
+        self.forward = forward
+        self.origins = origins
+        self.labels = labels
+        self.threat = threat
+        self.generator = generator
+        self.room = room
+        self.rounding = rounding
+        self.noisy = noisy
         self._result = origins.clone()
         self._rows = torch.arange(len(origins), device=origins.device)
 
@@ -32,9 +38,14 @@ class AttackBatch:
 
     def repeated(self, times: int) -> "AttackBatch":
         rows = torch.arange(len(self), device=self.origins.device).repeat(times)
-        origins, labels, threat = self.origins[rows], self.labels[rows], self.threat[rows]
         return AttackBatch(
-            self.forward, origins, labels, threat, self.generator, rounding=self.rounding, noisy=self.noisy
+            self.forward,
+            origins=self.origins[rows],
+            labels=self.labels[rows],
+            threat=self.threat[rows],
+            generator=self.generator,
+            rounding=self.rounding,
+            noisy=self.noisy,
         )
 
     def random_start(self) -> Tensor:
@@ -51,7 +62,9 @@ class AttackBatch:
             return current, *state
         self._result[self._rows[done]] = current[done]
         kept = (~done).nonzero().flatten()
-        self._rows, self.origins, self.labels = self._rows[kept], self.origins[kept], self.labels[kept]
+        self._rows = self._rows[kept]
+        self.origins = self.origins[kept]
+        self.labels = self.labels[kept]
         self.threat = self.threat[kept]
         return current[kept], *(each[kept] for each in state)
 

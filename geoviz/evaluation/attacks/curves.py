@@ -20,11 +20,12 @@ from geoviz.steps import Steps
 class Effort(NamedTuple):
     pgd_steps: int
     auto_steps: int
-    rivals: int
-    queries: int
+    rivals: int  # other classes that the targeted attack aims at
+    queries: int  # of the black-box search
 
 
-QUICK, THOROUGH = Effort(10, 15, 2, 60), Effort(40, 100, 9, 5000)
+QUICK = Effort(pgd_steps=10, auto_steps=15, rivals=2, queries=60)
+THOROUGH = Effort(pgd_steps=40, auto_steps=100, rivals=9, queries=5000)
 _QUERIES_IF_MASKED = 2000
 
 
@@ -48,8 +49,10 @@ class _Smallest:
     """The smallest attack found so far on each image."""
 
     def __init__(self, attacker: Attacker, norm: Norm) -> None:
-        self.attacker, self.norm = attacker, norm
-        self.inputs, self.answers = attacker.origins.clone(), attacker.clean.clone()
+        self.attacker = attacker
+        self.norm = norm
+        self.inputs = attacker.origins.clone()
+        self.answers = attacker.clean.clone()
         self.distance = torch.where(attacker.clean == attacker.labels, torch.inf, 0.0)
 
     def attempt(self, searches: list[Search], rows: Tensor, eps: Tensor) -> Steps[Tensor]:
@@ -59,7 +62,8 @@ class _Smallest:
         broken = answers != self.attacker.labels[rows]
         size = threat.size(found - self.attacker.origins[rows]).minimum(eps)
         better = broken & (size < self.distance[rows])
-        self.inputs[rows[better]], self.answers[rows[better]] = found[better], answers[better]
+        self.inputs[rows[better]] = found[better]
+        self.answers[rows[better]] = answers[better]
         self.distance[rows[better]] = size[better]
         return broken
 
@@ -67,21 +71,24 @@ class _Smallest:
         """For each image, the first place in the grid at which these searches break it."""
         high = torch.where(self.attacker.clean == self.attacker.labels, len(grid), 0)
         low = torch.zeros_like(high)
-        while len(rows := (high - low > 1).nonzero().flatten()):
+        while (high - low > 1).any():
+            rows = (high - low > 1).nonzero().flatten()
             middle = (low[rows] + high[rows]) // 2
             broken = yield from self.attempt(searches, rows, grid[middle])
-            low[rows], high[rows] = low[rows].where(broken, middle), middle.where(broken, high[rows])
+            low[rows] = low[rows].where(broken, middle)
+            high[rows] = middle.where(broken, high[rows])
         return high
 
     def descend(self, searches: list[Search], grid: Tensor) -> Steps[int]:
         """Attack each image at the largest radius that it has withstood, until it withstands this too."""
-        rows = torch.arange(len(self.distance), device=grid.device)
+        rows = (self.distance > grid[1]).nonzero().flatten()
         successes = 0
-        while len(rows := rows[self.distance[rows] > grid[1]]):
+        while len(rows):
             withstood = grid[torch.searchsorted(grid, self.distance[rows]) - 1]
             broken = yield from self.attempt(searches, rows, withstood)
             rows = rows[broken]
             successes += len(rows)
+            rows = rows[self.distance[rows] > grid[1]]
         return successes
 
 
@@ -104,7 +111,9 @@ def smallest_attacks(attacker: Attacker, norm: Norm, reference: float, effort: E
         yield from smallest.descend([partial(square, queries=_QUERIES_IF_MASKED)], grid)
     first_broken["auto"] = torch.searchsorted(grid, smallest.distance)
     pictures = _examples(smallest, right[smallest.distance[right].isfinite()])
-    return SmallestAttacks(eps, first_broken, smallest.distance, masked, pictures)
+    return SmallestAttacks(
+        eps=eps, first_broken=first_broken, distances=smallest.distance, masked=masked, pictures=pictures
+    )
 
 
 def _grid(distances: Tensor, reference: float) -> list[float]:

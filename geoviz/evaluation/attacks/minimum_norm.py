@@ -14,8 +14,10 @@ from geoviz.evaluation.attacks.threat import per_row
 
 def minimum_norm(batch: AttackBatch, steps: int) -> Tensor:
     """The ball shrinks while its point is adversarial and grows while it isn't. An unbroken input stays as it was."""
-    origins, threat = batch.origins, batch.threat
-    current, best = origins, origins
+    origins = batch.origins
+    threat = batch.threat
+    current = origins
+    best = origins
     smallest = origins.new_full((len(batch),), torch.inf)
     radius = torch.zeros_like(smallest)
     for step in range(steps):
@@ -24,7 +26,8 @@ def minimum_norm(batch: AttackBatch, steps: int) -> Tensor:
         broken = clearly_wrong(logits, batch.labels, batch.rounding)
         size = threat.size(current - origins)
         better = broken & (size < smallest)
-        best, smallest = current.where(per_row(better, best), best), size.where(better, smallest)
+        best = current.where(per_row(better, best), best)
+        smallest = size.where(better, smallest)
         direction = threat.uphill(gradient, current)
         # Until the first success, aim just past the boundary of the linearised model.
         ahead = (value.abs() / (direction * gradient).flatten(1).sum(dim=1)).nan_to_num(0, 0, 0)

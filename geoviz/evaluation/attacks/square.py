@@ -30,7 +30,9 @@ def square(batch: AttackBatch, queries: int) -> Tensor:
         value = margin(logits, batch.labels).nan_to_num(torch.inf)
         # Equal counts too, so that the search can cross a plateau.
         better = per_row(value >= best, current)
-        current, change, best = candidate.where(better, current), proposal.where(better, change), value.maximum(best)
+        current = candidate.where(better, current)
+        change = proposal.where(better, change)
+        best = value.maximum(best)
         current, change, best, start = batch.drop_broken(logits, current, change, best, start)
         if query in _PROGRESS_DUE:
             slow = (best > start) & (1 - best / start < _PROGRESS_DUE[query])

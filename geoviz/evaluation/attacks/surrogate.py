@@ -1,4 +1,4 @@
-"""What the attacks differentiate: the model's own logits, uncovered and made fast."""
+"""What the attacks differentiate: the model's logits from before any softmax, computed by a faster copy."""
 
 from collections.abc import Callable
 from functools import partial
@@ -20,8 +20,8 @@ _ROUNDING = {"round", "floor", "ceil", "trunc"}
 _WORTH_COMPILING = 10_000_000  # multiplications; not by the clock, so that an attack repeats exactly
 
 
-class _Uncovering(TorchFunctionMode):
-    """Notes what goes into a softmax, however deep it lies, and lets gradients through rounding."""
+class _Unmasking(TorchFunctionMode):
+    """Undoes gradient masking: notes what goes into each softmax, and passes gradients straight through rounding."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -39,13 +39,14 @@ class _Uncovering(TorchFunctionMode):
         return result
 
 
-class _Uncovered(nn.Module):
+class _Unmasked(nn.Module):
     def __init__(self, model: nn.Module, squashed: int | None) -> None:
         super().__init__()
-        self.model, self.squashed = model, squashed
+        self.model = model
+        self.squashed = squashed
 
     def forward(self, inputs: Tensor) -> Tensor:
-        with _Uncovering() as mode:
+        with _Unmasking() as mode:
             output = self.model(inputs.clone())
         logits = output if self.squashed is None else mode.squashed[self.squashed]
         return logits if logits.dtype == torch.float32 else logits.float()
@@ -56,16 +57,17 @@ class Surrogate:
 
     def __init__(self, model: nn.Module, examples: Tensor, rewrite: bool) -> None:
         """Only a model that is a fixed function may be rewritten."""
-        with torch.no_grad(), _Uncovering() as mode:
+        with torch.no_grad(), _Unmasking() as mode:
             output = model(examples.clone())
         labels = output.argmax(dim=1)
         same = [i for i, x in enumerate(mode.squashed) if x.shape == output.shape and _same_order(x, output)]
         self.has_softmax = bool(same)
-        uncovered = _Uncovered(model, same[0] if same else None)
-        logits, _, gradient = input_gradient(uncovered, examples, partial(log_odds, labels=labels))
-        recording = record(uncovered, examples[[0, -1]])
-        self.widest_row, self.multiplications = recording.widest_row, recording.multiplications
-        self._forward: Forward = uncovered
+        unmasked = _Unmasked(model, same[0] if same else None)
+        logits, _, gradient = input_gradient(unmasked, examples, partial(log_odds, labels=labels))
+        recording = record(unmasked, examples[[0, -1]])
+        self.widest_row = recording.widest_row
+        self.multiplications = recording.multiplications
+        self._forward: Forward = unmasked
         self.rewritten = False  # A rewritten model has no state, so threads may share it.
         if rewrite and recording.graph:
             graph = simplified(recording.graph)
@@ -75,7 +77,8 @@ class Surrogate:
                 programs.insert(0, Program(graph))
             for program in programs:
                 if agrees(partial(program, examples), logits) and _same_gradient(program, examples, labels, gradient):
-                    self._forward, self.rewritten = program, True
+                    self._forward = program
+                    self.rewritten = True
                     break
         # Far from the usual scale, the cross-entropy sees only one rival class, or all alike.
         spread = float((logits.amax(dim=1) - logits.amin(dim=1)).nan_to_num(0, 0).median())

@@ -47,7 +47,7 @@ class Behaviour:
 
 
 def examine(model: Adapter, sources: RandomSources, inputs: Tensor) -> Behaviour:
-    """The model is in eval mode, and its sources are borrowed."""
+    """The model is in eval mode, and the call is inside `sources.borrowed()`."""
     seed = sources.streams(0)
 
     def seeded_pass(batch: Tensor) -> tuple[Tensor, bool]:

@@ -14,11 +14,8 @@ import numpy as np
 from torch import Tensor
 
 SCALARS = (bool, int, float, str, bytes, np.generic, type(None))
-_NOT_FOLLOWED = {
-    "torch",
-    "geoviz",
-    *sys.stdlib_module_names,
-}  # packages whose classes and globals hold no model's state
+# Packages whose classes and globals hold no model's state.
+_NOT_FOLLOWED = {"torch", "geoviz", *sys.stdlib_module_names}
 _MOST_ITEMS = 1000  # of one container, which may be a data set
 
 
@@ -86,6 +83,7 @@ def _function_members(function: FunctionType) -> Iterator[Any]:
         return
     names = names_in(function.__code__)
     for name in names:
-        yield (value := function.__globals__.get(name))
+        value = function.__globals__.get(name)
+        yield value
         if isinstance(value, ModuleType):
             yield from (vars(value).get(attribute) for attribute in names)

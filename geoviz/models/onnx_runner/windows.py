@@ -42,7 +42,9 @@ def _window(
     dilations = dilations or [1] * rank
     if not pads or auto_pad == "VALID":
         pads = [0, 0] * rank
-    before, after, overhang = pads[:rank], pads[rank:], [0] * rank
+    before = pads[:rank]
+    after = pads[rank:]
+    overhang = [0] * rank
     for axis, (side, stride) in enumerate(zip(x.shape[2:], strides, strict=True)):
         span = (kernel_shape[axis] - 1) * dilations[axis] + 1
         if auto_pad.startswith("SAME"):
@@ -54,7 +56,9 @@ def _window(
             last_start = math.ceil((padded - span) / stride) * stride
             if last_start < before[axis] + side:
                 overhang[axis] = last_start + span - padded
-    return _Window(list(kernel_shape), strides, dilations, before, after, overhang)
+    return _Window(
+        kernel=list(kernel_shape), strides=strides, dilations=dilations, before=before, after=after, overhang=overhang
+    )
 
 
 def _padded(x: Tensor, before: list[int], after: list[int], value: float = 0.0) -> Tensor:
@@ -78,7 +82,9 @@ def conv(
     if window.before != window.after:
         x = _padded(x, window.before, window.after)
         padding = [0] * len(padding)
-    return _CONV[x.dim() - 2](x, weight, bias, window.strides, padding, window.dilations, group)
+    return _CONV[x.dim() - 2](
+        x, weight, bias, stride=window.strides, padding=padding, dilation=window.dilations, groups=group
+    )
 
 
 def conv_transpose(
@@ -93,7 +99,13 @@ def conv_transpose(
 ) -> Tensor:
     window = _window(x, kernel_shape or weight.shape[2:], **geometry)
     whole = _CONV_TRANSPOSE[x.dim() - 2](
-        x, weight, bias, window.strides, 0, output_padding or 0, group, window.dilations
+        x,
+        weight,
+        bias,
+        stride=window.strides,
+        output_padding=output_padding or 0,
+        groups=group,
+        dilation=window.dilations,
     )
     return _padded(whole, [-amount for amount in window.before], [-amount for amount in window.after])
 
@@ -102,7 +114,7 @@ def max_pool(x: Tensor, **geometry: Any) -> Tensor:
     window = _window(x, **geometry)
     after = [padding + overhang for padding, overhang in zip(window.after, window.overhang, strict=True)]
     padded = _padded(x, window.before, after, -math.inf)
-    return _MAX_POOL[x.dim() - 2](padded, window.kernel, window.strides, 0, window.dilations)
+    return _MAX_POOL[x.dim() - 2](padded, window.kernel, stride=window.strides, dilation=window.dilations)
 
 
 def average_pool(x: Tensor, *, count_include_pad: int = 0, **geometry: Any) -> Tensor:

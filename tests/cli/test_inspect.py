@@ -35,6 +35,7 @@ def test_a_report_on_a_bare_file_with_test_images_alone(lenet, sample, tmp_path,
     assert report["finished"] and report["verdict"][0].startswith("Fragile")
     html = (tmp_path / "out.html").read_text()
     assert names[0] not in html and "hold for the smoothed classifier" in html and "<script src" not in html
+    assert "&lt;script&gt;alert(0)" in html and "&lt;div" not in html and "Plotly.newPlot" in html
     assert answer(report["command"].removeprefix("geoviz")) == report
     assert answer("attack net.pth --data d.npz --limit 30 --steps 2")["model"] == report["model"]
     assert len(store.jobs("imports")) == len(store.jobs("inspections")) == 1

@@ -88,7 +88,7 @@ def _shape(value: onnx.ValueInfoProto) -> Shape:
 
 
 def _inferred_shapes(model: onnx.ModelProto, batch: int) -> dict[str, Shape]:
-    """Of each value, at this batch size. What the file says of them is dropped first."""
+    """The shape of each value at this batch size, inferred anew without the shapes that the file declares."""
     graph = model.graph
     _inputs(graph)[0].type.tensor_type.shape.dim[0].dim_value = batch
     del graph.value_info[:]

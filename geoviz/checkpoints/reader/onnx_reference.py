@@ -19,7 +19,7 @@ _TOLERANCE = 1e-3  # as a share of the largest value
 # The reference is slow on these. They treat all images alike, or all channels too, so a few are enough.
 _AXES_SAMPLED = {"Conv": 1, "ConvTranspose": 1, "LRN": 1, "AveragePool": 2, "MaxPool": 2, "Erf": 2, "Gelu": 2}
 # Before these opsets the reference lacks the operator or departs from the specification, as by updating a batch norm's
-# statistics. The steps mean the same in these.
+# statistics. So such steps are checked at these opsets, where they mean the same.
 _EARLIEST_OPSET = {
     "BatchNormalization": 15,
     "Dropout": 13,

@@ -14,7 +14,7 @@ from geoviz.data.files.numerals import is_number, value_of
 from geoviz.errors import UserError
 
 SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?])(?!\w)", re.IGNORECASE)
-_SEPARATORS = ";\t|, "  # The first of equals wins. A space stands for any run of spaces and tabs.
+_SEPARATORS = ";\t|, "  # On a tie, the earlier one is taken. A space stands for any run of spaces and tabs.
 _USUAL_DECIMAL = {";": ",", "\t": ".", "|": ".", ",": ".", " ": "."}
 
 
@@ -38,7 +38,7 @@ def lines_of(content: bytes) -> list[Line]:
 
 
 def separator_of(lines: Sequence[Line]) -> str:
-    """The one that cuts a sample of the lines into the most numbers."""
+    """The separator that cuts a sample of the lines into the most numbers."""
     sample = [Line(number, text[:2000]) for number, text in lines[:: max(1, len(lines) // 50)]]
 
     def numbers_and_cells(separator: str) -> tuple[int, int]:

@@ -24,7 +24,7 @@ def brightest_value(pixels: NDArray[Any], name: str) -> float:
 
 
 def white_of(peaks: dict[str, float]) -> tuple[int, list[str]]:
-    """The least usual white that holds every image's brightest value, and notes."""
+    """The smallest of the usual white levels that no image exceeds, and notes."""
     brightest = max(peaks.values())
     if ROUNDED_ONE < brightest < 8:
         raise UserError(f"Its pixels reach {brightest:.3g}, so they seem to be normalised already. {REMEDY}")

@@ -55,7 +55,7 @@ class _Traits:
 
 
 def commonest_size(parts: list[list[File]]) -> Size:
-    """Of a sample of each part, shrunk to at most LARGEST_SIDE."""
+    """The commonest size in a sample of each part, shrunk to at most LARGEST_SIDE."""
     sample = [file for part in parts for file in part[:: max(1, len(part) // 50)]]
     width, height = Counter(_opened(file)[0].size for file in sample).most_common(1)[0][0]
     scale = min(1, LARGEST_SIDE / max(width, height))
@@ -101,7 +101,7 @@ def image_input(content: bytes, name: str, shape: tuple[int, ...]) -> Tensor:
 
 
 def _opened(file: File) -> tuple[Image.Image, _Traits]:
-    """Upright, and no larger than is of use."""
+    """Turned upright, and decoded no larger than is needed."""
     content = file.read()
     try:
         image = Image.open(io.BytesIO(content), formats=list(_FORMATS))

@@ -48,7 +48,7 @@ def examples_in_parts(files: list[File]) -> tuple[list[list[Example]], list[str]
 
 
 def _without_wrappers(paths: list[Folders]) -> list[Folders]:
-    """Folders that wrap everything say nothing, unless the last is the only class."""
+    """Outer folders that hold every file are ignored, unless the last of them is the only class."""
     while all(len(folders) > 1 for folders in paths) and len({folders[0] for folders in paths}) == 1:
         paths = [folders[1:] for folders in paths]
     return paths

@@ -1,4 +1,4 @@
-"""The files in a folder or a zip, without the litter that systems and archives leave."""
+"""The files in a folder or a zip, without the metadata files that operating systems and archivers add."""
 
 import os
 import re

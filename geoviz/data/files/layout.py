@@ -28,7 +28,8 @@ def examples_in_parts(files: list[File]) -> tuple[list[list[Example]], list[str]
         role = TRAIN
         if depth is not None:
             role = _role_of(file, folders, depth)
-            if (other := part_names.setdefault(role, folders[depth])).lower() != folders[depth].lower():
+            other = part_names.setdefault(role, folders[depth])
+            if other.lower() != folders[depth].lower():
                 raise UserError(f"Its folders '{other}' and '{folders[depth]}' mean the same. Keep one, or join them.")
             folders = folders[:depth] + folders[depth + 1 :]
         if not folders:
@@ -47,7 +48,7 @@ def examples_in_parts(files: list[File]) -> tuple[list[list[Example]], list[str]
 
 
 def _without_wrappers(paths: list[Folders]) -> list[Folders]:
-    """Folders that wrap everything say nothing, unless the last is the only class."""
+    """Outer folders that hold every file are ignored, unless the last of them is the only class."""
     while all(len(folders) > 1 for folders in paths) and len({folders[0] for folders in paths}) == 1:
         paths = [folders[1:] for folders in paths]
     return paths

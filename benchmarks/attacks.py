@@ -36,8 +36,7 @@ def ours(attack: str, model: nn.Module, x: Tensor, y: Tensor, norm: str, eps: fl
 
 def by_foolbox(model: nn.Module, x: Tensor, y: Tensor, norm: str, eps: float) -> Tensor:
     attack = (foolbox.attacks.L2PGD if norm == "l2" else foolbox.attacks.LinfPGD)(steps=STEPS, rel_stepsize=2.5 / STEPS)
-    labels = y.as_subclass(Tensor)  # Foolbox refuses subclasses of Tensor, such as geoviz's named labels.
-    return attack(foolbox.PyTorchModel(model, (0, 1), device=DEVICE), x, labels, epsilons=eps)[1]
+    return attack(foolbox.PyTorchModel(model, (0, 1), device=DEVICE), x, y, epsilons=eps)[1]
 
 
 def by_art(model: nn.Module, x: Tensor, y: Tensor, norm: str, eps: float) -> Tensor:

@@ -14,6 +14,7 @@ from geoviz.data.augment import shift_and_flip
 from geoviz.data.classes import names_for_outputs, possible_orders
 from geoviz.data.dataset import Dataset
 from geoviz.errors import UserError
+from geoviz.evaluation.attacks.losses import margin
 from geoviz.graph.recording import record
 from geoviz.models.blueprint import Layers, run_layers
 
@@ -138,6 +139,7 @@ class Score:
     losses: Tensor  # of each image, at the temperature that suits these logits
     temperature: float
     mismatch: float | None
+    separation: float  # the margins' mean over their standard deviation
     order: tuple[int, ...]  # the output for each of the data's classes, and then the other outputs
     learned_order: bool  # whether only the answers suggest that order. It is evidence, and is never built in.
 
@@ -200,4 +202,13 @@ def score(passes: ForwardPasses, any_order: bool, count: int) -> Score | None:
     # Among nearly equal temperatures, as when nothing is misclassified, take the one nearest to 1.
     best = ((losses.mean(dim=1) + 0.005 + 1 / len(labels)).log() + _OFF_SCALE * _TEMPERATURES.log().abs()).argmin()
     accuracy = float((logits.argmax(dim=1) == labels).float().mean())
-    return Score(accuracy, losses[best], float(_TEMPERATURES[best]), passes.mismatch(count), order, learned_order)
+    margins = -margin(logits, labels)
+    return Score(
+        accuracy=accuracy,
+        losses=losses[best],
+        temperature=float(_TEMPERATURES[best]),
+        mismatch=passes.mismatch(count),
+        separation=float((margins.mean() / margins.std()).nan_to_num(0).clamp(0.01, 100)),
+        order=order,
+        learned_order=learned_order,
+    )

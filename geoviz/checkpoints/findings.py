@@ -75,6 +75,7 @@ class Findings(Result):
     notes: list[str] = Field(default_factory=list)
     tie: bool = False
     question: str = ""  # set if the runner-up fits as well and differs in robustness
+    caution: str = ""  # set if the evidence is too thin to be sure; every result repeats it
     doubt: str = ""  # set if no candidate is convincing
 
     def scale(self) -> tuple[tuple[float, ...], tuple[float, ...]]:

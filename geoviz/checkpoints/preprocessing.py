@@ -7,6 +7,7 @@ from geoviz.checkpoints.units import Weights
 from geoviz.data.dataset import Dataset
 from geoviz.models.blueprint import Layer, Layers
 
+FEW_IMAGES = 1000
 NO_SCALE: Scale = ((0.0,), (1.0,))
 _CIFAR_MEAN = (0.4914, 0.4822, 0.4465)
 _ANY: dict[Scale, float] = {NO_SCALE: 0, ((0.5,), (0.5,)): 0.3, ((0.0,), (1 / 255,)): 2, ((0.5,), (1.0,)): 2.5}
@@ -69,7 +70,10 @@ def scales(weights: Weights, data: Dataset, channels: int) -> dict[Scale, float]
     std = tuple(round(x, 4) for x in (pixels.std(dim=1) + 1e-6).tolist())
     # Where published figures are near the data's own statistics, people will have used those.
     usual = [each for each in options if len(each[0]) == len(mean) and _gap(each, (mean, std)) < 0.012]
-    return options | {usual[0] if usual else (mean, std): 0}
+    if usual:
+        return options | {usual[0]: 0}
+    # A few images are unlikely to be the whole training set, whose statistics their owner would have taken.
+    return options | {(mean, std): 2 if len(data.train) < FEW_IMAGES else 0}
 
 
 def _gap(a: Scale, b: Scale) -> float:

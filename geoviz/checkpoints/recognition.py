@@ -235,7 +235,23 @@ def _findings(checkpoint: Checkpoint, sets: list[Weights], attempt: _Attempt | N
         conclusions["tie"] = True
         if plausibility.differ_in_robustness(best, rival):
             conclusions["question"] = f"{findings.tie_text()} They differ in robustness. Which is right?"
+        if best.score and rival.score and best.has_little_evidence and best.score.accuracy != rival.score.accuracy:
+            accuracies = f"They get {best.score.accuracy:.1%} and {rival.score.accuracy:.1%} of the images right"
+            conclusions["question"] = f"{findings.tie_text()} {accuracies}. Which is right?"
+    if best.has_little_evidence:
+        conclusions["caution"] = _caution(best)
     return findings.model_copy(update=conclusions)
+
+
+def _caution(best: Candidate) -> str:
+    images = len(best.passes.sample.split)
+    if not best.family.certain:
+        return (
+            f"The file doesn't say its strides, pooling, activation or normalisation. They were guessed from only "
+            f"{images:,} images, on which a wrong guess can fit as well. To be sure, check them with Inspect, give "
+            "1,000 images or more, or export the model to ONNX."
+        )
+    return ""
 
 
 def _refusal(checkpoint: Checkpoint, sets: list[Weights], attempt: _Attempt | None, tried: list[Dataset]) -> str:

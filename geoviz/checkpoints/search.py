@@ -11,12 +11,13 @@ from geoviz.checkpoints.evidence import VIEWS, ForwardPasses, LabelledImages, Sc
 from geoviz.checkpoints.families.family import SIZE, Family, Options, Picks
 from geoviz.checkpoints.families.plain import ORDERS
 from geoviz.checkpoints.findings import SCALE, Hints
-from geoviz.checkpoints.preprocessing import Scale, input_layers, scale_label, scales
+from geoviz.checkpoints.preprocessing import FEW_IMAGES, Scale, input_layers, scale_label, scales
 from geoviz.errors import UserError
 from geoviz.models.blueprint import Layers, walk
 
 VIEW = "trained on"
 _PRIOR_WEIGHT = 0.04  # A cost of 1 must be repaid by a loss that is 4% lower.
+_PRIOR_WEIGHT_ON_FEW_IMAGES = 0.2
 _ABOUT_AS_USUAL = 1.2
 # Each stage takes this part of the images, and keeps so many places within this margin of the leader.
 _STAGES = [(128, 16, 1.2), (24, 6, 0.6), (4, 3, 0.35), (1, 3, math.inf)]
@@ -38,9 +39,16 @@ class Candidate:
         return self.passes.family
 
     @property
+    def has_little_evidence(self) -> bool:
+        """With few images and no batch norms, the loss rests on a handful of mistakes."""
+        return self.score is not None and self.score.mismatch is None and len(self.passes.sample.split) < FEW_IMAGES
+
+    @property
     def cost(self) -> float:
         if self.score is None:
             return math.inf
+        if self.has_little_evidence:  # Every image has a margin, and training has made the margins alike.
+            return self.score.misfit - math.log(self.score.separation) + _PRIOR_WEIGHT_ON_FEW_IMAGES * self.prior
         # There are so many layouts that some will suit stale batch norms by luck.
         luck = 0 if self.score.mismatch is None else 2 * self.score.accuracy**2 * self.layout_prior
         return self.score.misfit + _PRIOR_WEIGHT * (self.prior + luck)
@@ -202,6 +210,8 @@ def _with_given(options: dict[Scale, float], hints: Hints) -> dict[Scale, float]
 
 def _with_the_usual_first(field: list[Candidate]) -> list[Candidate]:
     """An unusual candidate must be clearly better to lead, since one of many may well be lucky."""
+    if field and field[0].has_little_evidence:  # Nothing is ever clear, and the cost already favours the usual.
+        return field
     level = [
         each
         for each in field[:10]

@@ -58,10 +58,10 @@ def named_subject(
     refuse_to_replace(output, data_files(subject.data.name))
     if subject.name != file.name:
         note(f"Stored as {subject.name}. `geoviz inspect` shows how it was read, and takes corrections.")
-    if subject.findings and subject.findings.question:
-        _note_both_readings(subject.findings)
     for text in subject.data.notes:
         note(f"Note: {text}")
+    if subject.findings and subject.findings.question:
+        _note_both_readings(subject.findings)
     return subject
 
 
@@ -70,7 +70,7 @@ def _note_both_readings(findings: Findings) -> None:
         choices = {name: both[side] for name, both in findings.differences().items()}
         return command_line(*Hints(choices=choices).flags()).removeprefix("geoviz ")
 
-    note(f"{findings.question}\nThis assumes {flags(0)}. For the other, inspect it with {flags(1)}")
+    note(f"{findings.question.removeprefix(findings.tie_text()).strip()}\nThis assumes {flags(0)}. For the other, inspect it with {flags(1)}")
 
 
 def sigma_for(subject: Subject, given: float | None) -> float:

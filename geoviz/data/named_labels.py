@@ -13,6 +13,8 @@ _SELECTING = {"__getitem__", "to", "cpu", "cuda", "long", "clone", "detach", "co
 
 
 class NamedLabels(Tensor):
+    __module__ = "torch"  # Foolbox and others tell a tensor by its type's module.
+
     class_names: tuple[str, ...]
     ordered_by: OrderedBy
 
@@ -47,3 +49,6 @@ class NamedLabels(Tensor):
 
     def __repr__(self) -> str:  # type: ignore[override]
         return repr(self.as_subclass(Tensor))
+
+    def __format__(self, spec: str) -> str:
+        return format(self.as_subclass(Tensor), spec)

@@ -78,7 +78,12 @@ def open_subject(
     dataset = dataset or load_dataset(own_data(classifier))
     classifier.to(chosen_device)
     digest = file.digest() if network is None else None
-    return Subject(file.name, digest, classifier, match_data(classifier, dataset), findings)
+    dataset = match_data(classifier, dataset)
+    if findings and findings.tie:
+        dataset = dataset.noting(f"{findings.tie_text()} The likelier was taken.")
+    if findings and findings.caution:
+        dataset = dataset.noting(findings.caution)
+    return Subject(file.name, digest, classifier, dataset, findings)
 
 
 def own_data(model: Classifier) -> str:
@@ -132,6 +137,8 @@ def load_model(
     model, findings = finish(_read(file, data, Hints(**hints)))
     if findings.tie:
         warnings.warn(f"{file.path.name}: {findings.tie_text()} The likelier was taken.", stacklevel=2)
+    if findings.caution:
+        warnings.warn(f"{file.path.name}: {findings.caution}", stacklevel=2)
     return model
 
 

@@ -48,15 +48,18 @@ def long_table(rows: Sequence[Row]) -> Table:
 
 
 def difference_table(differences: Sequence[Difference]) -> Table:
-    """Shares are in points. The two intervals are half widths."""
+    """Shown in points, and exported as numbers in full."""
     lines: list[list[Cell]] = []
+    numbers: list[list[Cell]] = []
     for each in differences:
+        names = [marked(each.row, each.diverged), each.control, each.measure]
+        widths = (each.over_seeds, each.over_examples)
+        numbers.append([*names, each.mean, *widths, each.seeds])
         if not each.measure.startswith(_CURVE_POINT):
-            scale = 100 if each.is_share else 1
-            figures = [None if x is None else scale * x for x in (each.mean, each.over_seeds, each.over_examples)]
-            lines.append([marked(each.row, each.diverged), each.control, each.measure, *figures, each.seeds])
-    columns = ["Row", "Minus", "Measure", "Difference", "± over seeds", "± over examples", "Seeds"]
-    return Table(columns, lines, {"Difference": "+.3f", "± over seeds": ".3f", "± over examples": ".3f"})
+            intervals = [None if width is None else f"± {shown(width, None, each.is_share)}" for width in widths]
+            lines.append([*names, shown(each.mean, None, each.is_share, "+"), *intervals, each.seeds])
+    columns = ["Row", "Minus", "Measure", "Difference", "Over seeds", "Over examples", "Seeds"]
+    return Table(columns, lines, csv_rows=numbers)
 
 
 def claim_figures(claim: Claim) -> list[str]:

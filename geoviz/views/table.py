@@ -26,6 +26,7 @@ class Table:
     columns: list[str]
     rows: list[list[Cell]]
     formats: dict[str, str] = field(default_factory=dict)  # format specs for display, by column
+    csv_rows: list[list[Cell]] | None = None  # the numbers, where `rows` holds them as rounded text
 
     def without(self, *columns: str) -> "Table":
         kept = [index for index, column in enumerate(self.columns) if column not in columns]
@@ -44,9 +45,8 @@ class Table:
     def csv(self) -> str:
         """Numbers in full, with shares as fractions."""
         buffer = io.StringIO()
-        csv.writer(buffer).writerows(
-            [map(_escape_formula, self.columns), *(map(_escape_formula, row) for row in self.rows)]
-        )
+        rows = [self.columns, *(self.csv_rows or self.rows)]
+        csv.writer(buffer).writerows(map(_escape_formula, row) for row in rows)
         return buffer.getvalue()
 
     def latex(self) -> str:

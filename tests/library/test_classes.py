@@ -122,6 +122,7 @@ def test_named_labels_act_as_an_ordinary_tensor():
     assert torch.load(io.BytesIO(buffer.getvalue())).tolist() == copy.deepcopy(labels).tolist() == [7, 2, 1, 0]
     assert type(labels + 1) is type(torch.eye(10)[labels]) is torch.Tensor and repr(labels) == "tensor([7, 2, 1, 0])"
     assert f"{labels[0]} {labels[1]:02d}" == "7 02"
+    assert pytest.importorskip("eagerpy").astensor(labels).raw is labels
 
 
 def test_an_import_doesn_t_depend_on_the_data_that_it_was_first_seen_with(tmp_path, digits, lenet):

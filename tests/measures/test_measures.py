@@ -139,7 +139,7 @@ def test_diverged_trials_are_marked_wherever_they_count_and_differences_export_a
     for text in (wide_table(rows).latex(), ablation_figure(rows, "Clean", None).to_json()):
         assert "wild (1 diverged)" in text and "calm (" not in text
     (line,) = csv.DictReader(io.StringIO(difference_table(differences).csv()))
-    assert float(line["Difference"]) == 100 * differences[0].mean < -5 and "diverged" in line["Row"]
+    assert float(line["Difference"]) == differences[0].mean < -0.05 and "diverged" in line["Row"]
     assert json.loads(run(f"sweep {tmp_path / 's.toml'} --json").stdout)["trials"][1]["diverged"]
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import geoviz
+from geoviz.library.runs import Run
 from app.widgets.layout import plain
 from geoviz.jobs.worker import serve
 from geoviz.library.runs import Run
@@ -62,7 +63,7 @@ def test_a_preset_fills_the_form_and_a_run_is_queued_stopped_and_resumed(open_pa
     app.number_input(key="epochs").set_value(1).run()
     button(app, "Start training").click().run()
     (job,) = store.jobs("runs")
-    assert (job.config()["method"], job.config()["epochs"], app.selectbox(key="run").value) == ("erm", 1, job.id)
+    assert (Run.read(job).config.method, Run.read(job).config.epochs, app.selectbox(key="run").value) == ("erm", 1, job.id)
     assert open_page("train").selectbox(key="run").value == job.id
     button(app, "Stop").click().run()
     assert job.status().state == "cancelled"
@@ -96,6 +97,6 @@ def test_large_images_are_shown_with_fewer_pairs_and_a_long_map_waits_to_be_aske
     np.savez(tmp_path / "large.npz", x_train=pixels[:6], y_train=labels[:6], x_test=pixels, y_test=labels)
     run = geoviz.train(data=tmp_path / "large.npz", arch="convnet", epochs=1, validation=0).id
     app = open_page("geodesics", models=run)
-    assert not app.error and plain("takes 5 images") in app.info[0].value and len(figures(app)) == 1
+    assert not app.error and plain("takes 5 images") in app.info[-1].value and len(figures(app)) == 1
     assert len(figures(button(app, "Measure them").click().run())) == 2
     assert len(figures(open_page("latent", model=run))) == 2

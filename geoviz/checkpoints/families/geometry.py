@@ -87,6 +87,7 @@ def geometries(
     ]
     side = math.isqrt(positions)
     deep = len(convs) > 5
+    large_stem = convs[0].kernel >= 7  # As in AlexNet, whose stride is followed by pools.
 
     @cache
     def outcomes(depth: int, size: tuple[int, ...]) -> list[tuple[float, Step, tuple[int, ...]]]:
@@ -109,6 +110,9 @@ def geometries(
             if padded is not None and padded != pads:
                 cost += 1.7 if deep else 0.7
             cost += 0 if step.stride == 1 or strided or kernel in (4, 11) else 1.5
+            first_mix = not (pool and strided) and (step.pool or pool) and (step.stride > 1 or strided)
+            if first_mix and not large_stem:
+                cost += 1
             found.append((cost, step, after, (pads, step.pool or pool, step.stride > 1 or strided)))
         return found
 

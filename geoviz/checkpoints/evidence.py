@@ -15,7 +15,7 @@ from geoviz.data.classes import names_for_outputs, possible_orders
 from geoviz.data.dataset import Dataset
 from geoviz.errors import UserError
 from geoviz.evaluation.attacks.losses import margin
-from geoviz.graph.recording import record
+from geoviz.graph.counting import count_multiplications
 from geoviz.models.blueprint import Layers, run_layers
 
 # What the network may have seen in training, which its batch norms remember.
@@ -25,6 +25,7 @@ _TEMPERATURES = 2.0 ** torch.arange(-9, 5, 0.25)
 _OFF_SCALE = 0.2  # Training leaves logits near the temperature that suits them, so another one is evidence against.
 _MISFITS = (RuntimeError, ValueError, AssertionError, IndexError, TypeError)  # of layers that don't fit together
 _MOST_IMAGES = 4096
+_LUCKY_LOSS = 4.0  # in all, over a small sample
 _LARGEST_LOSS = 8.0  # of one image, so that a few wrong labels decide nothing
 
 
@@ -80,7 +81,7 @@ class ForwardPasses:
     def multiplications(self) -> float:
         run = partial(run_layers, self.layers, self.family.weights.tensors, self.family.core)
         with suppress(*_MISFITS):
-            return record(run, self.sample.images("plain images", 0, 2)).multiplications
+            return count_multiplications(run, self.sample.images("plain images", 0, 2))
         return 1e7
 
     @torch.no_grad()
@@ -148,6 +149,12 @@ class Score:
         gaps = self.losses - other.losses[: len(self.losses)]
         chance = float(gaps.std()) / math.sqrt(len(gaps)) / (float(other.losses.mean()) + 0.005)
         return self.misfit - other.misfit > 2 * chance + (0.02 if self.mismatch is None else 0.05)
+
+    @property
+    def misfit_on_few_images(self) -> float:
+        """Among many candidates one will mend a mistake by luck, so the margins count, which every image has."""
+        loss = float(self.losses.mean()) + _LUCKY_LOSS / len(self.losses)
+        return math.log(loss / self.separation) + _OFF_SCALE * abs(math.log(self.temperature))
 
     @property
     def misfit(self) -> float:

@@ -17,7 +17,7 @@ from geoviz.models.blueprint import Layers, walk
 
 VIEW = "trained on"
 _PRIOR_WEIGHT = 0.04  # A cost of 1 must be repaid by a loss that is 4% lower.
-_PRIOR_WEIGHT_ON_FEW_IMAGES = 0.2
+_PRIOR_WEIGHT_ON_FEW_IMAGES = 0.25
 _ABOUT_AS_USUAL = 1.2
 # Each stage takes this part of the images, and keeps so many places within this margin of the leader.
 _STAGES = [(128, 16, 1.2), (24, 6, 0.6), (4, 3, 0.35), (1, 3, math.inf)]
@@ -47,8 +47,8 @@ class Candidate:
     def cost(self) -> float:
         if self.score is None:
             return math.inf
-        if self.has_little_evidence:  # Every image has a margin, and training has made the margins alike.
-            return self.score.misfit - math.log(self.score.separation) + _PRIOR_WEIGHT_ON_FEW_IMAGES * self.prior
+        if self.has_little_evidence:
+            return self.score.misfit_on_few_images + _PRIOR_WEIGHT_ON_FEW_IMAGES * self.prior
         # There are so many layouts that some will suit stale batch norms by luck.
         luck = 0 if self.score.mismatch is None else 2 * self.score.accuracy**2 * self.layout_prior
         return self.score.misfit + _PRIOR_WEIGHT * (self.prior + luck)

@@ -6,7 +6,6 @@ nothing that other threads use.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -14,7 +13,6 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map_only
 
-from geoviz.graph.counting import count_multiplications
 from geoviz.graph.known_ops import known_op
 from geoviz.graph.ops import Call, Placeholder
 from geoviz.graph.program import Graph, Node
@@ -27,13 +25,6 @@ _METADATA = {"__get__", "__len__", "size", "dim", "ndimension", "numel", "is_flo
 class RecordedPass:
     graph: Graph | None  # None if the pass isn't a fixed sequence of tensor operations
     widest_row: int  # the most values that one input ever takes up
-    model: Callable[[Tensor], Tensor]
-    example: Tensor
-
-    @cached_property
-    def multiplications(self) -> int:
-        """For one input. Counting takes another pass, so the model must still be in eval mode."""
-        return count_multiplications(self.model, self.example)
 
 
 def record(model: Callable[[Tensor], Tensor], example: Tensor) -> RecordedPass:
@@ -48,7 +39,7 @@ def record(model: Callable[[Tensor], Tensor], example: Tensor) -> RecordedPass:
     if last and recorder.faithful:
         graph = Graph(recorder.nodes[: recorder.nodes.index(last) + 1]).pruned()
     widest_row = max(1, recorder.largest // len(example))
-    return RecordedPass(graph=graph, widest_row=widest_row, model=model, example=example)
+    return RecordedPass(graph=graph, widest_row=widest_row)
 
 
 class _Recorder(TorchFunctionMode):

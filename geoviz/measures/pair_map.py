@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass
 
 from geoviz.evaluation.geodesic import Labels, PairScore, fitting_rows, score_pairs
-from geoviz.graph.recording import record
+from geoviz.graph.counting import count_multiplications
 from geoviz.library.opening import Subject
 from geoviz.models.calling import device_of
 from geoviz.steps import Steps
@@ -57,7 +57,7 @@ class PairMap:
         model = self.subject.model
         data = self.subject.data
         example = data.test.inputs(slice(1)).to(device_of(model))
-        work = record(model, example).multiplications + _OVERHEAD * example.numel()
+        work = count_multiplications(model, example) + _OVERHEAD * example.numel()
         rows = min(self.rows, len(data.test) / len(data.present_classes()))
         return len(self._pairs) * rows * _POINTS * work / _MULTIPLICATIONS_A_SECOND
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from geoviz.graph.recording import record
+from geoviz.graph.counting import count_multiplications
 from geoviz.library.model_files import find_model
 from geoviz.library.opening import Subject
 from geoviz.measures.attack import Attack
@@ -52,7 +52,7 @@ def budget_for(subject: Subject, settings: InspectSettings) -> ReportBudget:
     if settings.thorough:
         return ReportBudget(subject, cheap_examples=None, examples=1000, thorough=True, seed=settings.seed)
     example = subject.data.test.inputs(slice(2)).to(device_of(subject.model))
-    work = record(subject.model, example).multiplications + _OVERHEAD
+    work = count_multiplications(subject.model, example) + _OVERHEAD
     affordable = (_SMALL_IMAGE_WORK if example[0].numel() <= 1024 else _LARGE_IMAGE_WORK) / work
     return ReportBudget(
         subject,

@@ -17,6 +17,7 @@ from geoviz.checkpoints.reader.__main__ import explained
 from geoviz.checkpoints.reading import external_weights
 from geoviz.data.loading import load_dataset
 from geoviz.errors import UserError
+from geoviz.graph.counting import count_multiplications
 from geoviz.graph.ops import Conv, Dense
 from geoviz.graph.recording import record
 from geoviz.models.library_networks import CoreSpec, OnnxNetwork, build_core
@@ -104,7 +105,7 @@ def test_a_graph_tied_to_its_batch_size_takes_any_and_its_work_is_counted(count)
     with torch.inference_mode():
         torch.testing.assert_close(network(x), x @ torch.tensor(floats(4, 5)))
     recording = record(network, torch.rand(2, 4))
-    assert recording.graph is None and recording.multiplications == 20
+    assert recording.graph is None and count_multiplications(network, torch.rand(2, 4)) == 20
 
 
 @pytest.fixture

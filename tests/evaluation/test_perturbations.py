@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 from scipy.stats import ks_2samp
 
 import geoviz
+from geoviz.data.catalog import CATALOG
 from geoviz.data.dataset import InputSpec
 from geoviz.errors import UserError
 from geoviz.evaluation.benchmark_accuracy import perturbed_hits
@@ -68,7 +69,9 @@ def test_severity_0_changes_nothing_and_accuracy_falls_from_there(sample):
 
 
 def test_cifar_10_c_is_read_by_severity(tmp_path):
-    card = ModelCard(arch="mlp", spec=InputSpec.of_shape((3, 32, 32)), class_names=tuple("0123456789"), data="own.npz")
+    card = ModelCard(
+        arch="mlp", spec=InputSpec.of_shape((3, 32, 32)), class_names=CATALOG["cifar10"].class_names, data="own.npz"
+    )
     model, images = Classifier(card), torch.randint(256, (50, 32, 32, 3), dtype=torch.uint8)
     write_tensors(tmp_path / "model", *model.saved())
     labels = model(images.movedim(3, 1) / 255).argmax(1).numpy()

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import geoviz
-from geoviz.library.runs import Run
 from app.widgets.layout import plain
 from geoviz.jobs.worker import serve
 from geoviz.library.runs import Run
@@ -63,7 +62,11 @@ def test_a_preset_fills_the_form_and_a_run_is_queued_stopped_and_resumed(open_pa
     app.number_input(key="epochs").set_value(1).run()
     button(app, "Start training").click().run()
     (job,) = store.jobs("runs")
-    assert (Run.read(job).config.method, Run.read(job).config.epochs, app.selectbox(key="run").value) == ("erm", 1, job.id)
+    assert (Run.read(job).config.method, Run.read(job).config.epochs, app.selectbox(key="run").value) == (
+        "erm",
+        1,
+        job.id,
+    )
     assert open_page("train").selectbox(key="run").value == job.id
     button(app, "Stop").click().run()
     assert job.status().state == "cancelled"

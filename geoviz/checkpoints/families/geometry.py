@@ -109,10 +109,10 @@ def geometries(
             pads = step.padding > 0 if kernel > 1 else padded
             if padded is not None and padded != pads:
                 cost += 1.7 if deep else 0.7
-            cost += 0 if step.stride == 1 or strided or kernel in (4, 11) else 1.5
+            cost += 0 if step.stride == 1 or strided or kernel in (4, 11) else 0.8
             first_mix = not (pool and strided) and (step.pool or pool) and (step.stride > 1 or strided)
             if first_mix and not large_stem:
-                cost += 1
+                cost += 1.7
             found.append((cost, step, after, (pads, step.pool or pool, step.stride > 1 or strided)))
         return found
 

@@ -11,6 +11,7 @@ from torch.overrides import TorchFunctionMode
 from geoviz.evaluation.attacks.losses import Forward, input_gradient, log_odds
 from geoviz.graph.checking import agrees
 from geoviz.graph.compiling import use_winograd
+from geoviz.graph.counting import count_multiplications
 from geoviz.graph.program import Program
 from geoviz.graph.recording import record
 from geoviz.graph.rewriting import simplified
@@ -66,13 +67,13 @@ class Surrogate:
         logits, _, gradient = input_gradient(unmasked, examples, partial(log_odds, labels=labels))
         recording = record(unmasked, examples[[0, -1]])
         self.widest_row = recording.widest_row
-        self.multiplications = recording.multiplications
+        self.multiplications = count_multiplications(unmasked, examples[[0, -1]])
         self._forward: Forward = unmasked
         self.rewritten = False  # A rewritten model has no state, so threads may share it.
         if rewrite and recording.graph:
             graph = simplified(recording.graph)
             programs = [Program(graph)]
-            if recording.multiplications > _WORTH_COMPILING:
+            if self.multiplications > _WORTH_COMPILING:
                 use_winograd(graph)
                 programs.insert(0, Program(graph))
             for program in programs:

@@ -142,9 +142,7 @@ class Sweep(Measures):
             used.update(config.model_dump())
         bare = any(not (step.suites or step.cifar10c) for step in self.steps(Perturbed))
         if bare and all(trial.config.perturb == "none" for trial in trials):
-            raise UserError(
-                "No run trains under a perturbation, so [perturbed] has nothing to measure. Give it suites."
-            )
+            raise UserError("No run trains under a perturbation, so [perturbed] needs its own suites. Name some.")
         if idle := sorted(asked - used):
             raise UserError(f"No method of this sweep has the setting {idle[0]}. Remove it, or choose one that has.")
         return trials

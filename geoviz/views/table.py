@@ -45,7 +45,7 @@ class Table:
     def csv(self) -> str:
         """Numbers in full, with shares as fractions."""
         buffer = io.StringIO()
-        rows = [self.columns, *(self.csv_rows or self.rows)]
+        rows: list[list[Cell]] = [[*self.columns], *(self.csv_rows or self.rows)]
         csv.writer(buffer).writerows(map(_escape_formula, row) for row in rows)
         return buffer.getvalue()
 

@@ -1,6 +1,9 @@
+import itertools
 import json
 import warnings
+from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -11,6 +14,7 @@ import geoviz
 from geoviz.errors import UserError
 from geoviz.evaluation.accuracy import accuracy
 from geoviz.models.classifier import Classifier
+from tests.cli.test_cli import answer
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*equally well")
 PUBLIC = """akamaster_resnet20.th distiller_resnet20_dense.pth.tar phlippe_resnet.ckpt convex_fashion_mnist.pth
@@ -117,3 +121,52 @@ def test_nothing_is_guessed(tmp_path, build):
     torch.save(build().state_dict(), tmp_path / "m")
     with pytest.raises(UserError, match=r"can't be worked out.*onnx.export|not a classifier"):
         geoviz.load_model(tmp_path / "m")
+
+
+def test_the_search_s_budget_is_work_and_not_time(lenet, sample, tmp_path, monkeypatch):
+    """These classes are in another order, which is the last thing that is tried."""
+    weights = lenet.state_dict()
+    torch.save(weights | {key: weights[key].roll(1, 0) for key in ("11.weight", "11.bias")}, tmp_path / "m")
+    hours = itertools.count(step=3600)
+    monkeypatch.setattr("time.monotonic", lambda: next(hours))
+    monkeypatch.setattr("geoviz.checkpoints.reading._SECONDS", None)
+    assert_same_logits(geoviz.load_model(tmp_path / "m"), lambda x: lenet(x).roll(1, 1), sample)
+    monkeypatch.setattr("geoviz.checkpoints.recognition._WORK_BUDGET", 1)
+    with pytest.raises(UserError, match="can't be worked out"):
+        geoviz.load_model(tmp_path / "m")
+
+
+def test_a_std_alone_leaves_the_mean_open(sample, tmp_path):
+    model = trained_on_digits(
+        nn.Sequential(nn.Flatten(), nn.Linear(784, 40), nn.ReLU(), nn.Linear(40, 10)), sample, 0.5
+    )
+    torch.save(model.state_dict(), tmp_path / "m")
+    assert geoviz.load_model(tmp_path / "m", std=0.5).card.mean == (0.5,)
+
+
+def test_one_logit_on_few_images_of_two_classes(sample, tmp_path):
+    def threes_and_eights(split):
+        return split.subset(((split.labels == 3) | (split.labels == 8)).nonzero().flatten())
+
+    layers = [nn.Conv2d(1, 6, 5, 2), nn.ReLU(), nn.Conv2d(6, 12, 3, 2), nn.ReLU(), nn.Flatten(), nn.Linear(300, 1)]
+    two = replace(sample, train=threes_and_eights(sample.train))
+    model = trained_on_digits(nn.Sequential(*layers), two)
+    torch.save(model.state_dict(), tmp_path / "m")
+    test = threes_and_eights(sample.test.limited(600))
+    np.savez(tmp_path / "d.npz", x=test.stored, y=test.labels)
+    found = answer(f"attack {tmp_path / 'm'} --data {tmp_path / 'd.npz'} --eps 0")
+    truth = int(((model(test.inputs())[:, 0] > 0) == (test.labels == 8)).sum()) / len(test)
+    assert found["clean_accuracy"] == truth and any("guessed from only" in note for note in found["notes"])
+
+
+def trained_on_digits(model, data, mean=0.0):
+    """With a mean, the std is the same number. One output is for telling 8 from the rest."""
+    optimizer = torch.optim.Adam(model.parameters(), 4e-3)
+    for rows in torch.randint(len(data.train), (400, 64)):
+        logits, labels = model((data.train.inputs(rows) - mean) / (mean or 1)), data.train.labels[rows]
+        if logits.shape[1] == 1:
+            logits, labels = nn.functional.pad(logits, (1, 0)), labels // 8
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(logits, labels).backward()
+        optimizer.step()
+    return model

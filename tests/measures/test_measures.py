@@ -1,7 +1,6 @@
 import csv
 import io
 import json
-from typing import ClassVar
 
 import numpy as np
 import pytest
@@ -12,12 +11,10 @@ import geoviz
 from geoviz.measures.accuracy import Accuracy
 from geoviz.measures.attack import Attack
 from geoviz.measures.kinds import KINDS
-from geoviz.measures.measure import Measure, measured
-from geoviz.measures.measurement import Measurement, Statistic
-from geoviz.models.calling import logits_of
+from geoviz.measures.measure import measured
 from geoviz.reports.report import InspectSettings
 from geoviz.reports.report_job import InspectRequest, StoredReport
-from geoviz.steps import Progress, finish
+from geoviz.steps import finish
 from geoviz.sweeps.reading import parse_sweep
 from geoviz.sweeps.summary import differences_of, rows_of
 from geoviz.sweeps.trial import run_trial
@@ -26,6 +23,7 @@ from geoviz.views.sweep_tables import difference_table, long_table, wide_table
 from geoviz.views.sweeps import ablation_figure
 from tests.cli.test_cli import answer, run
 from tests.helpers import small, subject
+from tests.test_docs import blocks
 
 TRAIN = "seeds = 0\n[train]\narch = 'mlp-small'\nepochs = 1\ntrain_limit = 900\n"
 
@@ -79,27 +77,13 @@ def test_a_new_version_of_an_algorithm_serves_no_old_result_but_the_old_report_o
     assert [each.report.clean.images for each in StoredReport.all_about(store, model)] == [3]
 
 
-class Confidence(Measure):
-    """The example of docs/architecture.md."""
-
-    kind: ClassVar[str] = "confidence"
-    threshold: float = 0.9
-
-    def compute(self, store, subject):
-        yield Progress(stage="Measuring confidence", fraction=0)
-        test = self.examples(subject)
-        confidence = logits_of(subject.model, test.stored).softmax(dim=1).amax(dim=1)
-        return Measurement.of(test.example_names(), {"confidence": confidence})
-
-    def statistics(self, measurement):
-        return {"Confident": Statistic.of_hits(measurement.column("confidence") > self.threshold)}
-
-
 @pytest.fixture
 def with_confidence():
-    KINDS.append(Confidence)
+    """The example of docs/architecture.md."""
+    exec(blocks("architecture.md", "python")[0], names := {"__name__": __name__})
+    KINDS.append(names["Confidence"])
     yield
-    KINDS.remove(Confidence)
+    KINDS.pop()
 
 
 @pytest.mark.usefixtures("with_confidence")

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+import torch
+
+from app.inspection.report_view import certify_link
+from geoviz.checkpoints.findings import Hints
+from geoviz.jobs.worker import serve
+from geoviz.library.imports import Import
+from geoviz.paths import data_folder
+from geoviz.reports.report_job import StoredReport
+from tests.cli.test_cli import answer
+from tests.pages.test_pages import button
+
+WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+
+
+def newest_import(store):
+    """Runs only the import, and leaves the reports that the page asked for."""
+    for job in store.jobs("inspections"):
+        store.cancel(job)
+    serve(store, idle_seconds=0.1)
+    return Import.read(store.jobs("imports")[0])
+
+
+def labelled(widgets, label):
+    return next(widget for widget in widgets if widget.label == label)
+
+
+def test_corrections_add_up_and_a_std_alone_keeps_the_mean(open_page, store, lenet, tmp_path):
+    torch.save(lenet.state_dict(), tmp_path / "net.pt")
+    name = answer(f"inspect {tmp_path / 'net.pt'} --mean 0.02 --std 1 --limit 2")["model"]
+    app = open_page("inspection", model=name)
+    labelled(app.selectbox, "Activation").select("GELU")
+    button(app, "Rebuild").click().run()
+    app = open_page("inspection", model=newest_import(store).job.id)
+    labelled(app.text_input, "Another std").input("0.9")
+    button(app, "Rebuild").click().run()
+    findings = newest_import(store).result
+    assert findings.best.picks["activation"] == "GELU" and findings.scale() == ((0.02,), (0.9,))
+
+
+def test_a_later_correction_of_the_same_thing_stands():
+    picked = Hints(choices={"normalization": "0 to 255", "activation": "ELU"})
+    typed = picked.corrected({}, mean=(0.5,), std=(0.2,))
+    assert typed == Hints(mean=0.5, std=0.2, choices={"activation": "ELU"})
+    assert typed.corrected({"normalization": "0 to 255"}) == picked
+
+
+def test_class_names_mend_a_refusal(open_page, store, sample):
+    data_folder().mkdir()
+    test = sample.test.limited(60)
+    np.savez(data_folder() / "words.npz", x=test.stored, y=np.array(WORDS)[test.labels])
+    app = open_page("inspection", data="words.npz", limit="3")
+    assert "no class called" in app.error[0].value
+    app.text_area[0].input("\n".join(WORDS))
+    button(app, "Use these names").click().run()
+    app = open_page("inspection", model=newest_import(store).job.id, data="words.npz", limit="3")
+    serve(store, idle_seconds=0.1)
+    assert not app.error and StoredReport.read(store.jobs("inspections")[0]).report.clean.accuracy == 1
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_certify_it_in_full_keeps_the_report_s_sigma_and_data(open_page, store, sample):
+    data_folder().mkdir()
+    np.savez(data_folder() / "faint.npz", x=sample.test.stored[:40] // 3, y=sample.test.labels[:40])
+    answer("inspect mnist-erm --data faint.npz --limit 4")
+    report = StoredReport.read(store.jobs("inspections")[0]).report
+    command = open_page("certify", **certify_link(report)).code[0].value
+    assert report.smoothed.sigma != 0.25 and f"--sigma {report.smoothed.sigma}" in command and "faint.npz" in command

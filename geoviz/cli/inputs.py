@@ -70,9 +70,8 @@ def _note_both_readings(findings: Findings) -> None:
         choices = {name: both[side] for name, both in findings.differences().items()}
         return command_line(*Hints(choices=choices).flags()).removeprefix("geoviz ")
 
-    note(
-        f"{findings.question.removeprefix(findings.tie_text()).strip()}\nThis assumes {flags(0)}. For the other, inspect it with {flags(1)}"
-    )
+    question = findings.question.removeprefix(findings.tie_text()).strip()
+    note(f"{question}\nThis assumes {flags(0)}. For the other, inspect it with {flags(1)}")
 
 
 def sigma_for(subject: Subject, given: float | None) -> float:

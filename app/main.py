@@ -12,7 +12,7 @@ import pandas  # noqa: F401
 import streamlit as st
 
 from app.server import warmup
-from app.widgets import layout, link_check
+from app.widgets import layout, links
 
 PAGES = {
     "Learn": [
@@ -43,7 +43,9 @@ page = st.navigation(
 )
 st.set_page_config(page_title=f"{page.title} · geoviz")
 arrived = st.session_state.get("_page") != page.url_path
-link = link_check.asked() if arrived else {}
+link = links.asked() if arrived else {}
+if (unprefixed := links.without_prefixes(link)) != link:
+    st.switch_page(page, query_params=unprefixed)
 # Streamlit carries a URL-bound value to any page with a widget of that name, where it means something else.
 if arrived and "_page" in st.session_state:
     st.session_state.clear()
@@ -51,5 +53,5 @@ st.session_state["_page"] = page.url_path
 layout.apply_style()
 with layout.explaining_errors():
     page.run()
-    link_check.report(link)
+    links.report(link)
 warmup.start()

@@ -73,9 +73,10 @@ def inspect(imported: Import | None) -> None:
     if (run := store.job(RUNS, name)) and run.status().active:
         raise UserError(f"{name} is still training. Inspect it once it has finished, or stop it first.")
     findings = imported.result if imported and imported.result and imported.result.best else None
+    test_data = data_name or choosers.own_data(model)
     with class_names_area:
-        corrections.class_names_form(model, imported)
-    (subject,) = choosers.subjects_for(data_name or choosers.own_data(model), [model])
+        corrections.class_names_form(model, imported, test_data)
+    (subject,) = choosers.subjects_for(test_data, [model])
     request = InspectRequest.of(subject, settings)
     stored = StoredReport.find(store, request)
     if stored is None or stored.status.state == "damaged":

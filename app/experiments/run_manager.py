@@ -5,6 +5,7 @@ import streamlit as st
 from app.widgets import layout
 from app.widgets.colours import model_colours
 from app.widgets.fields import IN_URL
+from app.widgets.job_controls import job_controls
 from geoviz.library import housekeeping
 from geoviz.library.model_files import RUNS
 from geoviz.library.runs import Run, all_runs, find_run
@@ -25,9 +26,9 @@ def _read_run(job: Job) -> Run:
 
 
 def _offer_to_delete(store: Store, name: str, problem: str) -> None:
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    with st.container(horizontal=True, vertical_alignment="center"):
         st.warning(layout.plain(f"{name} is damaged. {problem}"))
-        with st.popover("Delete", icon=":material/delete:", key=f"damaged-{name}"):
+        with st.popover(layout.plain(f"Delete {name}"), icon=":material/delete:", key=f"damaged-{name}"):
             if st.button("Delete for good, weights included", key=f"delete-{name}"):
                 housekeeping.delete_job(store, find_run(store, name))
                 st.rerun()
@@ -45,10 +46,13 @@ def show_runs(store: Store) -> None:
     names = st.multiselect("Runs to compare or manage", list(runs), ["mnist-erm", "mnist-pgd"], key="runs", **IN_URL)
     if chosen := [runs[name] for name in names]:
         _actions(store, chosen)
+        for run in chosen:
+            if run.status.state == "damaged":
+                job_controls(store, run.job, run.status, run.id)
         curves, settings = st.columns(2, gap="large")
         with curves:
-            histories = {run.id: run.history for run in chosen[:12]}
-            layout.chart(comparison_figure(histories, model_colours(store)), "comparison")
+            if histories := {run.id: run.history for run in chosen[:12] if run.history.epochs}:
+                layout.chart(comparison_figure(histories, model_colours(store)), "comparison")
         with settings:
             layout.table(_differences(chosen[:12]), "settings")
     layout.section("All runs")

@@ -9,6 +9,7 @@ from app.server import backend, visitor
 from app.widgets import layout
 from geoviz.checkpoints.findings import SCALE, Findings, Hints
 from geoviz.data.classes import class_names_text, names_for_outputs, parse_class_names
+from geoviz.data.loading import needs_download
 from geoviz.errors import UserError
 from geoviz.jobs.worker import submit
 from geoviz.library.imports import Import, ImportRequest
@@ -84,10 +85,14 @@ def _typed_scale(mean: str, std: str, findings: Findings) -> dict[str, Any]:
         raise UserError(f"{error} Separate the channels by commas.") from None
 
 
-def class_names_form(model: backend.Model, imported: Import | None) -> None:
+def class_names_form(model: backend.Model, imported: Import | None, data_name: str) -> None:
     card = model.network.card
     known = class_names_text(card.class_names) if card.class_names_from else ""
-    with st.expander("Class names"), st.form(f"names-{model.file.name}", border=False):
+    suggested = None if needs_download(data_name) else backend.suggested_names(model, data_name)
+    with st.expander("Class names", expanded=bool(suggested)), st.form(f"names-{model.file.name}", border=False):
+        if suggested:
+            st.caption("The model's answers suggest this order. It is not used until you confirm it.")
+            known = class_names_text(suggested)
         label = f"The model's {len(card.class_names):,} outputs in order, by the data's names"
         text = st.text_area(label, known, placeholder="cat, dog, horse", help="Between commas, or one on each line.")
         if st.form_submit_button("Use these names"):

@@ -1,5 +1,6 @@
 """Cached access to the backend. What is cached is shared by all tabs, so pages never change it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,12 +11,14 @@ from app.server import visitor
 from geoviz.data.dataset import Dataset
 from geoviz.data.loading import load_dataset
 from geoviz.devices import pick_device
+from geoviz.errors import UserError
 from geoviz.evaluation.geodesic import PerformanceGeodesic, curve_of_logits, frame_logits, t_grid
 from geoviz.lessons import distributional, latent
 from geoviz.lessons.latent import Filmstrip, Triangle
 from geoviz.library.model_files import ModelFile, find_model
 from geoviz.library.opening import Subject, open_subject
 from geoviz.measures.geodesic import GeodesicSettings, path_between
+from geoviz.models.class_matching import OTHER_ORDER, ClassMatcher
 from geoviz.models.classifier import Classifier
 from geoviz.paths import data_folder
 from geoviz.steps import finish
@@ -69,6 +72,21 @@ def subject(model: Model, data_name: str) -> Subject:
 @_cached(max_entries=16)
 def _subject(path: str, model: Model, data: Dataset) -> Subject:
     return finish(open_subject(visitor.store(), model.file, data))
+
+
+def suggested_names(model: Model, data_name: str) -> list[str] | None:
+    """Only where the classes can't be matched, or seem to be in another order."""
+    with suppress(UserError):
+        if not any(note.startswith(OTHER_ORDER) for note in subject(model, data_name).data.notes):
+            return None
+    return _suggested_names(model, dataset(data_name))
+
+
+@_cached(max_entries=16)
+def _suggested_names(model: Model, data: Dataset) -> list[str] | None:
+    if model.network.spec.shape != data.spec.shape:
+        return None
+    return ClassMatcher(model.network, data.train, data.class_names, data.ordered_by).suggested_names()
 
 
 @_cached(max_entries=8)

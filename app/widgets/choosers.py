@@ -28,7 +28,11 @@ _MOST_PAIRS = 1000
 
 
 def model_names() -> list[str]:
-    return [job.id for job in jobs_with_models(visitor.store())]
+    """A run that the link names is listed even without weights, so that the page can say what is wrong with it."""
+    store = visitor.store()
+    names = [job.id for job in jobs_with_models(store)]
+    linked = st.query_params.get_all("model") + st.query_params.get_all("models")
+    return names + [name for name in dict.fromkeys(linked) if name not in names and store.job(RUNS, name)]
 
 
 def data_names() -> list[str]:

@@ -12,6 +12,9 @@ from geoviz.errors import UserError, file_problem
 from geoviz.paths import UI_ROOT
 from geoviz.views.table import Table
 
+# On a change of page, Streamlit drops each value that is named like a control of the page that was left.
+LINK_PREFIX = "set-"
+
 _STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding-top: 3.5rem; max-width: 1360px; }
 @media (min-width: 900px) { [data-testid="stMainBlockContainer"] { padding-inline: 2.5rem; } }
@@ -84,6 +87,7 @@ def commands(*lines: str) -> None:
 
 
 def link(page: str, label: str, **query: Any) -> None:
+    query = {LINK_PREFIX + name: value for name, value in query.items()}
     st.page_link(UI_ROOT / "pages" / f"{page}.py", label=label, icon=":material/arrow_forward:", query_params=query)
 
 

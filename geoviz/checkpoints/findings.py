@@ -30,7 +30,18 @@ class Hints(Settings):
     @field_validator("mean", "std", mode="before")
     @classmethod
     def _one_for_all_channels(cls, value: Any) -> Any:
-        return (value,) if isinstance(value, int | float) else value
+        if isinstance(value, int | float):
+            return (value,)
+        if isinstance(value, tuple) and len(value) in (2, 6) and all(zero == 0 for zero in value[::2]):
+            raise ValueError("commas separate the channels, so write a decimal point: 0.5, not 0,5")
+        return value
+
+    @field_validator("class_names", mode="before")
+    @classmethod
+    def _numbers_as_names(cls, value: Any) -> Any:
+        if isinstance(value, list | tuple | range):
+            return tuple(str(name) if isinstance(name, int) else name for name in value)
+        return value
 
     def flags(self) -> list[str]:
         """As the CLI takes them."""
@@ -85,7 +96,11 @@ class Findings(Result):
 
     def tie_text(self) -> str:
         ways = " and ".join(f"the {name} may be '{a}' or '{b}'" for name, (a, b) in self.differences().items())
-        return f"Two readings fit about equally well: {ways or 'they differ in their weights or layers'}."
+        text = f"Two readings fit about equally well: {ways or 'they differ in their weights or layers'}."
+        if self.best and self.runner_up and self.best.accuracy != self.runner_up.accuracy:
+            accuracies = f"{self.best.accuracy:.1%} and {self.runner_up.accuracy:.1%}"
+            text += f" With the classes in the order that fits, they get {accuracies} of the images tried right."
+        return text
 
     def differences(self) -> dict[str, tuple[str, str]]:
         """The choices in which the runner-up differs: the best's option and its own."""

@@ -236,8 +236,7 @@ def _findings(checkpoint: Checkpoint, sets: list[Weights], attempt: _Attempt | N
         if plausibility.differ_in_robustness(best, rival):
             conclusions["question"] = f"{findings.tie_text()} They differ in robustness. Which is right?"
         if best.score and rival.score and best.has_little_evidence and best.score.accuracy != rival.score.accuracy:
-            accuracies = f"They get {best.score.accuracy:.1%} and {rival.score.accuracy:.1%} of the images right"
-            conclusions["question"] = f"{findings.tie_text()} {accuracies}. Which is right?"
+            conclusions["question"] = f"{findings.tie_text()} Which is right?"
     if best.has_little_evidence:
         conclusions["caution"] = _caution(best)
     return findings.model_copy(update=conclusions)
@@ -247,9 +246,9 @@ def _caution(best: Candidate) -> str:
     images = len(best.passes.sample.split)
     if not best.family.certain:
         return (
-            f"The file doesn't say its strides, pooling, activation or normalisation. They were guessed from only "
-            f"{images:,} images, on which a wrong guess can fit as well. To be sure, check them with Inspect, give "
-            "1,000 images or more, or export the model to ONNX."
+            f"The file holds only weights, so the rest of the network was guessed from {images:,} images. On so few, a "
+            "wrong guess can fit as well. To be sure, review how it was read, give 1,000 images or more, or export the "
+            "model to ONNX."
         )
     return ""
 
@@ -309,7 +308,7 @@ def _notes(checkpoint: Checkpoint, sets: list[Weights], attempt: _Attempt) -> li
         )
     is_strong = plausibility.is_strong(best.score.accuracy, plausibility.nearest_mean_accuracy(sample))
     if not (is_strong or best.family.certain):
-        notes.append("Its accuracy is modest. If you know it to be higher, the rebuild is wrong: correct it.")
+        notes.append("Its accuracy doesn't prove the rebuild right. If you know it to be higher, correct the rebuild.")
     if sample.data.undivided:
         notes.append("The data has no training part, so the network was worked out on the images that it is tested on.")
     return notes

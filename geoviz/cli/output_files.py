@@ -11,8 +11,18 @@ from geoviz.errors import UserError
 from geoviz.paths import ASSETS, home_folder
 from geoviz.store.files import write_atomically
 
+_MODEL_SUFFIXES = (".pt", ".pth", ".th", ".ckpt", ".safetensors", ".onnx")
+
 
 def output_file(ctx: click.Context, option: click.Parameter, value: str | None) -> Path | None:
+    """For anything but a model."""
+    path = model_output_file(ctx, option, value)
+    if path and path.is_file() and path.suffix.lower() in _MODEL_SUFFIXES:
+        raise UserError(f"{option.opts[0]} {path} would replace a model with something else. Name another file.")
+    return path
+
+
+def model_output_file(ctx: click.Context, option: click.Parameter, value: str | None) -> Path | None:
     """Refuses a path that can't be written now, not after the work."""
     if value is None:
         return None

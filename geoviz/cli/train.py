@@ -7,7 +7,7 @@ import click
 from geoviz.cli import options
 from geoviz.cli.inputs import data_files, named_data
 from geoviz.cli.output import note, report
-from geoviz.cli.output_files import output_file, refuse_to_replace
+from geoviz.cli.output_files import model_output_file, refuse_to_replace
 from geoviz.cli.runs import run_in_foreground
 from geoviz.devices import pick_device
 from geoviz.errors import UserError
@@ -34,7 +34,7 @@ def _with_owners(name: str) -> Any:
 
 @click.command()
 @options.options_for(TrainConfig.model_fields | {name: _with_owners(name) for name in METHOD_FIELDS})
-@click.option("--out", metavar="FILE", callback=output_file, help="Also write the model to this safetensors file.")
+@click.option("--out", metavar="FILE", callback=model_output_file, help="Also write the model as a safetensors file.")
 @click.option("--background", is_flag=True, help="Queue the run for the worker, and return at once.")
 @options.device
 @options.as_json

@@ -1,29 +1,43 @@
 """Labels that remember what their numbers stand for, so that a Python caller's model is matched to them by name."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from geoviz.data.classes import OrderedBy
+from geoviz.data.classes import WHOLE_NUMBER, OrderedBy
+from geoviz.data.dataset import Dataset, Split
+from geoviz.data.files.class_labels import MAX_CLASSES
 
 # Operations whose results are still the same labels. Any other gives an ordinary tensor.
 _SELECTING = {"__getitem__", "to", "cpu", "cuda", "long", "clone", "detach", "contiguous", "split", "chunk", "cat"}
 
 
-class NamedLabels(Tensor):
-    __module__ = "torch"  # Foolbox and others tell a tensor by its type's module.
+class Legend(NamedTuple):
+    """The classes that the data has, and the label of each."""
 
     class_names: tuple[str, ...]
     ordered_by: OrderedBy
+    labels: tuple[int, ...]  # ascending
+
+
+class NamedLabels(Tensor):
+    __module__ = "torch"  # Foolbox and others tell a tensor by its type's module.
+
+    legend: Legend
 
     @classmethod
-    def of(cls, labels: Tensor, class_names: tuple[str, ...], ordered_by: OrderedBy) -> "NamedLabels":
+    def of(cls, labels: Tensor, legend: Legend) -> "NamedLabels":
         named = labels.as_subclass(cls)
-        named.class_names = class_names
-        named.ordered_by = ordered_by
+        named.legend = legend
         return named
+
+    def positions(self) -> Tensor:
+        """In the legend's `class_names`."""
+        labels = self.as_subclass(Tensor).long().contiguous()
+        return torch.searchsorted(torch.tensor(self.legend.labels, device=labels.device), labels)
 
     @classmethod
     def __torch_function__(
@@ -37,8 +51,8 @@ class NamedLabels(Tensor):
             if not isinstance(source, NamedLabels):  # They only served as an index.
                 return result
             if isinstance(result, tuple):
-                return tuple(cls.of(part, source.class_names, source.ordered_by) for part in result)
-            return cls.of(result, source.class_names, source.ordered_by)
+                return tuple(cls.of(part, source.legend) for part in result)
+            return cls.of(result, source.legend)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         return self.clone()
@@ -52,3 +66,32 @@ class NamedLabels(Tensor):
 
     def __format__(self, spec: str) -> str:
         return format(self.as_subclass(Tensor), spec)
+
+
+def with_named_labels(data: Dataset) -> Dataset:
+    """Numbered classes keep their numbers, so that their labels stay right when they become plain numbers."""
+    names = data.class_names
+    labels = tuple(range(len(names)))
+    are_small_numbers = all(WHOLE_NUMBER.fullmatch(name) and 0 <= int(name) < MAX_CLASSES for name in names)
+    if are_small_numbers and data.ordered_by != "list":
+        labels = tuple(map(int, names))
+        names = tuple(str(number) for number in range(labels[-1] + 1))
+    legend = Legend(data.class_names, data.ordered_by, labels)
+
+    def named(split: Split) -> Split:
+        return replace(split, labels=NamedLabels.of(torch.tensor(labels)[split.labels], legend))
+
+    return replace(data, class_names=names, train=named(data.train), test=named(data.test))
+
+
+def without_named_labels(data: Dataset) -> Dataset:
+    """Undoes `with_named_labels`. Any other data is returned as it is."""
+    train, test = data.train.labels, data.test.labels
+    if not (isinstance(train, NamedLabels) and isinstance(test, NamedLabels)):
+        return data
+    return replace(
+        data,
+        class_names=test.legend.class_names,
+        train=replace(data.train, labels=train.positions()),
+        test=replace(data.test, labels=test.positions()),
+    )

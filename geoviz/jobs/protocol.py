@@ -60,7 +60,8 @@ class StoredJob(ABC, Generic[RequestT, ResultT]):
             result = job.read(cls.result_name, cls.result_type)
         stored = cls(job, job.read("config", cls.request_type), status, result)
         if status.done and (result is None or not stored.is_complete(result)):
-            message = f"A file in {job.folder} is missing or was edited."
+            lost = f"{cls.result_name}.json" if result is None else "A file"
+            message = f"{lost} in {job.folder} is missing or was edited."
             return replace(stored, status=Status(state="damaged", message=message))
         return stored
 

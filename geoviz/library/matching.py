@@ -10,10 +10,10 @@ from torch import nn
 
 from geoviz.data.catalog import CATALOG, SAMPLE
 from geoviz.data.classes import unnamed_output
-from geoviz.data.dataset import Dataset, Split
+from geoviz.data.dataset import Dataset
 from geoviz.data.example_hashes import are_among, example_hashes
 from geoviz.data.loading import load_dataset, needs_download
-from geoviz.data.named_labels import NamedLabels
+from geoviz.data.named_labels import with_named_labels
 from geoviz.errors import UserError
 from geoviz.models.class_matching import ClassMatcher
 from geoviz.models.classifier import Classifier
@@ -34,13 +34,7 @@ def load_dataset_for(source: str | Path = SAMPLE, *, model: nn.Module | None = N
         data = data.divided()
     for note in data.notes:
         warnings.warn(note, stacklevel=2)
-    if model is not None:
-        return data
-
-    def named(split: Split) -> Split:
-        return replace(split, labels=NamedLabels.of(split.labels, data.class_names, data.ordered_by))
-
-    return replace(data, train=named(data.train), test=named(data.test))
+    return with_named_labels(data) if model is None else data
 
 
 def match_data(model: nn.Module, data: Dataset) -> Dataset:

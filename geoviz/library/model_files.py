@@ -70,8 +70,10 @@ def find_model(store: Store, source: str | os.PathLike[str]) -> ModelFile:
     name = os.fspath(source)
     if job := store.job(RUNS, name) or store.job(IMPORTS, name):
         if not (job.folder / MODEL_FILE).is_file():
+            status = job.status()
+            problem = f"has lost its {MODEL_FILE}" if status.done else f"has no {MODEL_FILE} yet; it is {status.state}"
             remedy = f"Go on with `geoviz runs resume {name}`" if job.kind == RUNS else "Inspect its checkpoint again"
-            raise UserError(f"{name} has no {MODEL_FILE}; it is marked as {job.status().state}. {remedy}.")
+            raise UserError(f"{name} {problem}. {remedy}.")
         return ModelFile(name, job.folder / MODEL_FILE, store.in_gallery(job), in_store=True)
     path = Path(name).expanduser()
     if path.is_dir():

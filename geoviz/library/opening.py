@@ -13,6 +13,7 @@ from geoviz.data.catalog import SAMPLE
 from geoviz.data.classes import parse_class_names
 from geoviz.data.dataset import Dataset
 from geoviz.data.loading import load_dataset, needs_download
+from geoviz.data.named_labels import without_named_labels
 from geoviz.devices import pick_device
 from geoviz.errors import UserError
 from geoviz.jobs.running import run_job
@@ -134,6 +135,8 @@ def load_model(
         data = None
     elif isinstance(data, str | Path):
         data = load_dataset(_at_hand(str(data)))
+    elif data is not None:
+        data = without_named_labels(data)
     model, findings = finish(_read(file, data, Hints(**hints)))
     if findings.tie:
         warnings.warn(f"{file.path.name}: {findings.tie_text()} The likelier was taken.", stacklevel=2)

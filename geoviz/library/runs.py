@@ -14,12 +14,13 @@ from geoviz.errors import UserError, unknown
 from geoviz.jobs.protocol import StoredJob
 from geoviz.jobs.running import run_job
 from geoviz.library.model_files import MODEL_FILE, RUNS
+from geoviz.models.classifier import Classifier
 from geoviz.steps import Steps, finish
 from geoviz.store import Job, Status, Store
 from geoviz.store.files import DamagedFileError, read_header, read_tensors, write_tensors
 from geoviz.training.config import TrainConfig
 from geoviz.training.records import History
-from geoviz.training.trainer import Trainer
+from geoviz.training.trainer import Trainer, data_has_changed
 
 _HISTORY_SECONDS = 0.5
 
@@ -94,6 +95,8 @@ class Run(StoredJob[TrainConfig, History]):
     def train_on(self, store: Store, data: Dataset) -> Steps[Status]:
         trainer = Trainer(self.config, data, store)
         yield from trainer.prepare()
+        if not self._began_on_the_data_of(trainer):
+            raise data_has_changed(data)
         if self._has_final_weights():
             trainer.model.load_state_dict(read_tensors(self.model_path)[0])
             trainer.history = self.history if self.history.class_names else trainer.history
@@ -106,6 +109,18 @@ class Run(StoredJob[TrainConfig, History]):
         self.job.write("status", status)
         self._checkpoint_path.unlink(missing_ok=True)
         return status
+
+    def _began_on_the_data_of(self, trainer: Trainer) -> bool:
+        """As far as its history or its weights, whichever is left, can tell."""
+        if self.history.class_names not in ((), trainer.history.class_names):
+            return False
+        if self.history.trained_on not in ("", trainer.history.trained_on):
+            return False
+        if not self._has_final_weights():
+            return True
+        model = Classifier.restored(*read_tensors(self.model_path))
+        same_examples = not model.training_hashes or model.training_hashes == trainer.model.training_hashes
+        return same_examples and model.card.class_names == trainer.model.card.class_names
 
     def _train(self, trainer: Trainer) -> Steps[None]:
         if self._checkpoint_path.is_file():

@@ -1,4 +1,4 @@
-"""The ε and σ that are used when the user gives none. Every command, page and function gets them from here."""
+"""The ε and σ that a model is measured at when the user gives none, for every command, page and function."""
 
 import torch
 from torch import nn
@@ -34,7 +34,10 @@ def default_sigma(card: ModelCard) -> float:
 
 
 def tolerated_sigma(model: nn.Module, examples: Split) -> float:
-    """The largest σ at which clear majorities keep four fifths of the accuracy. Pass training, not test, examples."""
+    """A report's σ for a model that wasn't trained under noise.
+
+    It is the largest at which clear majorities keep four fifths of the accuracy. Pass training, not test, examples.
+    """
     wanted = 0.8 * accuracy(model, examples.to(device_of(model)))
     chosen = _SIGMAS[0]
     for sigma in _SIGMAS[1:]:

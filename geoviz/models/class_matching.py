@@ -21,6 +21,7 @@ from geoviz.models.analysis.randomness import RandomSources
 from geoviz.models.calling import checked_inputs, device_of, logits_of, top_class
 from geoviz.models.classifier import Classifier
 
+OTHER_ORDER = "Its classes may be in another order, which was not applied."
 _REMEDY = "give the model's outputs in order, by the data's names (--class-names, or Class names on the Inspect page)"
 _SAMPLE_SIZE = 240
 _SAMPLE_VALUES = 10_000_000  # so that large images get a smaller sample
@@ -36,10 +37,11 @@ def labels_as_outputs(model: nn.Module, inputs: Any, labels: Any) -> Any:
             warnings.warn(f"{count:,} of these {len(inputs):,} inputs are in the model's training set.", stacklevel=3)
     if not isinstance(labels, NamedLabels) or labels.shape != inputs.shape[:1]:
         return labels
-    positions = labels.as_subclass(Tensor).long()
+    positions = labels.positions()
     examples = Split(checked_inputs(model, inputs), positions.to(inputs.device))
+    matcher = ClassMatcher(model, examples, labels.legend.class_names, labels.legend.ordered_by)
     try:
-        outputs, notes = ClassMatcher(model, examples, labels.class_names, labels.ordered_by).match(few_examples=True)
+        outputs, notes = matcher.match(few_examples=True)
     except UserError as error:
         raise UserError(f"{error} In Python, pass labels.tolist() if the labels already are its outputs.") from None
     for note in notes:
@@ -77,13 +79,17 @@ class ClassMatcher:
         order = orders[0] if len(orders) == 1 else self._text_or_numbers(orders, few_examples)
         notes = []
         if order.assumption:
-            ordered = [name for _, name in sorted(zip(order.outputs, self.names, strict=True))]
+            ordered = sorted(zip(order.outputs, self.names, strict=True))
+            if len(ordered) == self.outputs:
+                taken = f"the data's classes {order.assumption}: {list_classes([name for _, name in ordered])}"
+            else:
+                pairs = [f"{name} as output {output}" for output, name in ordered]
+                taken = f"the numbers from 0 {order.assumption}, with {list_classes(pairs)}"
             notes.append(
-                f"The model names no classes, so its outputs are taken to be the data's classes {order.assumption}: "
-                f"{list_classes(ordered)}. If they are not, {_REMEDY}."
+                f"The model names no classes, so its outputs are taken to be {taken}. If they are not, {_REMEDY}."
             )
         if self.names_from != "training" and (hint := self._hint(order.outputs)):
-            notes.append(f"Its classes may be in another order, which was not applied. {hint}")
+            notes.append(f"{OTHER_ORDER} {hint}")
         return order.outputs, notes
 
     @cached_property
@@ -113,33 +119,49 @@ class ClassMatcher:
             return first
         raise UserError(
             f"The folders are numbered ({list_classes(self.names)}), and the model's answers don't show whether its "
-            f"{self.outputs:,} outputs follow them as numbers (1, 2, 10) or as text (1, 10, 2). To say which, "
-            f"{_REMEDY}."
+            f"{self.outputs:,} outputs follow them as numbers (1, 2, 10) or as text (1, 10, 2). To say which, or "
+            f"if it is neither, {_REMEDY}. {self._hint()}".strip()
         )
 
-    def _hint(self, applied: Sequence[int] = ()) -> str:
+    def suggested_names(self) -> list[str] | None:
+        """The outputs' names as the answers suggest them, if they clearly do."""
+        better = self._better_order(())
+        return self._names_in(better) if better else None
+
+    def _better_order(self, applied: Sequence[int]) -> list[int] | None:
         """The order that the answers suggest, if it is clearly better than the one applied."""
         total = int(self._confusion.sum())
         before = self._hits(applied) if applied else 0
+        clear_gain = max(5, 0.08 * total)
         most_possible = int(self._confusion.amax(dim=1).sum())
-        if len(self.names) > self.outputs or most_possible - before < max(5, 0.08 * total):
-            return ""
+        if len(self.names) > self.outputs or most_possible - before < clear_gain:
+            return None
         from scipy.optimize import linear_sum_assignment
 
-        best = linear_sum_assignment(self._confusion.numpy(), maximize=True)[1].tolist()
+        best: list[int] = linear_sum_assignment(self._confusion.numpy(), maximize=True)[1].tolist()
         after = self._hits(best)
         # With few examples of each class, some order fits anything.
-        if after - before < max(5, 0.08 * total) or after < max(total / 2, 2 * len(self.names)):
+        if after - before < clear_gain or after < max(total / 2, 2 * len(self.names)):
+            return None
+        return best
+
+    def _names_in(self, order: list[int]) -> list[str]:
+        name_of = dict(zip(order, self.names, strict=True))
+        names = [name_of.get(output, classes.UNNAMED) for output in range(max(order) + 1)]
+        if len(names) < self.outputs:
+            names.append(classes.AND_SO_ON)
+        return names
+
+    def _hint(self, applied: Sequence[int] = ()) -> str:
+        better = self._better_order(applied)
+        if better is None:
             return ""
-        if max(best) < _LONGEST_HINT:
-            name_of = dict(zip(best, self.names, strict=True))
-            names = [name_of.get(output, classes.UNNAMED) for output in range(max(best) + 1)]
-            if len(names) < self.outputs:
-                names.append(classes.AND_SO_ON)
-            order = f"--class-names {shlex.quote(classes.class_names_text(names))}"
+        if max(better) < _LONGEST_HINT:
+            order = f"--class-names {shlex.quote(classes.class_names_text(self._names_in(better)))}"
         else:
-            order = list_classes([f"{name} as output {i}" for name, i in zip(self.names, best, strict=True)])
-        return f"With {order} it would get {after / total:.0%} of {total} examples right."
+            order = list_classes([f"{name} as output {i}" for name, i in zip(self.names, better, strict=True)])
+        total = int(self._confusion.sum())
+        return f"With {order} it would get {self._hits(better) / total:.0%} of {total} examples right."
 
     def _mismatch(self) -> UserError:
         if self.output_names is None:
@@ -150,6 +172,8 @@ class ClassMatcher:
             found = classes.outputs_by_name(self.names, self.output_names)
             missing = [name for name, output in zip(self.names, found, strict=True) if output is None]
             problem = f"The model has no class called {list_classes(missing)}"
+            if len(missing) == len(self.names):
+                problem = "None of the data's class names is the model's"
             theirs = list_classes(self.output_names)
         return UserError(
             f"{problem}. The data has {len(self.names):,} classes: {list_classes(self.names)}. The model's outputs "

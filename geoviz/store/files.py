@@ -26,7 +26,11 @@ class DamagedFileError(UserError):
     """A file of ours is missing, cut short or edited."""
 
     def __init__(self, path: Path, problem: str = "is damaged") -> None:
-        super().__init__(f"{path} {problem}. Restore it from a copy, or delete it.")
+        remedy = "delete it"
+        if path.parent.parent.name == "runs":
+            can_be_computed = path.name != "config.json"
+            remedy = f"use `geoviz runs {'resume' if can_be_computed else 'delete'} {path.parent.name}`"
+        super().__init__(f"{path} {problem}. Restore it from a copy, or {remedy}.")
 
 
 def content_key(*parts: Any) -> str:

@@ -33,6 +33,7 @@ class Epoch(Record):
 
 class History(Record):
     class_names: tuple[str, ...] = ()
+    trained_on: str = ""  # the fingerprint of the training examples, if they are the user's own
     watched: str = "validation"  # "training" when nothing is held out
     embedding: str = "pixels"  # of the epochs' geodesics
     losses: list[tuple[float, float]] = Field(default_factory=list)  # (epoch, mean loss since the last point)

@@ -71,6 +71,10 @@ def check_fit(config: TrainConfig, data: Dataset) -> None:
             raise UserError(f"{name} is for grey or RGB images, and {data.title} has none. Use mixup instead.")
 
 
+def data_has_changed(data: Dataset) -> UserError:
+    return UserError(f"{data.title} has changed since this run began. Put it back, or start a new run.")
+
+
 class Trainer:
     """Call `prepare`, then `train_epoch` until `done`, then `conclude`. `data` is on the device to train on."""
 
@@ -123,7 +127,11 @@ class Trainer:
         self.monitor = Monitor(self.validation if held_out else self.train, embedding, SUITES.get(self.config.perturb))
         watched = "validation" if held_out else "training"
         self.history = History(
-            class_names=self.data.class_names, watched=watched, embedding=embedding.name, notes=self.data.notes
+            class_names=self.data.class_names,
+            trained_on=self.data.train.fingerprint if self.model.training_hashes else "",
+            watched=watched,
+            embedding=embedding.name,
+            notes=self.data.notes,
         )
 
     def train_epoch(self) -> Steps[None]:
@@ -268,7 +276,7 @@ class Trainer:
             return {key.split("/")[1]: value for key, value in tensors.items() if key.startswith(f"{prefix}/")}
 
         if header["data"] != self.data.train.fingerprint:
-            raise UserError(f"{self.data.title} has changed since this run began. Put it back, or start a new run.")
+            raise data_has_changed(self.data)
         self.model.load_state_dict(part("model"))
         restore_optimizer(self.optimizer, part("optimizer"))
         for name, method in self.methods.items():

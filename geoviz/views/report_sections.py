@@ -36,7 +36,7 @@ def network_section(findings: Findings) -> Section:
         (f"Runner-up ({differences or 'other weights or layers'})", findings.runner_up),
     ]
     rows = [[name, r.architecture, r.accuracy, r.loss, r.norm_mismatch, r.images] for name, r in readings if r]
-    columns = ["Reading", "Network", "Accuracy", "Loss", "Batch-norm mismatch", "Training images"]
+    columns = ["Reading", "Network", "Accuracy", "Loss", "Batch-norm mismatch", "Images tried"]
     notes = [f"{findings.best.architecture}, read from {findings.file_format} and tried on {findings.data}."]
     if findings.runner_up and findings.runner_up.loss < findings.best.loss:
         notes.append("The runner-up has the lower loss, but the choice also weighs how usual a design is.")

@@ -5,6 +5,7 @@ from typing import Any
 from geoviz.checkpoints.findings import Findings
 from geoviz.evaluation.accuracy import wilson_interval
 from geoviz.measures.attack_curve import AttackCurve
+from geoviz.models.class_matching import OTHER_ORDER
 from geoviz.reports.report import Report
 from geoviz.smoothing.settings import round_down
 
@@ -19,6 +20,8 @@ def eps_text(curve: AttackCurve, eps: float) -> str:
 def headline(report: Report) -> str:
     if not (report.clean and len(report.attacks) == 2):
         return ""
+    if any(note.startswith(OTHER_ORDER) for note in report.notes):
+        return "Check the class names first: its answers fit another order of the classes better."
     kept = min(curve.at_reference() / max(curve.accuracy["auto"][0], 1e-9) for curve in report.attacks)
     if report.clean.accuracy < 0.5:
         return "Weak: it gets most images wrong with no attack at all."

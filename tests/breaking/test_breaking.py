@@ -12,12 +12,16 @@ from torch import nn
 
 import geoviz
 from geoviz.errors import UserError
+from geoviz.evaluation.accuracy import accuracy
 from geoviz.jobs.running import run_job
+from geoviz.library.opening import open_subject
 from geoviz.library.runs import Run
 from geoviz.measures.certification_job import CertifyRequest, StoredCertification
+from geoviz.reports.report_job import StoredReport
 from geoviz.steps import finish
 from geoviz.sweeps.running import StoredSweep
 from geoviz.sweeps.summary import summary
+from geoviz.views.report_html import html_report
 from tests.cli.test_cli import run
 from tests.helpers import Function
 
@@ -59,6 +63,27 @@ def test_a_version_1_store_opens_whole(store, sample):
     rows = summary(StoredSweep.read(store.jobs("sweeps")[0]))["rows"]
     assert rows == [row | {"diverged": 0} for row in expected["sweep"]]
     assert finish(run_job(store, runs["stopped"].job)).state == "finished"
+
+
+def test_a_version_1_import_and_its_report_open(store):
+    shutil.copytree(HERE / "store-v1", store.root)
+    (job,) = store.jobs("imports")
+    opened = finish(open_subject(store, job.id))
+    assert opened.findings.best.architecture == opened.model.card.arch
+    (stored,) = StoredReport.all_about(store, opened)
+    report = stored.report
+    assert accuracy(opened.model, opened.data.test.limited(10)) == report.clean.accuracy == 1
+    assert "certified on 70% of 10 images" in html_report(report, opened.findings, stored.request.command())
+
+
+def test_the_draws_of_a_version_1_sweep_are_not_drawn_again(store, tmp_path):
+    shutil.copytree(HERE / "store-v1", store.root)
+    drawn = json.loads(next(store.root.glob("results/tally-*")).read_text())
+    train = "arch = 'lenet5'\nhead = 'wdc'\nepochs = 1\ntrain_limit = 100\nvalidation = 0.005"
+    (tmp_path / "s.toml").write_text(f"seeds = 0\n[train]\n{train}\n[[certify]]\nsigma = 0.25\nn = 50\nlimit = 5")
+    assert run(f"sweep {tmp_path / 's.toml'}").exit_code == 0
+    tallies = [json.loads(path.read_text()) for path in store.root.glob("certifications/*/tally.json")]
+    assert drawn["seconds"] in [tally["seconds"] for tally in tallies]
 
 
 def test_running_out_of_memory_says_what_to_change(monkeypatch, store):

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from streamlit.proto.BackMsg_pb2 import BackMsg
@@ -53,3 +54,11 @@ def test_upload_a_stranger_s_checkpoint_and_download_its_report(checkpoint, page
     page.goto("/report.html")
     page.get_by_text(report["verdict"][1]).wait_for()
     page.wait_for_function("() => document.querySelectorAll('.js-plotly-plot .main-svg').length >= 6")
+
+
+def test_a_link_keeps_a_value_that_both_pages_have_a_control_for(page):
+    page.goto("/inspection?data=mnist-sample")
+    page.get_by_role("link", name="Certify it in full").click()
+    page.wait_for_url(re.compile(r"/certify\?(.*&)?data=mnist-sample"))
+    settle(page)
+    assert page.locator(".st-key-data input").input_value() == "mnist-sample"

@@ -15,7 +15,7 @@ def test_train_see_and_certify(page, store):
     (job,) = wait_for(lambda: store.jobs("runs"))
     page.wait_for_url(f"**run={job.id}*")
     wait_for(lambda: Run.read(job).history.losses)
-    assert job.status().state == "running" and job.config()["method"] == "gaussian+geodesic"
+    assert job.status().state == "running" and Run.read(job).config.method == "gaussian+geodesic"
     page.reload()
     page.get_by_role("button", name="Stop").wait_for()
     page.get_by_text("Test accuracy").wait_for()

@@ -145,6 +145,8 @@ def test_a_std_alone_leaves_the_mean_open(sample, tmp_path):
 
 
 def test_one_logit_on_few_images_of_two_classes(sample, tmp_path):
+    """So few images may not tell two normalisations apart. The result then gives both figures."""
+
     def threes_and_eights(split):
         return split.subset(((split.labels == 3) | (split.labels == 8)).nonzero().flatten())
 
@@ -156,7 +158,10 @@ def test_one_logit_on_few_images_of_two_classes(sample, tmp_path):
     np.savez(tmp_path / "d.npz", x=test.stored, y=test.labels)
     found = answer(f"attack {tmp_path / 'm'} --data {tmp_path / 'd.npz'} --eps 0")
     truth = int(((model(test.inputs())[:, 0] > 0) == (test.labels == 8)).sum()) / len(test)
-    assert found["clean_accuracy"] == truth and any("guessed from only" in note for note in found["notes"])
+    notes = " ".join(found["notes"])
+    assert "was guessed from" in notes and (found["clean_accuracy"] == truth or f"and {truth:.1%} of the" in notes)
+    declared = answer(f"inspect {tmp_path / 'm'} --data {tmp_path / 'd.npz'} --mean 0 --std 1 --limit 2")["model"]
+    assert answer(f"attack {declared} --data {tmp_path / 'd.npz'} --eps 0")["clean_accuracy"] == truth
 
 
 def trained_on_digits(model, data, mean=0.0):

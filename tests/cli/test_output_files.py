@@ -98,3 +98,9 @@ def test_ctrl_c_exits_with_130(monkeypatch, command):
 
     monkeypatch.setattr("geoviz.models.classifier.Classifier.forward", interrupted)
     assert run(f"{command} mnist-pgd").exit_code == 130
+
+
+def test_an_export_doesn_t_replace_a_model(tmp_path):
+    (model := tmp_path / "good.pt").write_bytes(b"weights")
+    assert "would replace a model" in run(f"runs export mnist-erm --out {model}").stderr
+    assert model.read_bytes() == b"weights"

@@ -4,6 +4,7 @@ import itertools
 import json
 import shutil
 
+import numpy as np
 import pytest
 import torch
 
@@ -131,3 +132,18 @@ def test_a_stopped_certification_s_tables_have_the_draws_made(store):
     draws = int(certificate.tally.draws.max())
     assert table.rows[0][table.columns.index("n")] == radius_table({"m": certificate}).rows[0][-1] == draws < 10_000
     assert "stopped" in table.csv() and "stopped" in table.latex()
+
+
+@pytest.mark.parametrize("lost", ["model.safetensors", "history.json"])
+def test_a_damaged_run_is_not_repaired_from_other_data(store, sample, tmp_path, lost):
+    def write(rows):
+        np.savez(tmp_path / "d.npz", x=sample.test.stored[rows], y=sample.test.labels[rows])
+
+    write(slice(0, 200))
+    trained = geoviz.train(data=str(tmp_path / "d.npz"), arch="mlp-small", epochs=1)
+    (trained.job.folder / lost).unlink()
+    write(slice(200, 400))
+    result = run(f"runs resume {trained.id}")
+    assert result.exit_code != 0 and "has changed since this run began" in result.stderr
+    write(slice(0, 200))
+    assert json.loads(run(f"runs resume {trained.id} --json").stdout)["clean_accuracy"] == trained.clean_accuracy

@@ -15,7 +15,7 @@ from PIL import Image
 from torch import nn
 
 import geoviz
-from geoviz.data.classes import class_names_text, names_for_outputs, parse_class_names
+from geoviz.data.classes import class_names_text, names_for_outputs, parse_class_names, possible_orders
 from geoviz.errors import UserError
 from geoviz.library.model_files import MODEL_FILE, find_model
 from geoviz.library.opening import read_class_names
@@ -293,3 +293,31 @@ def test_random_checkpoints_give_a_plain_forward_pass_s_accuracy(tmp_path, sampl
     np.savez("d.npz", x=test.stored, y=test.labels)
     with warnings.catch_warnings(action="ignore"):
         assert clean(f"net.pt --data {random.choice(['d', 'd.npz'])}")["clean_accuracy"] == plain_accuracy(model, test)
+
+
+def test_numbered_labels_stay_right_as_plain_numbers(tmp_path, digits, lenet):
+    truth = plain_accuracy(lenet, folders_of(tmp_path / "d", digits, only=[1, 4, 7]))
+    data = geoviz.load_dataset("d", whole=True)
+    assert [data.class_names[label] for label in data.present_classes()] == ["1", "4", "7"]
+    assert geoviz.attack(lenet, data.test.inputs(), data.test.labels.numpy(), eps=0).clean_accuracy == truth > 0.9
+
+
+def test_numbered_data_with_gaps_still_fits_a_model_of_only_those_classes(tmp_path, digits):
+    folders_of(tmp_path / "d", digits, only=[1, 4, 7])
+    trained = geoviz.train(data="d", arch="mlp-small", epochs=20, batch_size=8)
+    model, data = geoviz.load_model(trained.id), geoviz.load_dataset("d")
+    torch.save(model.backbone.state_dict(), "bare.pt")
+    for each in (model, geoviz.load_model("bare.pt", data=data)):
+        found = geoviz.attack(each, data.test.inputs(), data.test.labels, eps=0).clean_accuracy
+        assert found == pytest.approx(trained.clean_accuracy) and found > 0.8
+
+
+@pytest.mark.parametrize(("spelling", "orders"), [("{:02d}", 1), ("{}", 2)])
+def test_only_folders_without_padding_may_be_sorted_as_text(tmp_path, digits, spelling, orders):
+    write_folders(tmp_path / "d", digits.stored[:12], [spelling.format(number) for number in range(12)])
+    data = geoviz.load_dataset("d", whole=True)
+    assert len(possible_orders(data.class_names, data.ordered_by, 12, None)) == orders
+
+
+def test_class_names_may_be_numbers():
+    assert geoviz.load_model("mnist-erm", class_names=range(1, 11)).card.class_names[::9] == ("1", "10")

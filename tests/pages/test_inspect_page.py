@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 import torch
 
+import geoviz
 from app.inspection.report_view import certify_link
 from geoviz.checkpoints.findings import Hints
+from geoviz.errors import UserError
 from geoviz.jobs.worker import serve
 from geoviz.library.imports import Import
 from geoviz.paths import data_folder
@@ -51,8 +53,7 @@ def test_class_names_mend_a_refusal(open_page, store, sample):
     test = sample.test.limited(60)
     np.savez(data_folder() / "words.npz", x=test.stored, y=np.array(WORDS)[test.labels])
     app = open_page("inspection", data="words.npz", limit="3")
-    assert "no class called" in app.error[0].value
-    app.text_area[0].input("\n".join(WORDS))
+    assert "None of the data" in app.error[0].value and app.text_area[0].value == ",".join(WORDS)
     button(app, "Use these names").click().run()
     app = open_page("inspection", model=newest_import(store).job.id, data="words.npz", limit="3")
     serve(store, idle_seconds=0.1)
@@ -67,3 +68,15 @@ def test_certify_it_in_full_keeps_the_report_s_sigma_and_data(open_page, store, 
     report = StoredReport.read(store.jobs("inspections")[0]).report
     command = open_page("certify", **certify_link(report)).code[0].value
     assert report.smoothed.sigma != 0.25 and f"--sigma {report.smoothed.sigma}" in command and "faint.npz" in command
+
+
+def test_a_link_to_a_run_without_weights_shows_no_other_model(open_page):
+    trained = geoviz.train(arch="mlp-small", epochs=1, train_limit=200)
+    trained.model_path.unlink()
+    for app in (open_page("inspection", model=trained.id), open_page("certify", models=trained.id)):
+        assert "has lost its" in app.error[0].value and not app.code
+
+
+def test_a_decimal_comma_is_named():
+    with pytest.raises(UserError, match="decimal point"):
+        Hints(std=(0, 5))

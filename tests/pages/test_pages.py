@@ -100,6 +100,6 @@ def test_large_images_are_shown_with_fewer_pairs_and_a_long_map_waits_to_be_aske
     np.savez(tmp_path / "large.npz", x_train=pixels[:6], y_train=labels[:6], x_test=pixels, y_test=labels)
     run = geoviz.train(data=tmp_path / "large.npz", arch="convnet", epochs=1, validation=0).id
     app = open_page("geodesics", models=run)
-    assert not app.error and plain("takes 5 images") in app.info[-1].value and len(figures(app)) == 1
+    assert not app.error and any("takes 5 images" in each.value for each in app.info) and len(figures(app)) == 1
     assert len(figures(button(app, "Measure them").click().run())) == 2
     assert len(figures(open_page("latent", model=run))) == 2

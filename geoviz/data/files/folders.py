@@ -33,8 +33,18 @@ def read_folder(path: Path) -> Arrays:
         inputs, reading_notes = _clouds(files) if meshes else _images(files)
     names = [np.array([str(file.path) for file in part]) for part in files]
     return Arrays(
-        list(zip(inputs, labels, strict=True)), notes + reading_notes, labelled_by="folders", file_names=names
+        list(zip(inputs, labels, strict=True)),
+        notes + reading_notes,
+        labelled_by="labels" if _are_padded_numbers(labels) else "folders",
+        file_names=names,
     )
+
+
+def _are_padded_numbers(labels: list[np.ndarray]) -> bool:
+    """Such as 00, 01 ... 11, which sort alike as text and as numbers."""
+    names = np.unique(np.concatenate(labels)).tolist()
+    width = len(names[0])
+    return width > 1 and names[0].startswith("0") and all(name.isdecimal() and len(name) == width for name in names)
 
 
 def _with_suffix(files: list[File], suffixes: tuple[str, ...]) -> list[File]:

@@ -6,13 +6,14 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from geoviz.data.dataset import InputSpec
+from geoviz.evaluation.attacks.threat import Norm
 from geoviz.models.pixel_units import linf_note
 from geoviz.settings import Seed, Settings
 
 
 class AttackSettings(Settings):
     attack: Literal["fgsm", "pgd", "auto"] = Field("pgd", description="The attack; auto is the strongest.")
-    norm: Literal["l2", "linf"] = Field("l2", description="How a change is measured.")
+    norm: Norm = Field("l2", description="How a change is measured.")
     eps: float | None = Field(None, ge=0, allow_inf_nan=True, description="Largest change, in pixel units.")
     steps: int | None = Field(None, ge=1, le=10_000, description="Steps of each run; by default 40, or 100 for auto.")
     restarts: int = Field(0, ge=0, le=1000, description="Further runs, from random starts.")

@@ -80,11 +80,12 @@ class ClassMatcher:
         notes = []
         if order.assumption:
             ordered = sorted(zip(order.outputs, self.names, strict=True))
+            names = list_classes([name for _, name in ordered])
             if len(ordered) == self.outputs:
-                taken = f"the data's classes {order.assumption}: {list_classes([name for _, name in ordered])}"
+                taken = f"the data's classes {order.assumption}: {names}"
             else:
-                pairs = [f"{name} as output {output}" for output, name in ordered]
-                taken = f"the numbers from 0 {order.assumption}, with {list_classes(pairs)}"
+                places = list_classes([str(output) for output, _ in ordered]).replace("'", "")
+                taken = f"the numbers from 0 {order.assumption}, which puts {names} at outputs {places}"
             notes.append(
                 f"The model names no classes, so its outputs are taken to be {taken}. If they are not, {_REMEDY}."
             )

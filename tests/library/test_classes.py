@@ -306,7 +306,7 @@ def test_numbered_data_with_gaps_still_fits_a_model_of_only_those_classes(tmp_pa
     folders_of(tmp_path / "d", digits, only=[1, 4, 7])
     trained = geoviz.train(data="d", arch="mlp-small", epochs=20, batch_size=8)
     model, data = geoviz.load_model(trained.id), geoviz.load_dataset("d")
-    torch.save(model.backbone.state_dict(), "bare.pt")
+    torch.save(model.state_dict(), "bare.pt")
     for each in (model, geoviz.load_model("bare.pt", data=data)):
         found = geoviz.attack(each, data.test.inputs(), data.test.labels, eps=0).clean_accuracy
         assert found == pytest.approx(trained.clean_accuracy) and found > 0.8

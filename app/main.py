@@ -12,7 +12,7 @@ import pandas  # noqa: F401
 import streamlit as st
 
 from app.server import warmup
-from app.widgets import layout, links
+from app.widgets import layout, link_check
 
 PAGES = {
     "Learn": [
@@ -43,9 +43,7 @@ page = st.navigation(
 )
 st.set_page_config(page_title=f"{page.title} · geoviz")
 arrived = st.session_state.get("_page") != page.url_path
-link = links.asked() if arrived else {}
-if (unprefixed := links.without_prefixes(link)) != link:
-    st.switch_page(page, query_params=unprefixed)
+link = link_check.asked() if arrived else {}
 # Streamlit carries a URL-bound value to any page with a widget of that name, where it means something else.
 if arrived and "_page" in st.session_state:
     st.session_state.clear()
@@ -53,5 +51,5 @@ st.session_state["_page"] = page.url_path
 layout.apply_style()
 with layout.explaining_errors():
     page.run()
-    links.report(link)
+    link_check.report(link)
 warmup.start()

@@ -20,7 +20,7 @@ from benchmarks.timing import show
 from geoviz.data.dataset import Split
 from geoviz.views.table import Table
 
-SEEDS = range(1000, 1060)
+SEEDS = range(2000, 2060)
 
 
 def random_recipe(choose: random.Random, outputs: int) -> str:
@@ -67,12 +67,14 @@ def outcome(seed: int, path: Path) -> str:
     test = of_classes(sample.test.limited(choose.choice([200, 600])), digits)
     data = replace(sample, name="few", class_names=tuple(map(str, digits)), train=test, test=test, undivided=True)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(record=True, action="always") as warned:
             rebuilt = geoviz.load_model(path, replace(data, ordered_by="folders"))
     except geoviz.UserError:
         return "Refused"
     wanted = test.labels if outputs == 2 else torch.tensor(digits)[test.labels]
-    return compared(model(prepared(test.inputs(), entry)), rebuilt(test.inputs()), wanted)
+    result = compared(model(prepared(test.inputs(), entry)), rebuilt(test.inputs()), wanted)
+    is_called_a_guess = any("was guessed" in str(each.message) for each in warned)
+    return result if is_called_a_guess else f"{result}, and not called a guess"
 
 
 def compared(true_logits: Tensor, our_logits: Tensor, wanted: Tensor) -> str:

@@ -1,9 +1,11 @@
 """The parts that every page is made of."""
 
+import html
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlencode
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -11,9 +13,6 @@ import streamlit as st
 from geoviz.errors import UserError, file_problem
 from geoviz.paths import UI_ROOT
 from geoviz.views.table import Table
-
-# On a change of page, Streamlit drops each value that is named like a control of the page that was left.
-LINK_PREFIX = "set-"
 
 _STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding-top: 3.5rem; max-width: 1360px; }
@@ -26,6 +25,8 @@ _STYLE = """<style>
 .st-key-example-views [data-testid="stColumn"] { min-width: 165px; }
 @media (max-width: 1200px) { .st-key-example-views [data-testid="stColumn"] { flex: 1 1 40%; } }
 [data-testid="stCode"] code { word-break: keep-all !important; }
+a.page-link { color: inherit; text-decoration: none; padding: 0.3rem 0.5rem; border-radius: 0.5rem; }
+a.page-link:hover { background: rgb(150 150 150 / 15%); }
 h1 { font-size: 2rem !important; padding-block: 0 0.25rem !important; }
 h3 { font-size: 1.2rem !important; }
 </style>"""
@@ -87,8 +88,13 @@ def commands(*lines: str) -> None:
 
 
 def link(page: str, label: str, **query: Any) -> None:
-    query = {LINK_PREFIX + name: value for name, value in query.items()}
-    st.page_link(UI_ROOT / "pages" / f"{page}.py", label=label, icon=":material/arrow_forward:", query_params=query)
+    if not query:
+        st.page_link(UI_ROOT / "pages" / f"{page}.py", label=label, icon=":material/arrow_forward:")
+        return
+    # st.page_link drops each value that is named like a control of the page that it is on.
+    address = html.escape(f"{page}?{urlencode(query, doseq=True)}")
+    arrow = '<span aria-hidden="true">→</span>'
+    st.html(f'<a class="page-link" href="{address}">{arrow} {html.escape(label)}</a>', width="content")
 
 
 def on_its_own(draw: Callable[[], object]) -> None:

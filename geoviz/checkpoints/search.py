@@ -19,6 +19,7 @@ VIEW = "trained on"
 _PRIOR_WEIGHT = 0.04  # A cost of 1 must be repaid by a loss that is 4% lower.
 _PRIOR_WEIGHT_ON_FEW_IMAGES = 0.25
 _ABOUT_AS_USUAL = 1.2
+_CLEARLY_MORE_RIGHT = 10  # images
 # Each stage takes this part of the images, and keeps so many places within this margin of the leader.
 _STAGES = [(128, 16, 1.2), (24, 6, 0.6), (4, 3, 0.35), (1, 3, math.inf)]
 _WORK = 3e10  # multiplications that one finalist may take
@@ -210,21 +211,31 @@ def _with_given(options: dict[Scale, float], hints: Hints) -> dict[Scale, float]
 
 def _with_the_usual_first(field: list[Candidate]) -> list[Candidate]:
     """An unusual candidate must be clearly better to lead, since one of many may well be lucky."""
-    if field and field[0].has_little_evidence:  # Nothing is ever clear, and the cost already favours the usual.
-        return field
+    if field and field[0].has_little_evidence:  # The cost already favours the usual, and strongly.
+        leader = next((each for each in field[1:10] if _is_clearly_better(each, field[0])), field[0])
+        return sorted(field, key=lambda each: each is not leader)
     level = [
         each
         for each in field[:10]
         if each.score and field[0].score and not each.score.clearly_worse_than(field[0].score)
     ]
-    leader = min(level, key=lambda each: each.prior, default=None)
-    return sorted(field, key=lambda each: each is not leader)
+    most_usual = min(level, key=lambda each: each.prior, default=None)
+    return sorted(field, key=lambda each: each is not most_usual)
+
+
+def _is_clearly_better(rival: Candidate, usual: Candidate) -> bool:
+    """In its loss, and by more right answers than luck would give one of many candidates."""
+    assert rival.score and usual.score
+    more_right = (rival.score.accuracy - usual.score.accuracy) * len(rival.score.losses)
+    return round(more_right) >= _CLEARLY_MORE_RIGHT and usual.score.clearly_worse_than(rival.score)
 
 
 def tied(best: Candidate, rival: Candidate) -> bool:
-    """Whether the rival is about as usual, and nothing measured tells it from the best."""
+    """Whether the rival is about as usual, and nothing measured shows it to be worse than the best."""
     if not (best.score and rival.score) or same_function(best, rival):
         return False
+    if best.has_little_evidence and rival.score.accuracy > best.score.accuracy:
+        return True  # Only its being unusual spoke against it.
     return rival.prior - best.prior < _ABOUT_AS_USUAL and not rival.score.clearly_worse_than(best.score)
 
 

@@ -62,3 +62,5 @@ def test_a_link_keeps_a_value_that_both_pages_have_a_control_for(page):
     page.wait_for_url(re.compile(r"/certify\?(.*&)?data=mnist-sample"))
     settle(page)
     assert page.locator(".st-key-data input").input_value() == "mnist-sample"
+    page.go_back()
+    page.wait_for_url("**/inspection?data=mnist-sample")

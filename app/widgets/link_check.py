@@ -1,21 +1,17 @@
-"""Arriving by a link. Streamlit drops some of its values, and falls back to the defaults in silence."""
+"""Saying so when a link's values were not taken. Streamlit falls back to the defaults in silence."""
 
 from contextlib import suppress
 from typing import Any
 
 import streamlit as st
 
-from app.widgets.layout import LINK_PREFIX, plain
+from app.widgets.layout import plain
 
 _MOST_NAMED = 6
 
 
 def asked() -> dict[str, list[str]]:
     return {key: st.query_params.get_all(key) for key in st.query_params}
-
-
-def without_prefixes(link: dict[str, list[str]]) -> dict[str, list[str]]:
-    return {key.removeprefix(LINK_PREFIX): texts for key, texts in link.items()}
 
 
 def report(link: dict[str, list[str]]) -> None:

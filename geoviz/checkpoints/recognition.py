@@ -28,7 +28,7 @@ VERSION = 2  # Raise it when a file would be read otherwise, so that no stored i
 _SURELY_ITS_DATA = 0.85  # accuracy
 _RACES = ((False, False), (False, True), (True, False))  # whether thorough, and whether in any order of the classes
 # Multiplications, after which no further kind of explanation is tried. Not seconds, so that the answer repeats.
-_WORK_BUDGET = 4e12
+_WORK_BUDGET = 1e12
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import safetensors
 
 from geoviz import inert_pickle
 from geoviz.checkpoints.contents import MAX_BYTES
-from geoviz.checkpoints.reader.tensors import DTYPES, Storage, TensorRef
+from geoviz.checkpoints.reader.tensors import DTYPES, Storage, TensorRef, dtype_of
 from geoviz.errors import UserError
 
 
@@ -108,7 +108,7 @@ def read_legacy(file: IO[bytes]) -> Any:
             return key[1]
         whole = storages.setdefault(key[2], Storage(_dtype(key[1])))
         if len(key) > 5 and key[5]:  # The oldest files may refer to a part of a storage.
-            return Storage(whole.dtype, lambda: whole.data[key[5][1] * DTYPES[whole.dtype].itemsize :])
+            return Storage(whole.dtype, lambda: whole.data[key[5][1] * dtype_of(whole.dtype).itemsize :])
         return whole
 
     for _ in range(3):
@@ -119,7 +119,7 @@ def read_legacy(file: IO[bytes]) -> Any:
         if storage.dtype not in DTYPES:
             raise UserError(f"It holds a {storage.dtype[:30]}, which geoviz doesn't read. Save plain float weights.")
         (length,) = struct.unpack("<q", _exactly(file, 8))
-        storage.data = _exactly(file, length * DTYPES[storage.dtype].itemsize)
+        storage.data = _exactly(file, length * dtype_of(storage.dtype).itemsize)
     return content
 
 

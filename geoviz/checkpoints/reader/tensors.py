@@ -4,34 +4,42 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 # By the names of torch's storage classes, of torch's and NumPy's dtypes, and of those in safetensors.
 _SPELLINGS = {
-    np.float32: "FloatStorage float32 f4 F32",
-    np.float64: "DoubleStorage float64 f8 F64",
-    np.float16: "HalfStorage float16 f2 F16",
-    ml_dtypes.bfloat16: "BFloat16Storage bfloat16 BF16",
-    ml_dtypes.float8_e4m3fn: "float8_e4m3fn F8_E4M3",
-    ml_dtypes.float8_e4m3fnuz: "float8_e4m3fnuz F8_E4M3FNUZ",
-    ml_dtypes.float8_e5m2: "float8_e5m2 F8_E5M2",
-    ml_dtypes.float8_e5m2fnuz: "float8_e5m2fnuz F8_E5M2FNUZ",
-    ml_dtypes.float8_e8m0fnu: "float8_e8m0fnu F8_E8M0",
-    np.int64: "LongStorage int64 i8 I64",
-    np.int32: "IntStorage int32 i4 I32 QInt32Storage",
-    np.int16: "ShortStorage int16 i2 I16",
-    np.int8: "CharStorage int8 i1 I8 QInt8Storage",
-    np.uint64: "uint64 u8 U64",
-    np.uint32: "uint32 u4 U32",
-    np.uint16: "uint16 u2 U16",
-    np.uint8: "ByteStorage uint8 u1 U8 UntypedStorage QUInt8Storage",
-    np.bool_: "BoolStorage bool b1 BOOL",
-    np.complex64: "ComplexFloatStorage complex64 c8 C64",
-    np.complex128: "ComplexDoubleStorage complex128 c16",
+    "float32": "FloatStorage float32 f4 F32",
+    "float64": "DoubleStorage float64 f8 F64",
+    "float16": "HalfStorage float16 f2 F16",
+    "bfloat16": "BFloat16Storage bfloat16 BF16",
+    "float8_e4m3fn": "float8_e4m3fn F8_E4M3",
+    "float8_e4m3fnuz": "float8_e4m3fnuz F8_E4M3FNUZ",
+    "float8_e5m2": "float8_e5m2 F8_E5M2",
+    "float8_e5m2fnuz": "float8_e5m2fnuz F8_E5M2FNUZ",
+    "float8_e8m0fnu": "float8_e8m0fnu F8_E8M0",
+    "int64": "LongStorage int64 i8 I64",
+    "int32": "IntStorage int32 i4 I32 QInt32Storage",
+    "int16": "ShortStorage int16 i2 I16",
+    "int8": "CharStorage int8 i1 I8 QInt8Storage",
+    "uint64": "uint64 u8 U64",
+    "uint32": "uint32 u4 U32",
+    "uint16": "uint16 u2 U16",
+    "uint8": "ByteStorage uint8 u1 U8 UntypedStorage QUInt8Storage",
+    "bool": "BoolStorage bool b1 BOOL",
+    "complex64": "ComplexFloatStorage complex64 c8 C64",
+    "complex128": "ComplexDoubleStorage complex128 c16",
 }
-DTYPES = {name: np.dtype(dtype) for dtype, names in _SPELLINGS.items() for name in names.split()}
+DTYPES = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+
+
+def dtype_of(spelling: str) -> np.dtype[Any]:
+    name = DTYPES[spelling]
+    if name.startswith(("bfloat", "float8")):
+        import ml_dtypes  # Only now, since it takes half a second.
+
+        return np.dtype(getattr(ml_dtypes, name))
+    return np.dtype(name)
 
 
 @dataclass(slots=True)
@@ -66,11 +74,11 @@ class TensorRef:
 
     @property
     def readable(self) -> bool:
-        return self.storage.dtype in DTYPES and DTYPES[self.storage.dtype].kind != "c"
+        return self.storage.dtype in DTYPES and not DTYPES[self.storage.dtype].startswith("complex")
 
     def values(self) -> NDArray[np.float32]:
         self.__post_init__()  # Again, since a pickle can overwrite an object's fields.
-        dtype = DTYPES[self.storage.dtype]
+        dtype = dtype_of(self.storage.dtype)
         # As raw bits until the end, since NumPy's views and byte orders know only its own types.
         flat = np.frombuffer(self.storage.content(), f"{'>' if self.storage.big_endian else '<'}u{dtype.itemsize}")
         last = self.offset + sum((side - 1) * stride for side, stride in zip(self.shape, self.strides, strict=True))

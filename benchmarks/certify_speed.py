@@ -96,6 +96,8 @@ def compare(name: str, model: nn.Module, images: Tensor) -> list[Cell]:
 
 def main() -> None:
     logging.disable(logging.WARNING)
+    # Only a job of some seconds loads the compiled convolution. Without this one, that would happen by chance.
+    geoviz.certify(ours("lenet", GREY).to(DEVICE).eval(), torch.rand(IMAGES, *GREY), torch.zeros(IMAGES), SIGMA, n=4000)
     rows = []
     for name, (build, shape) in NETWORKS.items():
         model = in_layout(build().to(DEVICE).eval(), torch.contiguous_format)

@@ -20,9 +20,9 @@ from geoviz.views.result_tables import attack_table
 @options.limit(1000)
 @options.device
 @options.as_json
-def command(model: str, data: str | None, class_names: str | None, device: str, as_json: bool, **flags: Any) -> None:
+def command(model: str, data: str | None, declared: options.Declared, device: str, as_json: bool, **flags: Any) -> None:
     attack = Attack(**options.given(flags))
-    subject = named_subject(model, data, device, class_names)
+    subject = named_subject(model, data, device, declared)
     attack = attack.with_defaults(subject)
     if remark := attack.units_note(subject.data.spec):
         note(f"Note: {remark}")

@@ -29,7 +29,7 @@ from geoviz.views.result_tables import radius_table
 def command(
     model: str,
     data: str | None,
-    class_names: str | None,
+    declared: options.Declared,
     limit: int,
     tsv: Path | None,
     device: str,
@@ -39,7 +39,7 @@ def command(
     if tsv and flags["radii"]:
         raise UserError("--tsv needs every image's full radius, which --radii cuts short. Leave out one of them.")
     store = Store.default()
-    subject = named_subject(model, data, device, class_names, output=tsv)
+    subject = named_subject(model, data, device, declared, output=tsv)
     settings = CertifySettings(**options.given(flags) | {"sigma": sigma_for(subject, flags["sigma"])})
     for remark in filter(None, [settings.units_note(subject.data.spec), settings.out_of_reach()]):
         note(f"Note: {remark}")

@@ -26,14 +26,14 @@ def command(
     model: str,
     classes: tuple[str, str] | None,
     data: str | None,
-    class_names: str | None,
+    declared: options.Declared,
     device: str,
     as_json: bool,
     **flags: Any,
 ) -> None:
     store = Store.default()
     settings = GeodesicSettings(**options.given(flags))
-    subject = named_subject(model, data, device, class_names)
+    subject = named_subject(model, data, device, declared)
     names = subject.data.class_names
     ends = classes or [names[label] for label in subject.data.present_classes()[:2]]
     if len(ends) < 2:

@@ -5,6 +5,7 @@ from pathlib import Path
 from torch import nn
 
 from geoviz.checkpoints.findings import Findings, Hints
+from geoviz.cli.options import Declared
 from geoviz.cli.output import note, show_progress
 from geoviz.cli.output_files import refuse_to_replace
 from geoviz.data.catalog import CATALOG
@@ -38,7 +39,7 @@ def named_subject(
     model: str,
     data: str | None,
     device: str,
-    class_names: str | None,
+    declared: Declared,
     *,
     hints: Hints | None = None,
     network: nn.Module | None = None,
@@ -49,10 +50,10 @@ def named_subject(
     file = find_model(store, model)
     refuse_to_replace(output, file.paths())
     refuse_to_replace(output, data_files(data) if data else [])
-    hints = hints or Hints()
-    if class_names:
-        refuse_to_replace(output, [Path(class_names)])
-        hints = hints.corrected({}, class_names=read_class_names(class_names))
+    hints = (hints or Hints()).corrected({}, mean=declared.mean, std=declared.std, input_size=declared.input_size)
+    if declared.class_names:
+        refuse_to_replace(output, [Path(declared.class_names)])
+        hints = hints.corrected({}, class_names=read_class_names(declared.class_names))
     dataset = named_data(data) if data else None
     subject = show_progress(open_subject(store, file, dataset, hints=hints, network=network, device=device))
     refuse_to_replace(output, data_files(subject.data.name))

@@ -24,7 +24,7 @@ from geoviz.views.report_html import html_report
 from geoviz.views.report_sections import network_section
 from geoviz.views.table import Table
 
-_HINT_FIELDS = {name: field for name, field in Hints.model_fields.items() if name not in ("choices", "class_names")}
+_HINT_FIELDS = {name: Hints.model_fields[name] for name in ("weights", "trust")}
 _MOST_TENSORS_SHOWN = 60
 
 
@@ -42,7 +42,7 @@ _MOST_TENSORS_SHOWN = 60
 def command(
     model: str,
     data: str | None,
-    class_names: str | None,
+    declared: options.Declared,
     choices: tuple[str, ...],
     factory: str | None,
     out: Path | None,
@@ -58,7 +58,7 @@ def command(
     if network is not None:
         refuse_to_replace(out, _source_files(factory, network))
     try:
-        subject = named_subject(model, data, device, class_names, hints=hints, network=network, output=out)
+        subject = named_subject(model, data, device, declared, hints=hints, network=network, output=out)
     except NotRecognisedError as refusal:
         raise UserError(_with_tensors(refusal)) from None
     result = _report_on(subject, settings)
@@ -67,7 +67,7 @@ def command(
         model,
         *hints.flags(),
         data=subject.data.name,
-        class_names=class_names,
+        **declared._asdict(),
         model=factory,
         **settings.model_dump(exclude_defaults=True),
     )

@@ -1,12 +1,14 @@
 """Flags, made from the same fields that validate them."""
 
+import functools
 from collections.abc import Callable, Mapping
 from types import UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
 
 import click
 from pydantic.fields import FieldInfo
 
+from geoviz.checkpoints.findings import Hints
 from geoviz.settings import flag, number, numbers
 
 Decorator = Callable[[Any], Any]
@@ -54,10 +56,27 @@ device = click.option("--device", default="auto", help="auto (CUDA, then MPS, th
 data = click.option("--data", help="A data set's name, or an .npz, CSV, folder or zip; by default the model's own.")
 
 
+class Declared(NamedTuple):
+    """What the user says about a model, so that it needn't be guessed."""
+
+    class_names: str | None  # a list, or a file
+    mean: tuple[float, ...] | None
+    std: tuple[float, ...] | None
+    input_size: int | None
+
+
 def model(command: Any) -> Any:
+    """The model's name, and the flags that the command receives as `declared`."""
+
+    @functools.wraps(command)
+    def with_declared(**flags: Any) -> Any:
+        declared = Declared(*(flags.pop(name) for name in Declared._fields))
+        return command(declared=declared, **flags)
+
+    about_inputs = options_for({name: Hints.model_fields[name] for name in ("mean", "std", "input_size")})
     text = "The model's outputs in order, by the data's names: a list such as cat,dog or a file with a name a line."
-    command = click.option("--class-names", metavar="NAMES", help=text)(command)
-    return click.argument("model")(command)
+    class_names = click.option("--class-names", metavar="NAMES", help=text)
+    return click.argument("model")(class_names(about_inputs(with_declared)))
 
 
 def limit(default: int) -> Decorator:

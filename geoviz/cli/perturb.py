@@ -43,7 +43,7 @@ from geoviz.views.table import Cell, Table
 def command(
     model: str,
     data: str | None,
-    class_names: str | None,
+    declared: options.Declared,
     suites: tuple[str, ...],
     device: str,
     cifar10c: Path | None,
@@ -51,10 +51,10 @@ def command(
     **flags: Any,
 ) -> None:
     if cifar10c:
-        network = load_model(model, data, class_names=class_names).to(pick_device(device))
+        network = load_model(model, data, **declared._asdict()).to(pick_device(device))
         _report_cifar10c(model, show_progress(cifar10c_accuracies(network, cifar10c, flags["limit"])), as_json)
         return
-    subject = named_subject(model, data, device, class_names)
+    subject = named_subject(model, data, device, declared)
     measure = Perturbed(suites=suites or suites_for(subject.data.spec), **flags)
     if not measure.suites:
         raise UserError(f"The perturbations are for images and 3-D clouds, and {subject.data.title} has neither.")

@@ -18,9 +18,9 @@ from geoviz.smoothing.prediction import PredictSettings, prediction_steps
 @options.device
 @options.as_json
 def command(
-    model: str, data: str | None, class_names: str | None, limit: int, device: str, as_json: bool, **flags: Any
+    model: str, data: str | None, declared: options.Declared, limit: int, device: str, as_json: bool, **flags: Any
 ) -> None:
-    subject = named_subject(model, data, device, class_names)
+    subject = named_subject(model, data, device, declared)
     settings = PredictSettings(**options.given(flags) | {"sigma": sigma_for(subject, flags["sigma"])})
     test = subject.data.test.limited(limit)
     predictions = show_progress(prediction_steps(subject.model, test.stored, settings))

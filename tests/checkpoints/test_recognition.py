@@ -160,8 +160,8 @@ def test_one_logit_on_few_images_of_two_classes(sample, tmp_path):
     truth = int(((model(test.inputs())[:, 0] > 0) == (test.labels == 8)).sum()) / len(test)
     notes = " ".join(found["notes"])
     assert "was guessed from" in notes and (found["clean_accuracy"] == truth or f"and {truth:.1%} of the" in notes)
-    declared = answer(f"inspect {tmp_path / 'm'} --data {tmp_path / 'd.npz'} --mean 0 --std 1 --limit 2")["model"]
-    assert answer(f"attack {declared} --data {tmp_path / 'd.npz'} --eps 0")["clean_accuracy"] == truth
+    declared = answer(f"attack {tmp_path / 'm'} --data {tmp_path / 'd.npz'} --mean 0 --std 1 --eps 0")
+    assert declared["clean_accuracy"] == truth
 
 
 def trained_on_digits(model, data, mean=0.0):

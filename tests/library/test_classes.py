@@ -321,3 +321,10 @@ def test_only_folders_without_padding_may_be_sorted_as_text(tmp_path, digits, sp
 
 def test_class_names_may_be_numbers():
     assert geoviz.load_model("mnist-erm", class_names=range(1, 11)).card.class_names[::9] == ("1", "10")
+
+
+@pytest.mark.parametrize("command", ["attack --eps 0", "certify --n 20", "predict --n 20", "perturb"])
+def test_every_command_takes_a_declared_mean_and_std(lenet, command):
+    torch.save(lenet.state_dict(), "net.pt")
+    card = geoviz.load_model(answer(f"{command} net.pt --mean 0.02 --std 0.9 --limit 4")["model"]).card
+    assert (card.mean, card.std) == ((0.02,), (0.9,))

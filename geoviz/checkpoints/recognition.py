@@ -234,9 +234,9 @@ def _findings(checkpoint: Checkpoint, sets: list[Weights], attempt: _Attempt | N
     if rival and rival.picks != best.picks and tied(best, rival):
         conclusions["tie"] = True
         if plausibility.differ_in_robustness(best, rival):
-            conclusions["question"] = f"{findings.tie_text()} They differ in robustness. Which is right?"
+            conclusions["question"] = f"{findings.tie_text()} They differ in robustness. Which reading is right?"
         if best.score and rival.score and best.has_little_evidence and best.score.accuracy != rival.score.accuracy:
-            conclusions["question"] = f"{findings.tie_text()} Which is right?"
+            conclusions["question"] = f"{findings.tie_text()} Which reading is right?"
     if best.has_little_evidence:
         conclusions["caution"] = _caution(best)
     return findings.model_copy(update=conclusions)

@@ -28,6 +28,11 @@ def needs_download(name: str) -> bool:
     return reader_of(name).locate(raw_folder(name)) is None and not (data_folder() / f"{name}.npz").is_file()
 
 
+def name_at_hand(name: str) -> str:
+    """Without full MNIST, its sample stands in."""
+    return SAMPLE if name == "mnist" and needs_download(name) else name
+
+
 def own_files() -> list[str]:
     """The names of the user's data files in the data folder."""
     files = (path for path in sorted(data_folder().glob("[!.]*")) if path.suffix.lower() in SUFFIXES)

@@ -12,7 +12,7 @@ from geoviz.data.catalog import CATALOG, SAMPLE
 from geoviz.data.classes import unnamed_output
 from geoviz.data.dataset import Dataset
 from geoviz.data.example_hashes import are_among, example_hashes
-from geoviz.data.loading import load_dataset, needs_download
+from geoviz.data.loading import load_dataset, name_at_hand
 from geoviz.data.named_labels import with_named_labels
 from geoviz.errors import UserError
 from geoviz.models.class_matching import ClassMatcher
@@ -89,7 +89,7 @@ def _without_training_examples(model: Classifier, data: Dataset) -> Dataset:
 def _hashes_of_its_data(model: Classifier) -> bytes | None:
     """For a model that doesn't carry them: one trained on a named set, or by geoviz 0.1."""
     card = model.card
-    name = SAMPLE if card.data == "mnist" and needs_download("mnist") else card.data
+    name = name_at_hand(card.data)
     if name in CATALOG and CATALOG[name].train_size * math.prod(CATALOG[name].shape) > _LARGEST_SET_COMPARED:
         return None
     try:

@@ -9,10 +9,9 @@ from typing import Any
 from torch import nn
 
 from geoviz.checkpoints.findings import Findings, Hints
-from geoviz.data.catalog import SAMPLE
 from geoviz.data.classes import parse_class_names
 from geoviz.data.dataset import Dataset
-from geoviz.data.loading import load_dataset, needs_download
+from geoviz.data.loading import load_dataset, name_at_hand
 from geoviz.data.named_labels import without_named_labels
 from geoviz.devices import pick_device
 from geoviz.errors import UserError
@@ -89,11 +88,7 @@ def open_subject(
 
 def own_data(model: Classifier) -> str:
     """The gallery must work offline, so without full MNIST its sample stands in. Results name which was used."""
-    return _at_hand(model.card.data)
-
-
-def _at_hand(name: str) -> str:
-    return SAMPLE if name == "mnist" and needs_download(name) else name
+    return name_at_hand(model.card.data)
 
 
 def _imported(store: Store, file: ModelFile, data: Dataset | None, hints: Hints) -> Steps[ModelFile]:
@@ -134,7 +129,7 @@ def load_model(
     if file.is_ours:
         data = None
     elif isinstance(data, str | Path):
-        data = load_dataset(_at_hand(str(data)))
+        data = load_dataset(name_at_hand(str(data)))
     elif data is not None:
         data = without_named_labels(data)
     model, findings = finish(_read(file, data, Hints(**hints)))

@@ -50,10 +50,11 @@ def named_subject(
     file = find_model(store, model)
     refuse_to_replace(output, file.paths())
     refuse_to_replace(output, data_files(data) if data else [])
-    hints = (hints or Hints()).corrected({}, mean=declared.mean, std=declared.std, input_size=declared.input_size)
+    facts = declared._asdict() | {"class_names": None}
     if declared.class_names:
         refuse_to_replace(output, [Path(declared.class_names)])
-        hints = hints.corrected({}, class_names=read_class_names(declared.class_names))
+        facts["class_names"] = read_class_names(declared.class_names)
+    hints = Hints(**(hints or Hints()).model_dump() | facts)
     dataset = named_data(data) if data else None
     subject = show_progress(open_subject(store, file, dataset, hints=hints, network=network, device=device))
     refuse_to_replace(output, data_files(subject.data.name))

@@ -328,3 +328,9 @@ def test_every_command_takes_a_declared_mean_and_std(lenet, command):
     torch.save(lenet.state_dict(), "net.pt")
     card = geoviz.load_model(answer(f"{command} net.pt --mean 0.02 --std 0.9 --limit 4")["model"]).card
     assert (card.mean, card.std) == ((0.02,), (0.9,))
+
+
+def test_a_declared_mean_doesn_t_drop_a_choice_that_contradicts_it(lenet):
+    torch.save(lenet.state_dict(), "net.pt")
+    result = run("inspect net.pt --mean 0.5 --std 0.5 --set 'normalization=none (0 to 1)' --limit 2")
+    assert result.exit_code == 2 and "can't have 'normalization=none (0 to 1)'" in result.stderr

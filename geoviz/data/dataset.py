@@ -123,6 +123,7 @@ class Dataset:
     family: str | None = None  # Sets of one family, such as MNIST and its sample, share embeddings.
     flips: bool = False  # Whether a mirrored or shifted image keeps its class.
     undivided: bool = False  # It came as one part, which is both `train` and `test`.
+    labelled: bool = True  # If not, a model's own answers stand in for the labels.
     ordered_by: OrderedBy = "list"
     notes: tuple[str, ...] = ()  # What was skipped or assumed. Every result on this data repeats them.
 

@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from geoviz.data import example_hashes
 from geoviz.data.classes import names_for_outputs
 from geoviz.data.dataset import InputSpec
+from geoviz.data.image_transform import ImageTransform
 from geoviz.devices import seeded_globally
 from geoviz.distributional.head import WdcHead, WdcSettings
 from geoviz.errors import UserError
 from geoviz.models.blueprint import Layer, Rebuilt, walk
+from geoviz.models.facts import Fact, Source
 from geoviz.models.library_networks import CoreSpec, OnnxNetwork, build_core
 from geoviz.models.migration import migrated
 from geoviz.models.networks.architectures import ARCHITECTURES, build_backbone, build_feature_map
@@ -32,6 +35,12 @@ class ModelCard(Record):
     sigma: float | None = None  # the noise that it was trained under
     split_from: str | None = None  # the fingerprint of undivided data that it trained on a part of
     wdc: WdcSettings | None = None  # None for a linear head
+    transform: ImageTransform | None = None  # for photographs; None if it takes data of one fixed size
+    sources: dict[Fact, Source] = Field(default_factory=dict)  # empty for a model that was trained here
+
+    @property
+    def guessed(self) -> list[Fact]:
+        return [fact for fact, source in self.sources.items() if source == "guessed"]
 
 
 class Normalize(nn.Module):

@@ -2,11 +2,8 @@
 
 from collections.abc import Callable, Generator
 from contextlib import closing
-from typing import TypeVar
 
 from geoviz.settings import Record
-
-T = TypeVar("T")
 
 
 class Progress(Record):
@@ -15,15 +12,15 @@ class Progress(Record):
     seconds_left: float | None = None
 
 
-Steps = Generator[Progress, None, T]
+type Steps[T] = Generator[Progress, None, T]
 
 
-def finish(steps: Steps[T]) -> T:
+def finish[T](steps: Steps[T]) -> T:
     """Run the work to its end and return its result."""
     return follow(steps, lambda progress: None)
 
 
-def follow(steps: Steps[T], watch: Callable[[Progress], object]) -> T:
+def follow[T](steps: Steps[T], watch: Callable[[Progress], object]) -> T:
     """If `watch` raises, the work is stopped."""
     with closing(steps):
         while True:
@@ -34,7 +31,7 @@ def follow(steps: Steps[T], watch: Callable[[Progress], object]) -> T:
             watch(progress)
 
 
-def within(steps: Steps[T], stage: str, start: float, share: float) -> Steps[T]:
+def within[T](steps: Steps[T], stage: str, start: float, share: float) -> Steps[T]:
     """As a stage of larger work, which it takes from the fraction `start` to `start + share`."""
     furthest = 0.0  # Work of several rounds reports each from 0.
     with closing(steps):

@@ -3,7 +3,7 @@
 import json
 import time
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 import rich.box
@@ -14,7 +14,6 @@ from rich.console import Console
 from geoviz.steps import Steps, duration
 from geoviz.views.table import Table
 
-T = TypeVar("T")
 _LOG_SECONDS = 10
 
 
@@ -27,7 +26,7 @@ def note(text: str) -> None:
         click.echo(text, err=True)
 
 
-def show_progress(steps: Steps[T]) -> T:
+def show_progress[T](steps: Steps[T]) -> T:
     """A bar on a terminal; in a log, a line now and then."""
     console = Console(stderr=True)
     logged = 0.0

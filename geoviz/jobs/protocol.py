@@ -4,15 +4,12 @@ from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 from geoviz.settings import Record
 from geoviz.steps import Steps
 from geoviz.store import Job, Status, Store
 from geoviz.store.files import DamagedFileError
-
-RequestT = TypeVar("RequestT", bound=Record)
-ResultT = TypeVar("ResultT", bound=Record)
 
 # By the store's folder. They are named as text because they live in the layers above this one.
 KINDS = {
@@ -25,7 +22,7 @@ KINDS = {
 
 
 @dataclass(frozen=True)
-class StoredJob(ABC, Generic[RequestT, ResultT]):
+class StoredJob[RequestT: Record, ResultT: Record](ABC):
     """A job as its folder has it at one moment. A kind of job is a subclass, and a line in `KINDS`."""
 
     kind: ClassVar[str]

@@ -9,7 +9,7 @@ import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 from geoviz.errors import UserError
 from geoviz.settings import Record
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 _RETRY_WAITS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2)  # seconds
-R = TypeVar("R", bound=Record)
 
 
 class DamagedFileError(UserError):
@@ -84,7 +83,7 @@ def write_record(path: Path, record: Record) -> None:
     write_json(path, content)
 
 
-def read_record(path: Path, kind: type[R]) -> R:
+def read_record[R: Record](path: Path, kind: type[R]) -> R:
     content = read_json(path)
     if "checksum" in content and content.pop("checksum") != content_key(content):
         raise DamagedFileError(path, "was edited")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from filelock import FileLock, Timeout
 
@@ -14,7 +14,6 @@ from geoviz.steps import Progress
 from geoviz.store.files import DamagedFileError, read_record, write_record
 
 State = Literal["queued", "running", "finished", "diverged", "cancelled", "interrupted", "failed", "damaged"]
-R = TypeVar("R", bound=Record)
 
 
 class Status(Record):
@@ -59,7 +58,7 @@ class Job:
     def exists(self) -> bool:
         return self.folder.is_dir()
 
-    def read(self, name: str, kind: type[R]) -> R:
+    def read[R: Record](self, name: str, kind: type[R]) -> R:
         return read_record(self.folder / f"{name}.json", kind)
 
     def write(self, name: str, record: Record) -> None:

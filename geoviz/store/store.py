@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import cast
 
 from geoviz.errors import UserError
 from geoviz.paths import ASSETS, home_folder
@@ -19,7 +19,6 @@ from geoviz.store.job import Job, Status
 
 # Where stores share a worker.
 MOST_JOBS_EACH, MOST_JOBS_WAITING = 8, 60
-R = TypeVar("R", bound=Result | TensorResult)
 
 
 @dataclass(frozen=True)
@@ -48,14 +47,16 @@ class Store:
         paths = (root / kind / name for root in (self.root, self.gallery) if root)
         return next((path for path in paths if path.exists()), None)
 
-    def find_result(self, folder: str, name: str, kind: type[R]) -> R | None:
+    def find_result[R: Result | TensorResult](self, folder: str, name: str, kind: type[R]) -> R | None:
         """None if it was never stored, or is damaged."""
         path = self.find(folder, name)
         with suppress(DamagedFileError):
             return cast(R, kind.read(path)) if path else None
         return None
 
-    def cached(self, folder: str, name: str, kind: type[R], compute: Callable[[], Steps[R]]) -> Steps[R]:
+    def cached[R: Result | TensorResult](
+        self, folder: str, name: str, kind: type[R], compute: Callable[[], Steps[R]]
+    ) -> Steps[R]:
         """The stored result of this name. If there is none, it is computed and stored."""
         result = self.find_result(folder, name, kind)
         if result is None:

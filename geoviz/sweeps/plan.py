@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -21,7 +21,6 @@ from geoviz.training.config import TrainConfig
 MAX_TRIALS = 2000
 VARIANT = "variant"
 Value = str | bool | int | float
-M = TypeVar("M", bound=Measure)
 
 
 class Measures(Settings):
@@ -45,7 +44,7 @@ class Measures(Settings):
                 values[name] = _checked_tables(kinds[name], value)
         return values
 
-    def steps(self, kind: type[M]) -> tuple[M, ...]:
+    def steps[M: Measure](self, kind: type[M]) -> tuple[M, ...]:
         asked = (self.model_extra or {}).get(kind.kind, ())
         return asked if isinstance(asked, tuple) else (asked,)
 

@@ -66,12 +66,15 @@ def show_results() -> bool:
     found = {name: each.certificate for name, each in stored.items() if each.certificate}
     found = {name: each for name, each in found.items() if each.finished or protocol != "fixed n"}
     if found:
-        layout.chart(certificate_figure(found, model_colours(store), overlays), "certified")
+        labelled = requests[0].labelled
+        layout.chart(certificate_figure(found, model_colours(store), overlays, labelled), "certified")
         caption = (
             f"{requests[0].images:,} test images of {layout.plain(requests[0].data_title)}. Bands are 95% sampling "
             "intervals, and an abstention counts as an error. "
             f"Each certificate is false with a chance of at most α = {expert_values['alpha']:g}."
         )
+        if not labelled:
+            caption += " The images have no labels, so each is compared with the model's own answer to it."
         if not all(each.finished for each in found.values()):
             caption += (
                 " Under a solid line is proved, above a dotted one is out of reach at this σ, and between them is open."
@@ -90,14 +93,14 @@ def show_results() -> bool:
             *logs,
         )
         with st.expander("Intervals, and what is still open"):
-            layout.table(radius_table(found), "certified-by-radius")
+            layout.table(radius_table(found, labelled), "certified-by-radius")
     return any(each.status.active for each in stored.values())
 
 
 layout.heading(
     "Certify",
     "A smoothed classifier answers with the majority vote over noisy copies of an image. Each curve is the share of "
-    "images on which it is right, and provably stays right under every change up to that radius.",
+    "images on which it gives the expected answer, and provably keeps it under every change up to that radius.",
 )
 wide, narrow = st.columns(2)
 with st.expander("Compare with published rows and other people's logs"):

@@ -9,6 +9,7 @@ from geoviz.evaluation.attacks.settings import AttackSettings
 from geoviz.measures.attack import Attack
 from geoviz.measures.defaults import EPS_HELP
 from geoviz.measures.measure import measured
+from geoviz.measures.reference import as_agreement
 from geoviz.store import Store
 from geoviz.views.result_tables import attack_table
 
@@ -28,4 +29,6 @@ def command(model: str, data: str | None, declared: options.Declared, device: st
         note(f"Note: {remark}")
     measurement = show_progress(measured(Store.default(), subject, attack))
     summary = measurement.details["summary"]
+    if not subject.data.labelled:
+        summary = as_agreement(summary)
     report(as_json, names_in_json(subject) | summary, heading(subject, len(measurement)), attack_table(summary))

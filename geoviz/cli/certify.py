@@ -55,7 +55,7 @@ def command(
         write_output(tsv, stored.tsv().encode())
     if certificate and (finished or settings.live or settings.radii):
         protocol = f"sigma {settings.sigma:g}, n {settings.n:,}, alpha {settings.alpha:g}"
-        table = radius_table({model: certificate}).without("Model", "Draws")
+        table = radius_table({model: certificate}, request.labelled).without("Model", "Draws")
         if finished:
             table = table.without("Still open", "Not certifiable")
         title = f"{heading(subject, request.images)}; {protocol}"

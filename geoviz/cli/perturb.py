@@ -15,8 +15,10 @@ from geoviz.evaluation.deepwdc_suites import SUITES, suites_for
 from geoviz.library.opening import load_model
 from geoviz.measures.deepwdc_suites import Perturbed
 from geoviz.measures.measure import measured
+from geoviz.measures.reference import as_agreement
 from geoviz.store import Store
 from geoviz.views.table import Cell, Table
+from geoviz.views.wording import wording
 
 
 @click.command()
@@ -62,10 +64,13 @@ def command(
     count = len(measurement)
     rates = {name: statistic.value for name, statistic in measure.statistics(measurement).items()}
     rows: list[list[Cell]] = [[name, rate, *wilson_interval(rate, count)] for name, rate in rates.items()]
-    columns = ["Accuracy", "95% from", "95% to"]
+    columns = [wording(subject.data.labelled).accuracy, "95% from", "95% to"]
+    figures = {"severity": measure.severity, "examples": count, "accuracy": rates}
+    if not subject.data.labelled:
+        figures = as_agreement(figures, accuracy="perturbed")
     report(
         as_json,
-        names_in_json(subject) | {"severity": measure.severity, "examples": count, "accuracy": rates},
+        names_in_json(subject) | figures,
         f"{heading(subject, count)}, under geoviz's own perturbations",
         Table(["Suite", *columns], rows, dict.fromkeys(columns, ".1%")),
     )

@@ -7,7 +7,9 @@ from geoviz.cli.inputs import heading, named_subject, names_in_json, sigma_for
 from geoviz.cli.output import report, show_progress
 from geoviz.evaluation.accuracy import share
 from geoviz.measures.defaults import SIGMA_HELP
+from geoviz.measures.reference import as_agreement, reference_examples
 from geoviz.smoothing.prediction import PredictSettings, prediction_steps
+from geoviz.views.wording import wording
 
 
 @click.command()
@@ -22,10 +24,13 @@ def command(
 ) -> None:
     subject = named_subject(model, data, device, declared)
     settings = PredictSettings(**options.given(flags) | {"sigma": sigma_for(subject, flags["sigma"])})
-    test = subject.data.test.limited(limit)
+    test = reference_examples(subject, limit)
     predictions = show_progress(prediction_steps(subject.model, test.stored, settings))
     right = share(predictions == test.labels)
     abstains = share(predictions < 0)
     results = {"accuracy": right, "abstention_rate": abstains, "predictions": predictions.tolist()}
-    closing = f"Smoothed at sigma {settings.sigma:g}, it is right on {right:.1%} and abstains on {abstains:.1%}."
+    if not subject.data.labelled:
+        results = as_agreement(results, accuracy="smoothed")
+    is_right = wording(subject.data.labelled).is_right
+    closing = f"Smoothed at sigma {settings.sigma:g}, it {is_right} on {right:.1%} and abstains on {abstains:.1%}."
     report(as_json, names_in_json(subject) | settings.model_dump() | results, heading(subject, len(test)), closing)

@@ -32,9 +32,15 @@ class Accuracy(Measure):
         for batch in batches:
             answers.append(top_class(logits_of(subject.model, batch.to(device_of(subject.model)))))
             yield Progress(stage=self.stage, fraction=len(answers) / len(batches))
-        return Measurement.of(test.example_names(), {"label": test.labels, "answer": torch.cat(answers)})
+        answer = torch.cat(answers)
+        if not subject.data.labelled:
+            columns = {"label": answer.clamp(min=0), "answer": answer}
+            return Measurement.of(test.example_names(), columns, labelled=False)
+        return Measurement.of(test.example_names(), {"label": test.labels, "answer": answer})
 
     def statistics(self, measurement: Measurement) -> dict[str, Statistic]:
+        if not measurement.details.get("labelled", True):
+            return {}  # Every clean answer agrees with itself.
         return {CLEAN: Statistic.of_hits(measurement.is_right("answer"))}
 
 

@@ -38,11 +38,11 @@ class Attack(AttackSettings, Measure):
         return self.name or f"{self.attack} {self.norm} {eps}, {self.step_count} steps"
 
     def with_defaults(self, subject: Subject) -> Self:
-        eps = default_eps(self.norm, subject.data.spec) if self.eps is None else self.eps
+        eps = default_eps(self.norm, subject.data.spec, subject.model) if self.eps is None else self.eps
         return self.model_copy(update={"eps": eps, "steps": self.step_count})
 
     def compute(self, store: Store, subject: Subject) -> Steps[Measurement]:
-        test = self.examples(subject)
+        test = self.labelled_examples(subject)
         settings = AttackSettings(**self.model_dump(exclude={"name", "limit"}))
         result = yield from attack_steps(subject.model, test.stored, test.labels, settings)
         columns = {"label": result.labels, "answer": result.clean_predictions, "attacked": result.predictions}
@@ -63,7 +63,7 @@ def attack(
     checked = AttackSettings(**settings)
     if checked.eps is None:
         spec = spec_for(model, torch.as_tensor(images))
-        checked = checked.model_copy(update={"eps": default_eps(checked.norm, spec)})
+        checked = checked.model_copy(update={"eps": default_eps(checked.norm, spec, model)})
     with torch.inference_mode(False):
         model = placed(model, device)
         return finish(attack_steps(model, images, labels_as_outputs(model, images, labels), checked))

@@ -36,9 +36,9 @@ class AttackCurves(Measure):
         return [(cls(norm=norm, thorough=budget.thorough, seed=budget.seed), budget.few) for norm in NORMS]
 
     def compute(self, store: Store, subject: Subject) -> Steps[Measurement]:
-        test = self.examples(subject)
+        test = self.labelled_examples(subject)
         attacker = Attacker(subject.model, test.stored, test.labels, self.seed)
-        reference = default_eps(self.norm, subject.data.spec)
+        reference = default_eps(self.norm, subject.data.spec, subject.model)
         found = yield from smallest_attacks(attacker, self.norm, reference, THOROUGH if self.thorough else QUICK)
         columns = {
             "label": test.labels,

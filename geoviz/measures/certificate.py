@@ -10,9 +10,10 @@ from geoviz.errors import UserError
 from geoviz.jobs.running import run_job
 from geoviz.library.opening import Subject
 from geoviz.measures.certification_job import VERSION, CertifyRequest, StoredCertification
-from geoviz.measures.defaults import default_sigma, tolerated_sigma
+from geoviz.measures.defaults import default_sigma, takes_photographs, tolerated_sigma
 from geoviz.measures.measure import Measure, ReportBudget
 from geoviz.measures.measurement import Measurement, Statistic
+from geoviz.measures.reference import with_references
 from geoviz.smoothing.certificate import Certificate
 from geoviz.smoothing.certification import Certification
 from geoviz.smoothing.settings import CertifySettings
@@ -46,7 +47,10 @@ class Certify(CertifySettings, Measure):
     @classmethod
     def for_report(cls, budget: ReportBudget) -> list[tuple[Self, Subject]]:
         model = budget.subject.model
-        sigma = model.card.sigma or tolerated_sigma(model, budget.subject.data.train.limited(32))
+        sigma = model.card.sigma
+        if not sigma:
+            tried = budget.subject.data.train.limited(16 if takes_photographs(model) else 32)
+            sigma = tolerated_sigma(model, with_references(budget.subject, tried))
         if budget.thorough:
             return [(cls(sigma=sigma, n=10_000, n0=50, seed=budget.seed, limit=budget.examples), budget.few)]
         n = max(200, min(1000, 100 * (budget.examples // 25)))
@@ -58,6 +62,7 @@ class Certify(CertifySettings, Measure):
     def compute(self, store: Store, subject: Subject) -> Steps[Measurement]:
         test = self.examples(subject)
         if subject.digest is None:
+            test = self.labelled_examples(subject)
             certification = Certification(subject.model, test.stored, test.labels, self.at_sigma(self.sigma))
             certificate = yield from certification.steps()
         else:

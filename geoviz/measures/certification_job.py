@@ -9,6 +9,7 @@ from pydantic import ConfigDict
 from geoviz.data.dataset import evenly_spaced
 from geoviz.jobs.protocol import StoredJob
 from geoviz.library.opening import Subject
+from geoviz.measures.reference import as_agreement, reference_examples
 from geoviz.measures.requests import NAMES, SubjectRequest
 from geoviz.settings import command_line
 from geoviz.smoothing.certificate import Certificate
@@ -77,7 +78,10 @@ class StoredCertification(StoredJob[CertifyRequest, StoredTally]):
         assert self.certificate
         request = self.request
         names = {"model": request.model, "data": request.data, "notes": list(request.notes)}
-        return names | self.certificate.summary() | {"command": request.command()}
+        figures = self.certificate.summary()
+        if not request.labelled:
+            figures = as_agreement(figures)
+        return names | figures | {"command": request.command()}
 
     def work(self, store: Store, device: str) -> Steps[Status]:
         subject = yield from self.request.open(store, device)
@@ -85,7 +89,7 @@ class StoredCertification(StoredJob[CertifyRequest, StoredTally]):
 
     def certify(self, subject: Subject) -> Steps[Status]:
         """For a caller that has opened the model and its data already."""
-        test = subject.data.test.limited(self.request.images)
+        test = reference_examples(subject, self.request.images)
         # Read again, since another process may have gone on with it while this one waited.
         so_far = self.read(self.job).certificate
         tally = so_far.tally if so_far else None

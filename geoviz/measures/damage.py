@@ -34,7 +34,7 @@ class Damage(Measure):
     def compute(self, store: Store, subject: Subject) -> Steps[Measurement]:
         if subject.data.spec.kind != "image":
             raise UserError(f"Everyday damage is for images, and {subject.data.title} has none. Remove [damage].")
-        test = self.examples(subject)
+        test = self.labelled_examples(subject)
         images = test.inputs().to(device_of(subject.model))
         generator = seeded_generator("cpu", self.seed)
         columns = {"label": test.labels, "answer": top_class(logits_of(subject.model, images))}

@@ -6,7 +6,7 @@ from torch import nn
 from geoviz.data.dataset import InputSpec, Split
 from geoviz.evaluation.accuracy import accuracy, share
 from geoviz.models.calling import device_of
-from geoviz.models.classifier import ModelCard
+from geoviz.models.classifier import Classifier, ModelCard
 from geoviz.smoothing.sampler import Sampler
 from geoviz.smoothing.settings import SmoothingSettings
 
@@ -14,9 +14,14 @@ SIGMA_WITHOUT_NOISE_TRAINING = 0.25
 SIGMA_HELP = (
     f"Smoothing noise, in pixel units; by default the model's training noise, or {SIGMA_WITHOUT_NOISE_TRAINING}."
 )
-EPS_HELP = "Largest change, in pixel units; by default 2 (l2) or 0.1 (linf), and for colour images 0.5 or 8/255."
+EPS_HELP = (
+    "Largest change, in pixel units. By default 3 (l2) or 4/255 (linf) for a model of photographs; otherwise 0.5 or "
+    "8/255 for colour images, and 2 or 0.1 for grey ones."
+)
 _GREY_EPS = {"linf": 0.1, "l2": 2.0}  # the literature's for MNIST
-_COLOUR_EPS = {"linf": 8 / 255, "l2": 0.5}  # and for CIFAR-10
+_COLOUR_EPS = {"linf": 8 / 255, "l2": 0.5}  # for CIFAR-10
+_PHOTO_EPS = {"linf": 4 / 255, "l2": 3.0}  # and for ImageNet
+_SMALLEST_PHOTO_SIDE = 128
 _SIGMAS = (0.01, 0.03, 0.06, 0.12, 0.25, 0.5, 1.0)
 _DRAWS = 16
 
@@ -25,7 +30,16 @@ def is_colour(spec: InputSpec) -> bool:
     return spec.kind == "image" and spec.shape[0] == 3
 
 
-def default_eps(norm: str, spec: InputSpec) -> float:
+def takes_photographs(model: nn.Module | None) -> bool:
+    """Whether photographs are resized for it, and to a size near ImageNet's."""
+    if not isinstance(model, Classifier) or model.card.transform is None:
+        return False
+    return min(model.spec.shape[1:]) >= _SMALLEST_PHOTO_SIDE
+
+
+def default_eps(norm: str, spec: InputSpec, model: nn.Module | None = None) -> float:
+    if takes_photographs(model):
+        return _PHOTO_EPS[norm]
     return _COLOUR_EPS[norm] if is_colour(spec) else _GREY_EPS[norm]
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from geoviz.errors import UserError
 from geoviz.library.model_files import find_by_digest
 from geoviz.library.opening import Subject, open_subject
@@ -20,6 +22,8 @@ class SubjectRequest(Record):
     data_title: str = ""
     data_fingerprint: str
     notes: tuple[str, ...] = ()
+    # Left out of a dump if true, because stored jobs are named after dumps that lack it.
+    labelled: bool = Field(True, exclude_if=lambda labelled: labelled)
 
     @staticmethod
     def fields_for(subject: Subject) -> dict[str, Any]:
@@ -30,6 +34,7 @@ class SubjectRequest(Record):
             "data_title": subject.data.title,
             "data_fingerprint": subject.data.test.fingerprint,
             "notes": subject.data.notes,
+            "labelled": subject.data.labelled,
         }
 
     def open(self, store: Store, device: str) -> Steps[Subject]:

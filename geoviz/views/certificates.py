@@ -12,10 +12,14 @@ from geoviz.smoothing.certificate import Certificate
 from geoviz.smoothing.settings import round_down
 from geoviz.sweeps.published import Overlay
 from geoviz.views.style import axis, band, figure, line, marker_line
+from geoviz.views.wording import wording
 
 
 def certificate_figure(
-    certificates: dict[str, Certificate], colours: dict[str, str], overlays: Sequence[Overlay] = ()
+    certificates: dict[str, Certificate],
+    colours: dict[str, str],
+    overlays: Sequence[Overlay] = (),
+    labelled: bool = True,
 ) -> go.Figure:
     """Certified accuracy in its 95% sampling band. Until it is finished, a dotted line shows its upper bound."""
     traces = []
@@ -40,6 +44,8 @@ def certificate_figure(
         showlegend=True,
         hovermode="x",
         xaxis=axis("ℓ2 radius, in pixel units", range=[0, 1.04 * widest], hoverformat=".2f"),
-        yaxis=axis("Certified accuracy", range=[0, 1.08], dtick=0.2, tickformat=".0%", hoverformat=".1%"),
+        yaxis=axis(
+            wording(labelled).certified_accuracy, range=[0, 1.08], dtick=0.2, tickformat=".0%", hoverformat=".1%"
+        ),
         shapes=[marker_line(radius, f"n proves at most {round_down(radius):g}") for radius in largest_radii],
     )

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from geoviz.views.table import Cell, Table
+from geoviz.views.wording import wording
 
 if TYPE_CHECKING:
     from geoviz.evaluation.geodesic import PerformanceGeodesic
@@ -46,7 +47,7 @@ def paper_table(certificates: dict[str, Certificate]) -> Table:
     return Table(columns, rows, _percent(*heads, "Abstains"))
 
 
-def radius_table(certificates: dict[str, Certificate]) -> Table:
+def radius_table(certificates: dict[str, Certificate], labelled: bool = True) -> Table:
     """A row a radius: what is proved, with its sampling interval, and what becomes of the other images."""
     from geoviz.evaluation.accuracy import wilson_interval
 
@@ -58,7 +59,8 @@ def radius_table(certificates: dict[str, Certificate]) -> Table:
             rest = max(0.0, round(1 - proved - still_open, 12))
             interval = wilson_interval(proved, len(each.labels))
             rows.append([_marked(name, each), radius, proved, *interval, still_open, rest, _draws(each)])
-    columns = ["Model", "Radius", "Certified", "95% from", "95% to", "Still open", "Not certifiable", "Draws"]
+    certified = "Certified" if labelled else wording(labelled).certified_accuracy
+    columns = ["Model", "Radius", certified, "95% from", "95% to", "Still open", "Not certifiable", "Draws"]
     return Table(columns, rows, _percent(*columns[2:-1]))
 
 
@@ -88,6 +90,10 @@ def geodesic_points(curves: dict[str, PerformanceGeodesic]) -> Table:
 
 
 def attack_table(summary: dict[str, Any]) -> Table:
+    if agreement := summary.get("agreement"):
+        columns = ["Attack", "Norm", "ε", "Images", wording(labelled=False).accuracy, "95% from", "95% to"]
+        row = [summary[key] for key in ("attack", "norm", "eps", "images")]
+        return Table(columns, [[*row, agreement["robust"], *agreement["robust_interval"]]], _percent(*columns[4:]))
     columns = ["Attack", "Norm", "ε", "Images", "Clean", "Robust", "95% from", "95% to"]
     row = [summary[key] for key in ("attack", "norm", "eps", "images", "clean_accuracy", "robust_accuracy")]
     return Table(columns, [[*row, *summary["robust_interval"]]], _percent(*columns[4:]))

@@ -24,6 +24,8 @@ class Layer(NamedTuple):
 Layers = tuple[Layer, ...]
 Observer = Callable[[Tensor, Tensor, Tensor], None]  # a batch norm's input, running mean and running variance
 
+_LUMINANCE = (0.299, 0.587, 0.114)  # as Pillow weighs red, green and blue
+
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "ReLU": F.relu,
     "Tanh": torch.tanh,
@@ -47,11 +49,28 @@ def _resize(x: Tensor, height: int, width: int) -> Tensor:
     return F.interpolate(x, (height, width), mode="bilinear", antialias=height < x.shape[2])
 
 
+def _resize_bicubic(x: Tensor, height: int, width: int) -> Tensor:
+    """With antialiasing, torch has Pillow's kernel. Bytes would be clipped too."""
+    return F.interpolate(x, (height, width), mode="bicubic", antialias=True).clamp(0, 1)
+
+
+def _window(x: Tensor, top: int, left: int, height: int, width: int, fill: tuple[float, ...]) -> Tensor:
+    """A crop, with the colour `fill` wherever it reaches past the image."""
+    if top >= 0 and left >= 0 and top + height <= x.shape[2] and left + width <= x.shape[3]:
+        return x[:, :, top : top + height, left : left + width]
+    colour = x.new_tensor(fill).view(-1, 1, 1)
+    return F.pad(x - colour, (-left, left + width - x.shape[3], -top, top + height - x.shape[2])) + colour
+
+
 WITHOUT_WEIGHTS: dict[str, Callable[..., Tensor]] = {
     **ACTIVATIONS,
     "LeakyReLU": F.leaky_relu,
     "normalize": _normalize,
     "resize": _resize,
+    "resize bicubic": _resize_bicubic,
+    "window": _window,
+    "grey": lambda x: (x * x.new_tensor(_LUMINANCE).view(3, 1, 1)).sum(dim=1, keepdim=True),
+    "reverse channels": lambda x: x.flip(1),
     "pad": lambda x, pixels: F.pad(x, (pixels,) * 4),
     "repeat channel": lambda x, count: x.expand(-1, count, -1, -1),
     "channels last": lambda x: x.permute(0, 2, 3, 1),

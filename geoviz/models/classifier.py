@@ -16,7 +16,7 @@ from geoviz.distributional.head import WdcHead, WdcSettings
 from geoviz.errors import UserError
 from geoviz.models.blueprint import Layer, Rebuilt, walk
 from geoviz.models.facts import Fact, Source
-from geoviz.models.library_networks import CoreSpec, OnnxNetwork, build_core
+from geoviz.models.library_networks import CoreSpec, build_core, core_tensors
 from geoviz.models.migration import migrated
 from geoviz.models.networks.architectures import ARCHITECTURES, build_backbone, build_feature_map
 from geoviz.settings import Record
@@ -97,9 +97,9 @@ class Classifier(nn.Module):
         body = self.backbone
         if not isinstance(body, Rebuilt):
             return self.state_dict(), header
-        core = {"onnx": body.core.graph} if isinstance(body.core, OnnxNetwork) else body.core and body.core.state_dict()
+        core = core_tensors(body.core) if body.core else {}
         blueprint = {"layers": body.layers, "core": self.core_spec and self.core_spec.model_dump()}
-        return {**body.tensors(), **(core or {})}, header | blueprint
+        return {**body.tensors(), **core}, header | blueprint
 
     @classmethod
     def restored(cls, tensors: dict[str, Tensor], header: dict[str, Any]) -> "Classifier":
@@ -110,7 +110,7 @@ class Classifier(nn.Module):
                 core = CoreSpec(**header["core"]) if header["core"] else None
                 layers = tuple(map(Layer.from_json, header["layers"]))
                 sides = [n for layer in walk(layers) if layer.kind != "reshape" for n in layer.args]
-                if any(isinstance(n, int) and n > _LARGEST_SIDE for n in (*sides, *card.spec.shape[1:])):
+                if any(isinstance(n, int) and abs(n) > _LARGEST_SIDE for n in (*sides, *card.spec.shape[1:])):
                     raise ValueError("a layer is too large")
                 return cls(card, Rebuilt(layers, tensors, build_core(core, tensors) if core else None), core).eval()
             with torch.device("meta"):  # First with no memory, in case the header promises more than the file holds.

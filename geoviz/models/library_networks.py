@@ -1,4 +1,4 @@
-"""Networks that come whole, with no layers to work out: torchvision's classifiers and ONNX graphs."""
+"""Networks that come whole, with no layers to work out: torchvision's, timm's, transformers' and ONNX graphs."""
 
 import warnings
 from collections.abc import Mapping
@@ -7,15 +7,25 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from geoviz.devices import seeded_globally
+from geoviz.errors import UserError, is_out_of_memory
+from geoviz.models.timm_networks import timm_network
+from geoviz.models.transformers_networks import TransformersNetwork
+from geoviz.models.weight_loading import WithoutRandomFills, check_fit
 from geoviz.settings import Record
 
 _MOST_ROWS_IN_A_LOOP = 8
+BUILT_FROM_A_CONFIG = ("timm", "transformers")
 
 
 class CoreSpec(Record):
-    library: str  # "torchvision" or "onnx"
-    name: str = ""
-    options: dict[str, bool | int] | None = None
+    library: str  # "torchvision", "timm", "transformers" or "onnx"
+    name: str = ""  # the architecture, or for transformers the class
+    options: dict[str, Any] | None = None  # the network's arguments, or for transformers its config
+
+    @property
+    def title(self) -> str:
+        return f"{self.library} {self.name}"
 
 
 def build_core(spec: CoreSpec, tensors: Mapping[str, Tensor]) -> nn.Module:
@@ -23,6 +33,8 @@ def build_core(spec: CoreSpec, tensors: Mapping[str, Tensor]) -> nn.Module:
         options = spec.options or {}
         fixed_batch = 1 if options.get("one_at_a_time") else options.get("fixed_batch", 0)
         return OnnxNetwork(tensors["onnx"], fixed_batch)
+    if spec.library in BUILT_FROM_A_CONFIG:
+        return _configured_core(spec, tensors)
     model = torchvision_skeleton(spec.name, spec.options or {})
     for name, wanted in model.state_dict(keep_vars=True).items():
         # Assigned one by one, since the first layer may take other channels and the last give other classes.
@@ -30,6 +42,47 @@ def build_core(spec: CoreSpec, tensors: Mapping[str, Tensor]) -> nn.Module:
         value = tensors[name].to(wanted.dtype) if name in tensors else torch.zeros_like(wanted, device="cpu")
         setattr(model.get_submodule(owner), leaf, nn.Parameter(value) if isinstance(wanted, nn.Parameter) else value)
     return model.eval()
+
+
+def core_tensors(core: nn.Module) -> dict[str, Tensor]:
+    """What `build_core` needs to build it again."""
+    if isinstance(core, OnnxNetwork):
+        return {"onnx": core.graph}
+    if isinstance(core, TransformersNetwork):
+        return core.saved_tensors()
+    # A tensor that two layers share is stored once.
+    named = {id(tensor): (name, tensor.detach()) for name, tensor in core.state_dict(keep_vars=True).items()}
+    return dict(named.values())
+
+
+def skeleton(spec: CoreSpec) -> nn.Module:
+    """The network of timm or transformers with its tensors' names and shapes, and no memory for them."""
+    with torch.device("meta"):
+        return _constructed(spec)
+
+
+def _configured_core(spec: CoreSpec, tensors: Mapping[str, Tensor]) -> nn.Module:
+    # First with no memory, in case the config promises more than the weights hold.
+    empty = skeleton(spec)
+    if isinstance(empty, TransformersNetwork):
+        tensors = empty.converted(tensors)
+    check_fit(spec.title, empty, tensors)
+    with WithoutRandomFills():
+        network = _constructed(spec)
+    network.load_state_dict(tensors, strict=False)
+    return network.eval()
+
+
+def _constructed(spec: CoreSpec) -> nn.Module:
+    construct = timm_network if spec.library == "timm" else TransformersNetwork
+    try:
+        with warnings.catch_warnings(action="ignore"), seeded_globally(0):
+            return construct(spec.name, spec.options or {})
+    except Exception as error:  # A stranger's numbers can fail a constructor in any way.
+        if isinstance(error, UserError) or is_out_of_memory(error):
+            raise
+        cause = " ".join(str(error).split())[:200] or type(error).__name__
+        raise UserError(f"{spec.title} can't be built from this config ({cause}). Save the model again.") from error
 
 
 def torchvision_skeleton(name: str, options: Mapping[str, Any]) -> nn.Module:

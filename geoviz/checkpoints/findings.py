@@ -1,18 +1,26 @@
 """What was worked out about a checkpoint, and what the user can tell us about it."""
 
+import re
 import shlex
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from geoviz.data.classes import class_names_text
+from geoviz.data.image_transform import Fit
 from geoviz.settings import Record, Settings, command_line
 from geoviz.store.files import Result
 
 SCALE, SIZE = "normalization", "input size"  # two of the choices
+# The hints that say the same as one of the choices.
+_FIELDS_OF = {SCALE: ("mean", "std"), SIZE: ("input_size", "resize", "fit", "interpolation")}
+_ARCH = re.compile(r"(timm|torchvision|transformers):\w[\w.-]{0,99}", re.ASCII)
 
 
 class Hints(Settings):
+    """What the user declares about a model. Pages and stored files hold these, so none may ever name code."""
+
+    arch: str | None = Field(None, description="Its network: timm:NAME or torchvision:NAME.")
     class_names: tuple[str, ...] | None = Field(
         None, min_length=2, max_length=100_000, description="The names of the model's outputs, in order."
     )
@@ -23,9 +31,41 @@ class Hints(Settings):
         None, min_length=1, max_length=4, description="Their standard deviation, by channel."
     )
     input_size: int | None = Field(None, ge=4, le=1024, description="The side, in pixels, that the network takes.")
+    resize: int | None = Field(None, ge=4, le=2048, description="An image's shorter side before the centre crop.")
+    fit: Fit | None = Field(None, description="How an image becomes square.")
+    interpolation: Literal["nearest", "bilinear", "bicubic", "lanczos"] | None = Field(
+        None, description="The filter of a declared resize; by default a config's own, or else bilinear."
+    )
+    strict: bool | None = Field(None, description="Refuse to guess anything about the model.")
     weights: str | None = Field(None, description="Which weights to use if the file has several, such as ema.")
     trust: bool | None = Field(None, description="Go on with the best candidate even if it is not convincing.")
     choices: dict[str, str] = Field(default_factory=dict)
+
+    @field_validator("arch")
+    @classmethod
+    def _names_a_library(cls, value: str | None) -> str | None:
+        if value is not None and not _ARCH.fullmatch(value):
+            raise ValueError(
+                f"'{value}' is not a library's architecture (--arch). Write timm:NAME or torchvision:NAME, "
+                "as in timm:resnet18."
+            )
+        return value
+
+    @model_validator(mode="after")
+    def _resize_goes_with_a_crop(self) -> Self:
+        if self.resize and self.fit not in (None, "crop"):
+            raise ValueError(
+                f"A resize (--resize) comes before a crop, so it can't go with '{self.fit}' (--fit). Leave out one."
+            )
+        return self
+
+    @property
+    def says_how_to_fit(self) -> bool:
+        return bool(self.fit or self.resize)
+
+    @property
+    def about_size(self) -> bool:
+        return any(getattr(self, name) for name in _FIELDS_OF[SIZE])
 
     @field_validator("mean", "std", mode="before")
     @classmethod
@@ -54,12 +94,14 @@ class Hints(Settings):
     def corrected(self, choices: dict[str, str], **changes: Any) -> "Hints":
         """These hints with further corrections. Where two say the same thing in two ways, the later stands."""
         values = self.model_dump() | {"choices": self.choices | choices}
-        for choice, fields in ((SCALE, ("mean", "std")), (SIZE, ("input_size",))):
+        for choice, fields in _FIELDS_OF.items():
             if any(changes.get(name) not in (None, values[name]) for name in fields):
                 values["choices"].pop(choice, None)
             elif choice in choices:
                 values |= dict.fromkeys(fields)
                 changes = {name: value for name, value in changes.items() if name not in fields}
+        if changes.get("arch") not in (None, self.arch):
+            values["choices"] = choices  # The earlier ones were about another network.
         return Hints(**values | changes)
 
 

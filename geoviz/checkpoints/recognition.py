@@ -10,10 +10,11 @@ from torch import nn
 
 from geoviz.checkpoints import plausibility
 from geoviz.checkpoints.contents import EXPORT_TO_ONNX
+from geoviz.checkpoints.declared import input_sources
 from geoviz.checkpoints.evidence import NOISY_VIEWS, LabelledImages
 from geoviz.checkpoints.families import dense, library, plain, residual
 from geoviz.checkpoints.families.family import Family
-from geoviz.checkpoints.findings import SCALE, Findings, Hints, Reading
+from geoviz.checkpoints.findings import SCALE, SIZE, Findings, Hints, Reading
 from geoviz.checkpoints.reading import Checkpoint
 from geoviz.checkpoints.search import VIEW, Candidate, Search, same_function, tied
 from geoviz.checkpoints.units import Weights, weights_in
@@ -22,9 +23,10 @@ from geoviz.data.dataset import Dataset
 from geoviz.errors import UserError, unknown
 from geoviz.models.blueprint import Layer, Rebuilt, walk
 from geoviz.models.classifier import Classifier, ModelCard
+from geoviz.models.facts import Fact, Source
 from geoviz.steps import Progress, Steps
 
-VERSION = 2  # Raise it when a file would be read otherwise, so that no stored import or refusal answers for it.
+VERSION = 3  # Raise it when a file would be read otherwise, so that no stored import or refusal answers for it.
 _SURELY_ITS_DATA = 0.85  # accuracy
 _RACES = ((False, False), (False, True), (True, False))  # whether thorough, and whether in any order of the classes
 # Multiplications, after which no further kind of explanation is tried. Not seconds, so that the answer repeats.
@@ -53,7 +55,7 @@ def recognise(
         searches = _likeliest_first(_searches(samples, find_families, hints))
         yield from _try_races(searches, hints, attempts)
         if attempts and not attempts[-1].doubt:
-            return _classifier(attempts[-1]), _findings(checkpoint, sets, attempts[-1], data_sets)
+            return _classifier(attempts[-1], hints), _findings(checkpoint, sets, attempts[-1], data_sets)
     nearest = max(attempts, key=lambda each: each.best.score.accuracy if each.best.score else 0, default=None)
     return None, _findings(checkpoint, sets, nearest, data_sets)
 
@@ -169,7 +171,7 @@ def _judged(search: Search, best: Candidate) -> _Attempt:
     return _Attempt(search, best, rival, plausibility.doubt(best, plausibility.nearest_mean_accuracy(search.sample)))
 
 
-def _classifier(attempt: _Attempt) -> Classifier:
+def _classifier(attempt: _Attempt, hints: Hints) -> Classifier:
     """Its outputs are the network's own. They take neither names nor an order from the data."""
     best = attempt.best
     family = best.family
@@ -193,8 +195,27 @@ def _classifier(attempt: _Attempt) -> Classifier:
         mean=mean,
         std=std,
         sigma=NOISY_VIEWS.get(best.picks[VIEW]),
+        sources=_sources(family, data, hints),
     )
     return Classifier(card, Rebuilt(layers, family.weights.tensors, family.core), family.core_spec).eval()
+
+
+def _sources(family: Family, data: Dataset, hints: Hints) -> dict[Fact, Source]:
+    is_onnx = family.core_spec is not None and family.core_spec.library == "onnx"
+    open_choices = {name for name, options in family.choices.items() if len(options) > 1} - {SIZE}
+    network: Source = "guessed"
+    if is_onnx:
+        network = "read"
+    elif family.certain or (open_choices and open_choices <= hints.choices.keys()):
+        network = "declared"
+    if data.spec.kind != "image":
+        return {"network": network}
+    stated: list[Fact] = []
+    if is_onnx and len(family.sizes) == 1:
+        stated.append("resize")
+    if family.weights.scale:
+        stated.append("normalization")
+    return {"network": network, **input_sources(hints, stated, photographs=False)}
 
 
 def _reading(candidate: Candidate | None) -> Reading | None:

@@ -1,11 +1,14 @@
+import shlex
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
 
 from geoviz.cli import options
-from geoviz.cli.inputs import heading, named_subject, sigma_for
+from geoviz.cli.inputs import facts_in_json, heading, named_subject, sigma_for
 from geoviz.cli.output import note, report, show_progress
 from geoviz.cli.output_files import output_file, write_output
 from geoviz.errors import UserError
@@ -40,6 +43,9 @@ def command(
         raise UserError("--tsv needs every image's full radius, which --radii cuts short. Leave out one of them.")
     store = Store.default()
     subject = named_subject(model, data, device, declared, output=tsv)
+    if subject.digest is None:  # The user's own code may change, so its votes are kept for this command only.
+        store = Store(Path(click.get_current_context().with_resource(TemporaryDirectory())))
+        subject = replace(subject, digest="")
     settings = CertifySettings(**options.given(flags) | {"sigma": sigma_for(subject, flags["sigma"])})
     for remark in filter(None, [settings.units_note(subject.data.spec), settings.out_of_reach()]):
         note(f"Note: {remark}")
@@ -59,9 +65,12 @@ def command(
         if finished:
             table = table.without("Still open", "Not certifiable")
         title = f"{heading(subject, request.images)}; {protocol}"
-        report(as_json, stored.summary(), title, table, _closing(certificate))
+        summary = stored.summary() | facts_in_json(subject.model.card)
+        if declared.factory:
+            summary["command"] += f" {shlex.join(declared.flags())}"
+        report(as_json, summary, title, table, _closing(certificate))
     if not finished:
-        note("\nStopped. The same command goes on from here.")
+        note("\nStopped." if declared.factory else "\nStopped. The same command goes on from here.")
         raise SystemExit(130)
 
 

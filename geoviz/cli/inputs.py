@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from torch import nn
-
 from geoviz.checkpoints.findings import Findings, Hints
 from geoviz.cli.options import Declared
 from geoviz.cli.output import note, show_progress
@@ -12,12 +10,15 @@ from geoviz.data.catalog import CATALOG
 from geoviz.data.dataset import Dataset
 from geoviz.data.download import download, raw_folder
 from geoviz.data.loading import canonical, load_dataset, needs_download
+from geoviz.library.factories import built_by, source_files
 from geoviz.library.model_files import find_model
 from geoviz.library.opening import Subject, open_subject, read_class_names
 from geoviz.measures.defaults import default_sigma
+from geoviz.models.classifier import ModelCard
 from geoviz.paths import data_folder
 from geoviz.settings import command_line
 from geoviz.store import Store
+from geoviz.views.model_facts import facts_table
 
 
 def named_data(name: str) -> Dataset:
@@ -41,8 +42,6 @@ def named_subject(
     device: str,
     declared: Declared,
     *,
-    hints: Hints | None = None,
-    network: nn.Module | None = None,
     output: Path | None = None,
 ) -> Subject:
     """Prints what was assumed on the way. `output` is a file that the command will write."""
@@ -50,11 +49,14 @@ def named_subject(
     file = find_model(store, model)
     refuse_to_replace(output, file.paths())
     refuse_to_replace(output, data_files(data) if data else [])
-    facts = declared._asdict() | {"class_names": None}
+    hints = declared.hints
     if declared.class_names:
         refuse_to_replace(output, [Path(declared.class_names)])
-        facts["class_names"] = read_class_names(declared.class_names)
-    hints = Hints(**(hints or Hints()).model_dump() | facts)
+        hints = hints.corrected({}, class_names=read_class_names(declared.class_names))
+    network = None
+    if declared.factory:
+        network = built_by(declared.factory)
+        refuse_to_replace(output, source_files(declared.factory, network))
     dataset = named_data(data) if data else None
     subject = show_progress(open_subject(store, file, dataset, hints=hints, network=network, device=device))
     refuse_to_replace(output, data_files(subject.data.name))
@@ -87,8 +89,21 @@ def sigma_for(subject: Subject, given: float | None) -> float:
 
 def heading(subject: Subject, count: int) -> str:
     noun = "images" if subject.data.spec.kind == "image" else "examples"
-    return f"{subject.name} on {count:,} test {noun} of {subject.data.title}"
+    title = f"{subject.name} on {count:,} test {noun} of {subject.data.title}"
+    return "\n".join([*facts_lines(subject.model.card), title])
 
 
 def names_in_json(subject: Subject) -> dict[str, object]:
-    return {"model": subject.name, "data": subject.data.name, "notes": list(subject.data.notes)}
+    names = {"model": subject.name, "data": subject.data.name, "notes": list(subject.data.notes)}
+    return names | facts_in_json(subject.model.card)
+
+
+def facts_in_json(card: ModelCard) -> dict[str, object]:
+    return {"guessed": card.guessed, "sources": card.sources}
+
+
+def facts_lines(card: ModelCard) -> list[str]:
+    """None for a model that was trained here."""
+    if not card.sources:
+        return []
+    return [f"{fact}: {value} ({source})" for fact, value, source in facts_table(card).rows if source]

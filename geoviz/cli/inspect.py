@@ -1,16 +1,13 @@
-import pkgutil
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
-from torch import nn
 
-from geoviz.checkpoints.findings import SCALE, SIZE, Findings, Hints
+from geoviz.checkpoints.findings import SCALE, SIZE, Findings
 from geoviz.cli import options
 from geoviz.cli.inputs import named_subject
 from geoviz.cli.output import report, show_progress
-from geoviz.cli.output_files import output_file, refuse_to_replace, write_output
+from geoviz.cli.output_files import output_file, write_output
 from geoviz.errors import UserError
 from geoviz.jobs.running import run_job
 from geoviz.library.opening import NotRecognisedError, Subject
@@ -24,18 +21,13 @@ from geoviz.views.report_html import html_report
 from geoviz.views.report_sections import network_section
 from geoviz.views.table import Table
 
-_HINT_FIELDS = {name: Hints.model_fields[name] for name in ("weights", "trust")}
 _MOST_TENSORS_SHOWN = 60
 
 
 @click.command()
 @options.model
 @options.data
-@options.options_for(InspectSettings.model_fields | _HINT_FIELDS)
-@click.option(
-    "--set", "choices", multiple=True, metavar="CHOICE=OPTION", help="Correct a choice, as in activation=Tanh."
-)
-@click.option("--model", "factory", metavar="MODULE:FACTORY", help="Your own code that builds the network. It is run.")
+@options.options_for(InspectSettings.model_fields)
 @click.option("--report", "out", metavar="FILE", callback=output_file, help="Write the report as one HTML file.")
 @options.device
 @options.as_json
@@ -43,32 +35,22 @@ def command(
     model: str,
     data: str | None,
     declared: options.Declared,
-    choices: tuple[str, ...],
-    factory: str | None,
     out: Path | None,
     device: str,
     as_json: bool,
     **flags: Any,
 ) -> None:
-    given = options.given(flags)
-    settings = InspectSettings(**{name: value for name, value in given.items() if name not in _HINT_FIELDS})
-    corrections = {name.strip(): label.strip() for name, _, label in (each.partition("=") for each in choices)}
-    hints = Hints(choices=corrections, **{name: value for name, value in given.items() if name in _HINT_FIELDS})
-    network = _built(factory) if factory else None
-    if network is not None:
-        refuse_to_replace(out, _source_files(factory, network))
+    settings = InspectSettings(**options.given(flags))
     try:
-        subject = named_subject(model, data, device, declared, hints=hints, network=network, output=out)
+        subject = named_subject(model, data, device, declared, output=out)
     except NotRecognisedError as refusal:
         raise UserError(_with_tensors(refusal)) from None
     result = _report_on(subject, settings)
     line = command_line(
         "inspect",
         model,
-        *hints.flags(),
+        *declared.flags(),
         data=subject.data.name,
-        **declared._asdict(),
-        model=factory,
         **settings.model_dump(exclude_defaults=True),
     )
     findings = subject.findings
@@ -103,27 +85,9 @@ def _with_tensors(refusal: NotRecognisedError) -> str:
     tensors = refusal.findings.tensors
     lines = [
         str(refusal),
-        "The options are --data, --mean, --std, --input-size, --set, --trust and --model package.module:factory.",
+        "The options are --data, --arch, --mean, --std, --input-size, --set, --trust and --model.",
         *(f"  {name}  {list(shape)}" for name, shape in tensors[:_MOST_TENSORS_SHOWN]),
     ]
     if len(tensors) > _MOST_TENSORS_SHOWN:
         lines.append(f"  and {len(tensors) - _MOST_TENSORS_SHOWN} more")
     return "\n".join(lines)
-
-
-def _source_files(factory: str | None, network: nn.Module) -> list[Path]:
-    modules = (sys.modules.get(name) for name in (str(factory).partition(":")[0], type(network).__module__))
-    return [Path(file) for module in modules if (file := getattr(module, "__file__", None))]
-
-
-def _built(factory: str) -> nn.Module:
-    sys.path.insert(0, str(Path.cwd()))
-    try:
-        module = pkgutil.resolve_name(factory)()
-    except Exception as error:  # The user's code can fail in any way.
-        raise UserError(
-            f"--model {factory} failed ({type(error).__name__}: {error}). Use package.module:factory."
-        ) from None
-    if not isinstance(module, nn.Module):
-        raise UserError(f"--model {factory} gave {type(module).__name__}. It must return an nn.Module.")
-    return module

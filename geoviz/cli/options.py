@@ -56,27 +56,47 @@ device = click.option("--device", default="auto", help="auto (CUDA, then MPS, th
 data = click.option("--data", help="A data set's name, or an .npz, CSV, folder or zip; by default the model's own.")
 
 
+_HINT_FIELDS = {name: field for name, field in Hints.model_fields.items() if name not in ("class_names", "choices")}
+_CLASS_NAMES_HELP = "Its outputs in order, by the data's names: a list such as cat,dog or a file with a name a line."
+
+
 class Declared(NamedTuple):
     """What the user says about a model, so that it needn't be guessed."""
 
+    hints: Hints
     class_names: str | None  # a list, or a file
-    mean: tuple[float, ...] | None
-    std: tuple[float, ...] | None
-    input_size: int | None
+    factory: str | None  # the user's own code
+
+    def flags(self) -> list[str]:
+        words = self.hints.flags()
+        if self.class_names:
+            words += ["--class-names", self.class_names]
+        if self.factory:
+            words += ["--model", self.factory]
+        return words
 
 
 def model(command: Any) -> Any:
     """The model's name, and the flags that the command receives as `declared`."""
 
     @functools.wraps(command)
-    def with_declared(**flags: Any) -> Any:
-        declared = Declared(*(flags.pop(name) for name in Declared._fields))
-        return command(declared=declared, **flags)
+    def with_declared(choices: tuple[str, ...], class_names: str | None, factory: str | None, **flags: Any) -> Any:
+        picks = {name.strip(): label.strip() for name, _, label in (each.partition("=") for each in choices)}
+        hints = Hints(choices=picks, **{name: flags.pop(name) for name in _HINT_FIELDS})
+        return command(declared=Declared(hints, class_names, factory), **flags)
 
-    about_inputs = options_for({name: Hints.model_fields[name] for name in ("mean", "std", "input_size")})
-    text = "The model's outputs in order, by the data's names: a list such as cat,dog or a file with a name a line."
-    class_names = click.option("--class-names", metavar="NAMES", help=text)
-    return click.argument("model")(class_names(about_inputs(with_declared)))
+    decorators = [
+        click.argument("model"),
+        click.option("--model", "factory", metavar="MODULE:FACTORY", help="Your code that builds it. It is run."),
+        click.option("--class-names", metavar="NAMES", help=_CLASS_NAMES_HELP),
+        options_for(_HINT_FIELDS),
+        click.option(
+            "--set", "choices", multiple=True, metavar="CHOICE=OPTION", help="Correct a choice, as in activation=Tanh."
+        ),
+    ]
+    for decorate in reversed(decorators):
+        with_declared = decorate(with_declared)
+    return with_declared
 
 
 def limit(default: int) -> Decorator:

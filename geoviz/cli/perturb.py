@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from geoviz.cli import options
-from geoviz.cli.inputs import heading, named_subject, names_in_json
+from geoviz.cli.inputs import facts_in_json, facts_lines, heading, named_subject, names_in_json
 from geoviz.cli.output import report, show_progress
 from geoviz.data.cifar10c import SEVERITIES, benchmark_mean
 from geoviz.devices import pick_device
@@ -16,6 +16,7 @@ from geoviz.library.opening import load_model
 from geoviz.measures.deepwdc_suites import Perturbed
 from geoviz.measures.measure import measured
 from geoviz.measures.reference import as_agreement
+from geoviz.models.classifier import ModelCard
 from geoviz.store import Store
 from geoviz.views.table import Cell, Table
 from geoviz.views.wording import wording
@@ -53,8 +54,10 @@ def command(
     **flags: Any,
 ) -> None:
     if cifar10c:
-        network = load_model(model, data, **declared._asdict()).to(pick_device(device))
-        _report_cifar10c(model, show_progress(cifar10c_accuracies(network, cifar10c, flags["limit"])), as_json)
+        hints = declared.hints.model_dump() | {"class_names": declared.class_names}
+        network = load_model(model, data, model=declared.factory, **hints).to(pick_device(device))
+        accuracies = show_progress(cifar10c_accuracies(network, cifar10c, flags["limit"]))
+        _report_cifar10c(model, network.card, accuracies, as_json)
         return
     subject = named_subject(model, data, device, declared)
     measure = Perturbed(suites=suites or suites_for(subject.data.spec), **flags)
@@ -76,13 +79,14 @@ def command(
     )
 
 
-def _report_cifar10c(model: str, accuracies: dict[str, list[float]], as_json: bool) -> None:
+def _report_cifar10c(model: str, card: ModelCard, accuracies: dict[str, list[float]], as_json: bool) -> None:
     columns = [f"Severity {level + 1}" for level in range(SEVERITIES)]
     rows: list[list[Cell]] = [[name, *rates] for name, rates in accuracies.items()]
     mean = benchmark_mean(accuracies)
     report(
         as_json,
-        {"model": model, "data": "CIFAR-10-C", "accuracy": accuracies, "mean_accuracy": mean},
+        {"model": model, "data": "CIFAR-10-C", "accuracy": accuracies, "mean_accuracy": mean} | facts_in_json(card),
+        *facts_lines(card),
         f"{model} on CIFAR-10-C",
         Table(["Corruption", *columns], rows, dict.fromkeys(columns, ".1%")),
         f"Mean, without the extras: {mean:.1%}",

@@ -8,6 +8,7 @@ from typing import Any
 
 from torch import nn
 
+from geoviz.checkpoints.declared import input_sources, refuse_guesses, with_source_of_class_names
 from geoviz.checkpoints.findings import Findings, Hints
 from geoviz.data.classes import parse_class_names
 from geoviz.data.dataset import Dataset
@@ -16,10 +17,12 @@ from geoviz.data.named_labels import without_named_labels
 from geoviz.devices import pick_device
 from geoviz.errors import UserError
 from geoviz.jobs.running import run_job
+from geoviz.library.factories import built_by
 from geoviz.library.imports import Import, ImportRequest, read_model
 from geoviz.library.matching import match_data
 from geoviz.library.model_files import ModelFile, find_model
 from geoviz.models.classifier import Classifier
+from geoviz.models.facts import Fact, Source
 from geoviz.steps import Steps, finish
 from geoviz.store import Store
 
@@ -66,6 +69,8 @@ def open_subject(
     chosen_device = pick_device(device)
     file = model if isinstance(model, ModelFile) else find_model(store, model)
     dataset = load_dataset(data) if isinstance(data, str) else data
+    strict = hints.strict
+    hints = hints.model_copy(update={"strict": None})  # It changes no reading, so it makes no further import.
     findings: Findings | None
     if network is not None:
         classifier, findings = yield from _read(file, dataset, hints, network)
@@ -75,7 +80,9 @@ def open_subject(
         classifier = file.load()
         stored = Import.of_model(store, file.name)
         findings = stored.result if stored and stored.result and stored.result.best else None
+        _complete_sources(classifier, stored.request.hints if stored else _NO_HINTS)
     dataset = dataset or load_dataset(own_data(classifier))
+    _settle_facts(classifier, dataset, strict)
     classifier.to(chosen_device)
     digest = file.digest() if network is None else None
     dataset = match_data(classifier, dataset)
@@ -86,8 +93,28 @@ def open_subject(
     return Subject(file.name, digest, classifier, dataset, findings)
 
 
+def _complete_sources(model: Classifier, hints: Hints) -> None:
+    """An import that geoviz 0.1 stored has none on its card."""
+    if not model.is_imported or model.card.sources:
+        return
+    is_onnx = model.core_spec is not None and model.core_spec.library == "onnx"
+    sources: dict[Fact, Source] = {"network": "read" if is_onnx else "guessed"}
+    if model.spec.kind == "image":
+        sources |= input_sources(hints, stated=(), photographs=False)
+    model.card = model.card.model_copy(update={"sources": sources})
+
+
+def _settle_facts(model: Classifier, data: Dataset | None, strict: bool | None) -> None:
+    if model.is_imported:
+        model.card = with_source_of_class_names(model.card, data)
+    if strict:
+        refuse_guesses(model.card)
+
+
 def own_data(model: Classifier) -> str:
     """The gallery must work offline, so without full MNIST its sample stands in. Results name which was used."""
+    if not model.card.data:
+        raise UserError("This model comes with no images to test it on. Choose some data (--data).")
     return name_at_hand(model.card.data)
 
 
@@ -116,12 +143,16 @@ def load_model(
     data: str | Path | Dataset | None = None,
     *,
     store: Store | None = None,
+    model: nn.Module | str | None = None,
+    strict: bool = False,
     **hints: Any,
 ) -> Classifier:
     """A gallery model, a run's model or anybody's checkpoint, on the CPU and in eval mode. Nothing is stored.
 
     `data` gives labelled images with which to work out what a checkpoint leaves open; without it, the data sets at
-    hand are tried. `hints` are the fields of `Hints`: class_names, mean, std, input_size, weights, choices and trust.
+    hand are tried. `model` is your own network, or the name of its factory, which the weights are loaded into. With
+    `strict`, a model about which anything would be guessed is refused. `hints` are the fields of `Hints`: arch, mean,
+    std, input_size, resize, fit, interpolation, class_names, weights, choices and trust.
     """
     file = find_model(store or Store.default(), source)
     if isinstance(hints.get("class_names"), str | os.PathLike):
@@ -132,12 +163,15 @@ def load_model(
         data = load_dataset(name_at_hand(str(data)))
     elif data is not None:
         data = without_named_labels(data)
-    model, findings = finish(_read(file, data, Hints(**hints)))
+    network = built_by(model) if isinstance(model, str) else model
+    classifier, findings = finish(_read(file, data, Hints(**hints), network))
+    _complete_sources(classifier, _NO_HINTS)
+    _settle_facts(classifier, data, strict)
     if findings.tie:
         warnings.warn(f"{file.path.name}: {findings.tie_text()} The likelier was taken.", stacklevel=2)
     if findings.caution:
         warnings.warn(f"{file.path.name}: {findings.caution}", stacklevel=2)
-    return model
+    return classifier
 
 
 def read_class_names(list_or_file: str) -> tuple[str, ...]:

@@ -1,26 +1,44 @@
 """The model's answer to each image under each kind of everyday damage, at five severities."""
 
+import math
+from collections import defaultdict
 from typing import Self
 
+import numpy as np
+import torch
 from pydantic import Field
+from torch import Tensor
 
+from geoviz.data.previews import preview_uri
 from geoviz.devices import seeded_generator
 from geoviz.errors import UserError
-from geoviz.evaluation.everyday_damage import CORRUPTIONS, corrupted
+from geoviz.evaluation.everyday_damage import CORRUPTIONS, corrupted, kinds_for
 from geoviz.library.opening import Subject
+from geoviz.measures.differences import half_width
 from geoviz.measures.measure import Measure, ReportBudget
 from geoviz.measures.measurement import Measurement, Statistic
+from geoviz.measures.reference import with_references
 from geoviz.models.calling import device_of, logits_of, top_class
-from geoviz.settings import Seed
+from geoviz.settings import Record, Seed
 from geoviz.steps import Progress, Steps
 from geoviz.store import Store
 
 SEVERITIES = (1, 2, 3, 4, 5)
+EVERYDAY_SEVERITIES = (1, 2, 3)  # A verdict leaves out the two that nobody would call everyday.
+PICTURED_SEVERITY = 3
+_BATCH_VALUES = 5_000_000
+
+
+class DamagedImage(Record):
+    kind: str
+    picture: str  # a data URI
+    label: int
+    answer: int
 
 
 class Damage(Measure):
     kind = "damage"
-    version = 2
+    version = 3
     stage = "Damaging the images"
     report_share = 2
 
@@ -32,18 +50,40 @@ class Damage(Measure):
         return [(cls(seed=budget.seed), budget.few)] if budget.subject.data.spec.kind == "image" else []
 
     def compute(self, store: Store, subject: Subject) -> Steps[Measurement]:
-        if subject.data.spec.kind != "image":
+        spec = subject.data.spec
+        if spec.kind != "image":
             raise UserError(f"Everyday damage is for images, and {subject.data.title} has none. Remove [damage].")
-        test = self.labelled_examples(subject)
-        images = test.inputs().to(device_of(subject.model))
+        test = self.examples(subject)
+        kinds = kinds_for(channels=spec.shape[0])
         generator = seeded_generator("cpu", self.seed)
-        columns = {"label": test.labels, "answer": top_class(logits_of(subject.model, images))}
-        for number, name in enumerate(CORRUPTIONS):
-            yield Progress(stage=self.stage, fraction=number / len(CORRUPTIONS))
-            for severity in SEVERITIES:
-                damaged = corrupted(images, name, severity, generator)
-                columns[f"{name} {severity}"] = top_class(logits_of(subject.model, damaged))
-        return Measurement.of(test.example_names(), columns, kinds=list(CORRUPTIONS))
+        batches = torch.arange(len(test)).split(max(1, _BATCH_VALUES // math.prod(spec.shape)))
+        columns: dict[str, list[Tensor]] = defaultdict(list)
+        pictures = _Pictures()
+
+        def answers_to(images: Tensor) -> Tensor:
+            return top_class(logits_of(subject.model, images.to(device_of(subject.model)))).cpu()
+
+        for batch_number, rows in enumerate(batches):
+            batch = with_references(subject, test.subset(rows))
+            images = batch.inputs().cpu()
+            labels = batch.labels.cpu()
+            clean = answers_to(images)
+            columns["label"].append(labels)
+            columns["answer"].append(clean)
+            for kind_number, name in enumerate(kinds):
+                yield Progress(stage=self.stage, fraction=(batch_number + kind_number / len(kinds)) / len(batches))
+                for severity in SEVERITIES:
+                    damaged = corrupted(images, name, severity, generator)
+                    answers = answers_to(damaged)
+                    columns[f"{name} {severity}"].append(answers)
+                    if batch_number == 0 and severity == PICTURED_SEVERITY:
+                        pictures.add(name, damaged, labels, clean, answers)
+        return Measurement.of(
+            test.example_names(),
+            {name: torch.cat(parts) for name, parts in columns.items()},
+            kinds=kinds,
+            pictures=[picture.model_dump() for picture in pictures.chosen],
+        )
 
     def statistics(self, measurement: Measurement) -> dict[str, Statistic]:
         """Each kind at its strongest."""
@@ -52,6 +92,49 @@ class Damage(Measure):
 
     def training_passes(self) -> float:
         return 0.3 * self.limit * len(CORRUPTIONS) * len(SEVERITIES)
+
+
+class _Pictures:
+    """An image for each kind of damage: if possible one that lost its right answer, and that isn't shown yet."""
+
+    def __init__(self) -> None:
+        self.chosen: list[DamagedImage] = []
+        self._rows: list[int] = []
+
+    def add(self, kind: str, damaged: Tensor, labels: Tensor, clean: Tensor, answers: Tensor) -> None:
+        was_right = (clean == labels).tolist()
+        is_right = (answers == labels).tolist()
+        row = min(range(len(labels)), key=lambda row: (not was_right[row], is_right[row], self._rows.count(row)))
+        self._rows.append(row)
+        picture = preview_uri(damaged[row])
+        self.chosen.append(DamagedImage(kind=kind, picture=picture, label=int(labels[row]), answer=int(answers[row])))
+
+
+class Survival(Record):
+    """The share of the right answers that stay right under damage, at the everyday severities."""
+
+    by_kind: dict[str, float]
+    interval: tuple[float, float] | None = None  # 95%, of their mean
+
+    @property
+    def mean(self) -> float:
+        return float(np.mean(list(self.by_kind.values())))
+
+    @classmethod
+    def of(cls, measurement: Measurement) -> Self | None:
+        """None if no clean answer is right."""
+        was_right = measurement.is_right("answer")
+        if not was_right.any():
+            return None
+        by_kind = {}
+        for name in measurement.details["kinds"]:
+            hits = [measurement.is_right(f"{name} {severity}")[was_right] for severity in EVERYDAY_SEVERITIES]
+            by_kind[name] = np.mean(hits, axis=0)
+        by_image = np.mean(list(by_kind.values()), axis=0)
+        interval = None
+        if margin := half_width(by_image):
+            interval = (max(0, by_image.mean() - margin), min(1, by_image.mean() + margin))
+        return cls(by_kind={name: shares.mean() for name, shares in by_kind.items()}, interval=interval)
 
 
 def accuracy_by_severity(measurement: Measurement) -> dict[str, list[float]]:

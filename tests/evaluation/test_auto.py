@@ -86,7 +86,7 @@ def test_a_broken_image_costs_nothing_more():
 
 @pytest.mark.parametrize("name", CORRUPTIONS)
 def test_damage_grows_with_severity(sample, name):
-    images = sample.test.inputs(slice(30))
+    images = sample.test.inputs(slice(30)).expand(-1, 3, -1, -1)
     mild, strong = (corrupted(images, name, severity, torch.Generator().manual_seed(0)) for severity in (1, 5))
     assert 0 < (mild - images).abs().mean() < (strong - images).abs().mean() and strong.min() >= 0 and strong.max() <= 1
     assert corrupted(torch.rand(2, 3, 9, 12), name, 3, torch.Generator()).shape == (2, 3, 9, 12)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import convolve, gaussian_filter
 from torchvision.transforms.v2 import functional
 
 from geoviz.evaluation.everyday_damage import corrupted
@@ -56,3 +56,45 @@ def test_strength_rises_between_the_two_sizes():
     sides = (32, 48, 64, 128, 224)
     added = [damaged(torch.zeros(1, 1, side, side), "brightness").max().item() for side in sides]
     assert added == sorted(set(added))
+
+
+def spread_of_a_point(name, severity, count=1):
+    point = torch.zeros(count, 1, 224, 224)
+    point[..., 100, 100] = 1
+    return damaged(point, name, severity)[:, 0, 80:121, 80:121]
+
+
+def test_defocus_is_a_convolution_with_a_disc():
+    disc = spread_of_a_point("defocus", 3)[0]
+    assert disc.sum() == pytest.approx(1, abs=1e-4) and disc.max() == pytest.approx(1 / (np.pi * 6**2), rel=0.02)
+    images = torch.rand(1, 1, 224, 230)
+    expected = convolve(images[0, 0].numpy(), disc.numpy(), mode="nearest")
+    assert np.allclose(damaged(images, "defocus", 3)[0, 0], expected, atol=1e-4)
+
+
+def test_motion_blur_is_a_centred_line_of_its_length_in_any_direction():
+    offsets = np.mgrid[-20:21, -20:21].reshape(2, -1)
+    directions = set()
+    for line in spread_of_a_point("motion blur", 4, count=12):
+        weights = line.flatten().numpy()
+        variances, axes = np.linalg.eigh(np.cov(offsets, aweights=weights, bias=True))
+        assert np.allclose(offsets @ weights, 0, atol=1e-2)
+        assert variances[0] < 0.3 and variances[1] == pytest.approx(25**2 / 12, rel=0.05)
+        directions.add(round(abs(axes[0, 1]), 1))
+    assert len(directions) > 3
+
+
+def test_darkness_a_cast_and_an_occlusion_have_their_stated_strength():
+    images = torch.full((20, 3, 100, 150), 0.4)
+    assert damaged(images, "darkness", 1).unique().tolist() == pytest.approx([0.2])
+    casts = damaged(images, "colour cast", 3)[:, :, 0, 0].unique(dim=0)
+    assert np.allclose(casts, [[0.28, 0.4, 0.52], [0.52, 0.4, 0.28]])
+    covered = (damaged(images, "occlusion", 4) == 0.5).float()
+    assert (covered.mean(dim=(1, 2, 3)) == 0.25).all() and len(covered.unique(dim=0)) > 15
+
+
+def test_a_shift_moves_the_whole_picture():
+    images = torch.rand(8, 3, 50, 100)
+    for image, moved in zip(images, damaged(images, "shift", 3), strict=True):
+        rolled = [image.roll((down, right), dims=(1, 2)) for down in (-5, 5) for right in (-10, 10)]
+        assert any(torch.equal(each[:, 5:-5, 10:-10], moved[:, 5:-5, 10:-10]) for each in rolled)

@@ -14,7 +14,7 @@ from geoviz.evaluation.attacks.minimum_norm import minimum_norm
 from geoviz.evaluation.attacks.square import square
 from geoviz.evaluation.attacks.threat import Norm, Threat
 from geoviz.settings import Record
-from geoviz.steps import Steps
+from geoviz.steps import Steps, within
 
 
 class Effort(NamedTuple):
@@ -27,6 +27,7 @@ class Effort(NamedTuple):
 QUICK = Effort(pgd_steps=10, auto_steps=15, rivals=2, queries=60)
 THOROUGH = Effort(pgd_steps=40, auto_steps=100, rivals=9, queries=5000)
 _QUERIES_IF_MASKED = 2000
+_STAGE = "Attacking"
 
 
 class AttackedImage(Record):
@@ -71,10 +72,13 @@ class _Smallest:
         """For each image, the first place in the grid at which these searches break it."""
         high = torch.where(self.attacker.clean == self.attacker.labels, len(grid), 0)
         low = torch.zeros_like(high)
+        share = 1 / max(1, math.ceil(math.log2(len(grid))))
+        done = 0.0
         while (high - low > 1).any():
             rows = (high - low > 1).nonzero().flatten()
             middle = (low[rows] + high[rows]) // 2
-            broken = yield from self.attempt(searches, rows, grid[middle])
+            broken = yield from within(self.attempt(searches, rows, grid[middle]), _STAGE, done, share)
+            done += share
             low[rows] = low[rows].where(broken, middle)
             high[rows] = middle.where(broken, high[rows])
         return high
@@ -83,9 +87,11 @@ class _Smallest:
         """Attack each image at the largest radius that it has withstood, until it withstands this too."""
         rows = (self.distance > grid[1]).nonzero().flatten()
         successes = 0
+        left = 1.0  # Nobody knows how many rounds it will take, so each counts as half of what is left.
         while len(rows):
             withstood = grid[torch.searchsorted(grid, self.distance[rows]) - 1]
-            broken = yield from self.attempt(searches, rows, withstood)
+            broken = yield from within(self.attempt(searches, rows, withstood), _STAGE, 1 - left, left / 2)
+            left /= 2
             rows = rows[broken]
             successes += len(rows)
             rows = rows[self.distance[rows] > grid[1]]
@@ -97,18 +103,22 @@ def smallest_attacks(attacker: Attacker, norm: Norm, reference: float, effort: E
     smallest = _Smallest(attacker, norm)
     right = (attacker.clean == attacker.labels).nonzero().flatten()
     nearest = partial(minimum_norm, steps=2 * effort.auto_steps)
-    yield from smallest.attempt([nearest], right, torch.full_like(right, 1e6, dtype=torch.float32))
+    unbounded = torch.full_like(right, 1e6, dtype=torch.float32)
+    yield from within(smallest.attempt([nearest], right, unbounded), _STAGE, start=0, share=0.15)
     eps = _grid(smallest.distance[right], reference)
     grid = attacker.origins.new_tensor(eps)
+    pgd = pgd_searches(effort.pgd_steps, restarts=1)
     first_broken = {
-        "FGSM": (yield from smallest.bisect(pgd_searches(1), grid)),
-        "PGD": (yield from smallest.bisect(pgd_searches(effort.pgd_steps, restarts=1), grid)),
+        "FGSM": (yield from within(smallest.bisect(pgd_searches(1), grid), _STAGE, start=0.15, share=0.05)),
+        "PGD": (yield from within(smallest.bisect(pgd, grid), _STAGE, start=0.2, share=0.35)),
     }
     *white_box, black_box = auto_searches(effort.auto_steps, min(effort.rivals, attacker.classes - 1), effort.queries)
-    yield from smallest.descend(white_box[1:], grid)
-    masked = (yield from smallest.descend([black_box], grid)) > 0.03 * len(right)
+    yield from within(smallest.descend(white_box[1:], grid), _STAGE, start=0.55, share=0.3)
+    successes = yield from within(smallest.descend([black_box], grid), _STAGE, start=0.85, share=0.1)
+    masked = successes > 0.03 * len(right)
     if masked and effort.queries < _QUERIES_IF_MASKED:
-        yield from smallest.descend([partial(square, queries=_QUERIES_IF_MASKED)], grid)
+        longer = partial(square, queries=_QUERIES_IF_MASKED)
+        yield from within(smallest.descend([longer], grid), _STAGE, start=0.95, share=0.05)
     first_broken["auto"] = torch.searchsorted(grid, smallest.distance)
     pictures = _examples(smallest, right[smallest.distance[right].isfinite()])
     return SmallestAttacks(

@@ -9,7 +9,7 @@ from torch import Tensor
 from app.widgets import components, layout
 from app.widgets.fields import IN_URL
 from geoviz.data.dataset import Dataset, fingerprint
-from geoviz.data.files.images import image_input
+from geoviz.data.files.decoder import image_input
 from geoviz.data.pictures import png_uri
 from geoviz.library.opening import Subject
 from geoviz.reports.close_up import Break, CloseUp, close_up

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from geoviz.data.imagenet import imagenet_outputs
 from geoviz.errors import UserError
 from geoviz.wording import listed
 
@@ -13,6 +14,7 @@ from geoviz.wording import listed
 OrderedBy = Literal["list", "labels", "folders"]
 UNNAMED, AND_SO_ON = "_", "..."  # in a user's list: one output, and all the rest, that have no name
 WHOLE_NUMBER = re.compile(r"-?\d{1,18}")
+IMAGENET_ORDER = "in ImageNet's order"
 _MOST_LISTED = 20
 
 
@@ -33,12 +35,15 @@ def possible_orders(
         numbers_are_outputs = ordered_by != "list" and not any(map(_is_number, output_names))
         if numbers and numbers_are_outputs and _fit(numbers, outputs):
             return [ClassOrder(tuple(numbers))]
-        return []
+        in_imagenet = imagenet_outputs(names, outputs, output_names)
+        return [ClassOrder(in_imagenet)] if in_imagenet else []
     in_order = tuple(range(len(names)))
     if ordered_by == "list" and len(names) == outputs:
         return [ClassOrder(in_order)]
     if numbers:
         return _numbered_orders(numbers, ordered_by, outputs)
+    if in_imagenet := imagenet_outputs(names, outputs, None):
+        return [ClassOrder(in_imagenet, IMAGENET_ORDER)]
     if len(names) == outputs:
         return [ClassOrder(in_order, "in torchvision's alphabetical order")]
     return []

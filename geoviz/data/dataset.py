@@ -1,9 +1,11 @@
 """What a data set is."""
 
 import hashlib
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -11,8 +13,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from geoviz.data.classes import OrderedBy, list_classes, outputs_by_name
+from geoviz.data.image_transform import ImageTransform
 from geoviz.errors import UserError
 from geoviz.settings import Record
+from geoviz.steps import Steps
+
+if TYPE_CHECKING:
+    from geoviz.data.image_files import FileSplit, Folder
+
+_BATCH_VALUES = 40_000_000
 
 
 class InputSpec(Record):
@@ -72,13 +81,41 @@ class Split:
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def device(self) -> torch.device:
+        return self.labels.device
+
+    @property
+    def spec(self) -> InputSpec:
+        return InputSpec.of(self.stored)
+
+    @property
+    def fits_in_memory(self) -> bool:
+        return True
+
+    def stored_at(self, rows: Tensor | slice) -> Tensor:
+        return self.stored[rows]
+
     def inputs(self, rows: Tensor | slice = slice(None)) -> Tensor:
-        return as_float(self.stored[rows])
+        return as_float(self.stored_at(rows))
+
+    def batches(self, size: int | None = None) -> Iterator[Tensor]:
+        """As they are stored. Unlike `stored`, this serves for a folder of any size."""
+        size = size or max(1, _BATCH_VALUES // math.prod(self.spec.shape))
+        for start in range(0, len(self), size):
+            yield self.stored_at(slice(start, start + size))
+
+    def preload(self) -> Steps[None]:
+        """Before many passes: decodes what is still in files, if that fits in memory."""
+        yield from ()
 
     def subset(self, rows: Tensor) -> "Split":
         names = self.example_names()[rows.cpu().numpy()]
-        rows = rows.to(self.labels.device)
+        rows = rows.to(self.device)
         return Split(self.stored[rows], self.labels[rows], names)
+
+    def relabelled(self, labels: Tensor) -> "Split":
+        return Split(self.stored, labels, self.names)
 
     def limited(self, limit: int | None) -> "Split":
         rows = evenly_spaced(len(self), limit)
@@ -129,7 +166,48 @@ class Dataset:
 
     @property
     def spec(self) -> InputSpec:
-        return InputSpec.of(self.test.stored)
+        return self.test.spec
+
+    @property
+    def _folder(self) -> "Folder | None":
+        return getattr(self.test, "folder", None)
+
+    @property
+    def has_image_files(self) -> bool:
+        return self._folder is not None
+
+    @property
+    def are_photographs(self) -> bool:
+        """Whether they are image files of several sizes, or large ones, and so not data of one fixed size."""
+        return self._folder is not None and self._folder.survey.are_photographs
+
+    @property
+    def transform(self) -> ImageTransform | None:
+        return self._folder.decoder.transform if self._folder else None
+
+    def seen_through(self, transform: ImageTransform) -> "Dataset":
+        """Its image files as a model with this transform sees them. Nothing is decoded yet."""
+        return self._seen_as((transform.channels, transform.height, transform.width), transform)
+
+    def for_training(self) -> "Dataset":
+        """A new model sees photographs through a transform, which it keeps, and which its owner can repeat."""
+        if self.transform or not self.are_photographs:
+            return self
+        channels, height, width = self.spec.shape
+        return self.seen_through(ImageTransform(height=height, width=width, channels=1 if channels == 1 else 3))
+
+    def cropped_to(self, shape: tuple[int, ...]) -> "Dataset":
+        """Its image files for a model that has no transform: cropped about the centre and scaled."""
+        return self._seen_as(shape, None)
+
+    def _seen_as(self, shape: tuple[int, ...], transform: ImageTransform | None) -> "Dataset":
+        if self._folder is None:
+            raise UserError(f"{self.title} holds no image files, so it can't be resized or cropped. Give a folder.")
+        train, test = (cast("FileSplit", split).seen_as(shape, transform) for split in (self.train, self.test))
+        if test is self.test:
+            return self
+        other_notes = [note for note in self.notes if note not in self._folder.notes]
+        return replace(self, train=train, test=test, notes=(*other_notes, *test.folder.notes))
 
     def to(self, device: torch.device) -> "Dataset":
         return replace(self, train=self.train.to(device), test=self.test.to(device))
@@ -138,6 +216,11 @@ class Dataset:
         """For training: undivided data keeps a fifth of each class aside to test on."""
         if not self.undivided:
             return self
+        if not self.labelled:
+            raise UserError(
+                f"{self.title} has no labels to train on. Put its images in a folder for each class, or add a CSV of "
+                "file names and labels."
+            )
         order = torch.randperm(len(self.test), generator=torch.Generator().manual_seed(1))
         order = order[self.test.labels.cpu()[order].argsort(stable=True)]
         held = torch.zeros(len(order), dtype=torch.bool)

@@ -7,7 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from geoviz.data.dataset import Split
+from geoviz.data.files.listing import File
+from geoviz.data.image_files import FileSplit
+
 _HASH_BYTES = 8
+_LENGTH_BYTES = 3  # A file's hash starts with its length, which is known without reading it.
 
 
 def example_hashes(inputs: Tensor) -> bytes:
@@ -22,8 +27,46 @@ def example_hashes(inputs: Tensor) -> bytes:
 
 
 def are_among(inputs: Tensor, hashes: bytes) -> Tensor:
-    own = np.frombuffer(example_hashes(inputs), np.uint64)
-    return torch.from_numpy(np.isin(own, np.frombuffer(hashes, np.uint64)))
+    return _are_in(example_hashes(inputs), hashes)
+
+
+def hashes_of(split: Split) -> bytes:
+    """Of its pixels, unless it is too large to hold; and of its files, if a transform decodes them."""
+    hashes = b""
+    if split.fits_in_memory or not _is_transformed(split):
+        hashes += _pixel_hashes(split)
+    if isinstance(split, FileSplit) and _is_transformed(split):
+        hashes += b"".join(map(_file_hash, split.files))
+    return hashes
+
+
+def rows_among(split: Split, hashes: bytes) -> Tensor:
+    """Which examples have one of the hashes. Of transformed files, only those of a known length are read."""
+    if isinstance(split, FileSplit) and _is_transformed(split):
+        known = {hashes[start : start + _HASH_BYTES] for start in range(0, len(hashes), _HASH_BYTES)}
+        lengths = {each[:_LENGTH_BYTES] for each in known}
+        return torch.tensor([_length_of(file) in lengths and _file_hash(file) in known for file in split.files])
+    return _are_in(_pixel_hashes(split), hashes)
+
+
+def _pixel_hashes(split: Split) -> bytes:
+    return b"".join(map(example_hashes, split.batches()))
+
+
+def _are_in(own: bytes, hashes: bytes) -> Tensor:
+    return torch.from_numpy(np.isin(np.frombuffer(own, np.uint64), np.frombuffer(hashes, np.uint64)))
+
+
+def _is_transformed(split: Split) -> bool:
+    return isinstance(split, FileSplit) and split.folder.decoder.transform is not None
+
+
+def _length_of(file: File) -> bytes:
+    return file.size.to_bytes(8, "little")[:_LENGTH_BYTES]
+
+
+def _file_hash(file: File) -> bytes:
+    return (_length_of(file) + hashlib.sha256(file.read()).digest())[:_HASH_BYTES]
 
 
 def as_text(hashes: bytes) -> str:

@@ -130,7 +130,7 @@ def _from_file(name: str, path: Path) -> Dataset:
     suffix = path.suffix.lower()
     try:
         if path.is_dir() or suffix == ".zip":
-            return dataset_from(name, path.name, read_folder(path))
+            return read_folder(name, path)
         if suffix == ".npz":
             return dataset_from(name, path.name, read_npz(path))
         if suffix in (".csv", ".tsv", ".txt"):

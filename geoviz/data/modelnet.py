@@ -5,7 +5,6 @@ from pathlib import Path
 from geoviz.data.cache import cached
 from geoviz.data.catalog import CATALOG
 from geoviz.data.dataset import NamedSetFiles
-from geoviz.data.files.arrays import dataset_from
 from geoviz.data.files.folders import read_folder
 from geoviz.errors import UserError
 from geoviz.wording import listed
@@ -25,7 +24,7 @@ def read(paths: list[Path]) -> NamedSetFiles:
     _check_part(folder, "test", entry.test_size)
 
     def sampled() -> NamedSetFiles:
-        data = dataset_from("", "", read_folder(folder))
+        data = read_folder("", folder)
         return NamedSetFiles(data.train, data.test, data.class_names)
 
     return cached(folder, sampled)

@@ -70,6 +70,8 @@ class NamedLabels(Tensor):
 
 def with_named_labels(data: Dataset) -> Dataset:
     """Numbered classes keep their numbers, so that their labels stay right when they become plain numbers."""
+    if not data.labelled:
+        return data
     names = data.class_names
     labels = tuple(range(len(names)))
     are_small_numbers = all(WHOLE_NUMBER.fullmatch(name) and 0 <= int(name) < MAX_CLASSES for name in names)
@@ -79,19 +81,21 @@ def with_named_labels(data: Dataset) -> Dataset:
     legend = Legend(data.class_names, data.ordered_by, labels)
 
     def named(split: Split) -> Split:
-        return replace(split, labels=NamedLabels.of(torch.tensor(labels)[split.labels], legend))
+        return split.relabelled(NamedLabels.of(torch.tensor(labels)[split.labels], legend))
 
     return replace(data, class_names=names, train=named(data.train), test=named(data.test))
 
 
 def without_named_labels(data: Dataset) -> Dataset:
     """Undoes `with_named_labels`. Any other data is returned as it is."""
+    if not data.labelled:
+        return data
     train, test = data.train.labels, data.test.labels
     if not (isinstance(train, NamedLabels) and isinstance(test, NamedLabels)):
         return data
     return replace(
         data,
         class_names=test.legend.class_names,
-        train=replace(data.train, labels=train.positions()),
-        test=replace(data.test, labels=test.positions()),
+        train=data.train.relabelled(train.positions()),
+        test=data.test.relabelled(test.positions()),
     )

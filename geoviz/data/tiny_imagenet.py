@@ -1,7 +1,7 @@
 """Tiny ImageNet's folder. Its test images have no labels, so its validation images are the test set."""
 
 from collections import Counter
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import torch
 
@@ -82,6 +82,6 @@ def _validation_images(folder: Path, wnids: list[str]) -> Labelled:
 
 
 def _split(images: Labelled) -> Split:
-    files = [File(PurePosixPath(path.as_posix()), path.read_bytes) for path, _ in images]
+    files = [File.on_disk(path.as_posix(), str(path)) for path, _ in images]
     pixels, _ = read_images(files, (64, 64))
     return Split(torch.from_numpy(pixels).movedim(3, 1).contiguous(), torch.tensor([label for _, label in images]))

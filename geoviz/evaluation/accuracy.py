@@ -17,7 +17,8 @@ def share(flags: Tensor) -> float:
 
 
 def accuracy(model: nn.Module, split: Split) -> float:
-    return share(top_class(logits_of(model, split.stored)) == split.labels)
+    answers = [top_class(logits_of(model, batch)) for batch in split.batches()]
+    return share(torch.cat(answers) == split.labels)
 
 
 def with_own_answers(model: nn.Module, split: Split) -> Split:

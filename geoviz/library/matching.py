@@ -4,33 +4,49 @@ import math
 import warnings
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from geoviz.data.catalog import CATALOG, SAMPLE
-from geoviz.data.classes import unnamed_output
+from geoviz.data.classes import possible_orders, unnamed_output
 from geoviz.data.dataset import Dataset
-from geoviz.data.example_hashes import are_among, example_hashes
+from geoviz.data.example_hashes import hashes_of, rows_among
+from geoviz.data.image_files import FileSplit
+from geoviz.data.image_transform import ImageTransform
 from geoviz.data.loading import load_dataset, name_at_hand
 from geoviz.data.named_labels import with_named_labels
 from geoviz.errors import UserError
+from geoviz.models.analysis.randomness import RandomSources
+from geoviz.models.calling import device_of, logits_of, top_class
 from geoviz.models.class_matching import ClassMatcher
 from geoviz.models.classifier import Classifier
 
 _LARGEST_SET_COMPARED = 200_000_000  # values; Tiny ImageNet would take too long to load and hash
 
 
-def load_dataset_for(source: str | Path = SAMPLE, *, model: nn.Module | None = None, whole: bool = False) -> Dataset:
+def load_dataset_for(
+    source: str | Path = SAMPLE,
+    *,
+    model: nn.Module | None = None,
+    whole: bool = False,
+    transform: ImageTransform | None = None,
+) -> Dataset:
     """A named set, a file in the data folder, or a path.
 
-    With `model`, labels are that model's outputs, and the test split is what the commands would test it on.
-    Without, data that comes as one part is divided as training does it, unless you ask for the `whole`.
+    With `model`, photographs are resized and cropped as it sees them, labels are its outputs, and the test split is
+    what the commands would test it on. Without, data that comes as one part is divided as training does it, unless
+    you ask for the `whole`. `transform` resizes and crops for a module of your own.
     """
     data = load_dataset(source)
+    if transform is not None:
+        if isinstance(model, Classifier):
+            raise UserError("A model from load_model brings its own resize and crop. Leave out transform=.")
+        data = data.seen_through(transform)
     if model is not None:
         data = match_data(model, data)
-    elif not whole:
+    elif data.labelled and not whole:
         data = data.divided()
     for note in data.notes:
         warnings.warn(note, stacklevel=2)
@@ -39,17 +55,56 @@ def load_dataset_for(source: str | Path = SAMPLE, *, model: nn.Module | None = N
 
 def match_data(model: nn.Module, data: Dataset) -> Dataset:
     if isinstance(model, Classifier):
+        data = as_seen_by(model, data)
         if model.spec.shape != data.spec.shape:
             raise UserError(
                 f"The model takes inputs of shape {model.spec.shape}, but {data.title} has shape {data.spec.shape}. "
                 "Choose data (--data) that fits it."
             )
         data = _without_training_examples(model, data)
-    return _numbered_as_outputs(model, data)
-
-
-def _numbered_as_outputs(model: nn.Module, data: Dataset) -> Dataset:
     matcher = ClassMatcher(model, data.train, data.class_names, data.ordered_by)
+    if not data.labelled:
+        return _with_own_answers(matcher, data)
+    if _is_one_unknown_folder(matcher, data):
+        note = f"Its only folder, '{data.class_names[0]}', is no class of the model, so it gives no labels."
+        return _with_own_answers(matcher, data.noting(note))
+    return _numbered_as_outputs(matcher, data)
+
+
+def as_seen_by(model: Classifier, data: Dataset) -> Dataset:
+    """Image files are decoded for the model that will see them. Other data stays as it is."""
+    if model.card.transform and data.has_image_files:
+        return data.seen_through(model.card.transform)
+    if data.are_photographs and model.spec.kind == "image" and model.spec.shape[0] in (1, 3):
+        return data.cropped_to(model.spec.shape)
+    return data
+
+
+def _is_one_unknown_folder(matcher: ClassMatcher, data: Dataset) -> bool:
+    """As when somebody zips a folder of photographs."""
+    if not data.has_image_files or not data.undivided or data.ordered_by != "folders" or len(data.class_names) > 1:
+        return False
+    return not possible_orders(data.class_names, data.ordered_by, matcher.outputs, matcher.output_names)
+
+
+def _with_own_answers(matcher: ClassMatcher, data: Dataset) -> Dataset:
+    model = matcher.model
+
+    def answer(images: Tensor) -> Tensor:
+        with RandomSources(model).borrowed():
+            answers = top_class(logits_of(model, images.to(device_of(model))))
+        if (answers < 0).any():
+            raise UserError(f"The model answers NaN to some images of {data.title}. Check its weights.")
+        return answers
+
+    test = cast(FileSplit, data.test).answered_by(answer)
+    train = test if data.undivided else cast(FileSplit, data.train).answered_by(answer)
+    names = matcher.output_names or tuple(map(unnamed_output, range(matcher.outputs)))
+    data = replace(data, class_names=names, train=train, test=test, labelled=False, ordered_by="list")
+    return data.noting("There are no labels, so the model's own answer to each unchanged image is the reference.")
+
+
+def _numbered_as_outputs(matcher: ClassMatcher, data: Dataset) -> Dataset:
     try:
         order, notes = matcher.match()
     except UserError as error:
@@ -59,9 +114,9 @@ def _numbered_as_outputs(model: nn.Module, data: Dataset) -> Dataset:
         name_of = dict(zip(order, data.class_names, strict=True))
         names = tuple(name_of.get(output, unnamed_output(output)) for output in range(matcher.outputs))
     if order != tuple(range(len(order))):
-        new_labels = torch.tensor(order, device=data.test.labels.device)
-        train = replace(data.train, labels=new_labels[data.train.labels])
-        test = replace(data.test, labels=new_labels[data.test.labels])
+        new_labels = torch.tensor(order, device=data.test.device)
+        train = data.train.relabelled(new_labels[data.train.labels])
+        test = data.test.relabelled(new_labels[data.test.labels])
         data = replace(data, train=train, test=test)
     return replace(data, class_names=names, ordered_by="list").noting(*notes)
 
@@ -72,10 +127,12 @@ def _without_training_examples(model: Classifier, data: Dataset) -> Dataset:
         return data.divided()
     if model.is_imported or {card.data, data.name} <= CATALOG.keys():
         return data
+    if card.data in CATALOG and data.are_photographs:  # A resized copy would not be recognised.
+        return data
     hashes = model.training_hashes or _hashes_of_its_data(model)
     if hashes is None:
         return _with_unknown_overlap(model, data)
-    seen = are_among(data.test.stored, hashes)
+    seen = rows_among(data.test, hashes)
     count = int(seen.sum())
     if count == 0:
         return data
@@ -98,7 +155,7 @@ def _hashes_of_its_data(model: Classifier) -> bytes | None:
         return None
     if card.split_from not in (None, original.test.fingerprint):
         return None
-    return example_hashes(original.divided().train.stored)
+    return hashes_of(original.divided().train)
 
 
 def _with_unknown_overlap(model: Classifier, data: Dataset) -> Dataset:

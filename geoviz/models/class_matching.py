@@ -64,7 +64,7 @@ class ClassMatcher:
             self.output_names = model.card.class_names if self.names_from else None
         else:
             with RandomSources(model).borrowed():
-                self.model = adapter = adapted(model, examples.stored[:2])[0]
+                self.model = adapter = adapted(model, examples.stored_at(slice(2)))[0]
             self.outputs = adapter.classes
             self.names_from = self.output_names = None
 
@@ -96,7 +96,7 @@ class ClassMatcher:
     @cached_property
     def _confusion(self) -> Tensor:
         """Counts by class and answer, on a sample that has every class in proportion."""
-        size = min(_SAMPLE_SIZE, max(40, _SAMPLE_VALUES // self.examples.stored[0].numel()))
+        size = min(_SAMPLE_SIZE, max(40, _SAMPLE_VALUES // math.prod(self.examples.spec.shape)))
         by_class = self.examples.labels.cpu().argsort(stable=True)
         sample = self.examples.subset(by_class[evenly_spaced(len(by_class), size)])
         with RandomSources(self.model).borrowed():

@@ -11,7 +11,7 @@ from torch import Tensor
 from geoviz.data.augment import shift_and_flip
 from geoviz.data.catalog import CATALOG
 from geoviz.data.dataset import Dataset
-from geoviz.data.example_hashes import are_among, example_hashes
+from geoviz.data.example_hashes import hashes_of, rows_among
 from geoviz.devices import mixed_seed, seeded_globally
 from geoviz.distributional.head import WdcSettings
 from geoviz.errors import UserError
@@ -30,13 +30,18 @@ from geoviz.training.records import DIVERGED, Epoch, History, Samples
 from geoviz.transport.embeddings import Pixels
 
 _LOSS_POINTS = 200
+_STATISTICS_VALUES = 5000 * 3 * 64 * 64
 _REMEDY = "Lower the learning rate (lr) or, if the method has one, its penalty's weight (reg-weight, robust-weight)."
+
+
+def _rows_for_statistics(data: Dataset) -> int:
+    return max(1, min(5000, _STATISTICS_VALUES // math.prod(data.spec.shape)))
 
 
 def new_model(config: TrainConfig, data: Dataset, split_from: str | None) -> Classifier:
     scale: dict[str, Any] = {}
     if ARCHITECTURES[config.arch].standardizes and data.spec.kind == "image":
-        std, mean = torch.std_mean(data.train.limited(5000).inputs(), dim=(0, 2, 3))
+        std, mean = torch.std_mean(data.train.limited(_rows_for_statistics(data)).inputs(), dim=(0, 2, 3))
         scale = {"mean": mean.tolist(), "std": std.clamp(min=1e-3).tolist()}
     sigma = getattr(config, "sigma", None)
     card = ModelCard(
@@ -46,14 +51,12 @@ def new_model(config: TrainConfig, data: Dataset, split_from: str | None) -> Cla
         data=data.name,
         sigma=sigma,
         split_from=split_from,
+        transform=data.transform,
         wdc=WdcSettings(**config.model_dump(include=set(WdcSettings.model_fields))) if config.head == "wdc" else None,
         **scale,
     )
     with seeded_globally(config.seed):
-        model = Classifier(card)
-    if data.name not in CATALOG:  # The user's own files may be gone or changed by the time that it is tested.
-        model.training_hashes = example_hashes(data.train.stored)
-    return model
+        return Classifier(card)
 
 
 def check_fit(config: TrainConfig, data: Dataset) -> None:
@@ -80,6 +83,7 @@ class Trainer:
 
     def __init__(self, config: TrainConfig, data: Dataset, store: Store, watching: bool = True) -> None:
         """Without `watching`, epochs record no geodesic and no samples."""
+        data = data.for_training()
         split_from = data.test.fingerprint if data.undivided else None
         data = data.divided()
         check_fit(config, data)
@@ -120,6 +124,9 @@ class Trainer:
         return bool(self.history.diverged) or len(self.history.epochs) >= self.config.epochs
 
     def prepare(self) -> Steps[None]:
+        yield from self.train.preload()
+        if self.data.name not in CATALOG:  # The user's own files may be gone or changed by the time that it is tested.
+            self.model.training_hashes = hashes_of(self.data.train)
         for method in self.methods.values():
             yield from method.prepare()
         embedding = next((m.embedding for m in self.methods.values() if m.embedding), Pixels(self.data.spec))
@@ -250,7 +257,7 @@ class Trainer:
     def _note_repeated_examples(self) -> None:
         if not self.model.training_hashes:
             return
-        if count := int(are_among(self.data.test.stored, self.model.training_hashes).sum()):
+        if count := int(rows_among(self.data.test, self.model.training_hashes).sum()):
             note = f"{count:,} of the {len(self.data.test):,} test examples are also in the training set."
             self._record(notes=(*self.data.notes, note))
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from geoviz.data.files.images import image_input
+from geoviz.data.files.decoder import image_input
 from geoviz.data.loading import load_dataset
 from geoviz.errors import UserError
 

@@ -75,6 +75,11 @@ def _inputs(parts: list[NDArray[Any]]) -> tuple[list[Tensor], list[str]]:
     parts = [_as_nchw(x) for x in parts]
     if parts[0].ndim != 4:
         return [torch.from_numpy(np.ascontiguousarray(x, np.float32)) for x in parts], []
+    return scaled_images(parts)
+
+
+def scaled_images(parts: list[NDArray[Any]]) -> tuple[list[Tensor], list[str]]:
+    """NCHW arrays as bytes or from 0 to 1; and notes."""
     peaks = [float(x.max()) for x in parts]
     brightest = max(peaks)
     _check_pixel_range(min(float(x.min()) for x in parts), brightest)

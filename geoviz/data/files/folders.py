@@ -1,43 +1,48 @@
-"""A folder or a zip with a folder of images or shapes for each class, perhaps with train/ and test/."""
+"""A folder or a zip of images or shapes: with a folder for each class, with a table of labels, or with no labels."""
 
 from collections import Counter
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import Literal
 
 import numpy as np
 
+from geoviz.data.dataset import Dataset
 from geoviz.data.files import images, shapes
-from geoviz.data.files.arrays import Arrays
+from geoviz.data.files.arrays import Arrays, dataset_from
 from geoviz.data.files.class_labels import classes_of
-from geoviz.data.files.layout import examples_in_parts
+from geoviz.data.files.image_sets import labelled_images, unlabelled_images
+from geoviz.data.files.layout import examples_in_parts, has_no_classes
 from geoviz.data.files.listing import File, Listing, listing_of
 from geoviz.errors import UserError
 from geoviz.wording import counted, listed
 
 
-def read_folder(path: Path) -> Arrays:
-    with listing_of(path) as listing:
-        # Pictures beside meshes are their textures or previews.
-        meshes = _with_suffix(listing.files, shapes.SUFFIXES)
-        wanted = meshes or _with_suffix(listing.files, images.SUFFIXES)
-        if not wanted:
-            found = f", only {listed([file.path for file in listing.files])}" if listing.files else ""
-            raise UserError(
-                f"It holds no images (.png, .jpg and so on) or shapes ({', '.join(shapes.SUFFIXES)}){found}. "
-                "Put them in a folder for each class."
-            )
-        parts, notes = examples_in_parts(wanted)
-        labels = [np.array([example.class_name for example in part]) for part in parts]
-        _check_parts_share_a_class(labels)
-        notes += _skipping_notes(listing, wanted, "shapes" if meshes else "images")
-        files = [[example.file for example in part] for part in parts]
-        inputs, reading_notes = _clouds(files) if meshes else _images(files)
-    names = [np.array([str(file.path) for file in part]) for part in files]
-    return Arrays(
-        list(zip(inputs, labels, strict=True)),
-        notes + reading_notes,
-        labelled_by="labels" if _are_padded_numbers(labels) else "folders",
-        file_names=names,
-    )
+def read_folder(name: str, path: Path) -> Dataset:
+    listing = listing_of(path)
+    # Pictures beside meshes are their textures or previews.
+    meshes = _with_suffix(listing.files, shapes.SUFFIXES)
+    wanted = meshes or _with_suffix(listing.files, images.SUFFIXES)
+    if not wanted:
+        found = f", only {listed([file.name for file in listing.files])}" if listing.files else ""
+        raise UserError(
+            f"It holds no images (.png, .jpg and so on) or shapes ({', '.join(shapes.SUFFIXES)}){found}. "
+            "Put them in a folder for each class."
+        )
+    skipping_notes = _skipping_notes(listing, wanted, "shapes" if meshes else "images")
+    if not meshes and has_no_classes(wanted):
+        return unlabelled_images(name, path.name, wanted).noting(*skipping_notes)
+    parts, notes = examples_in_parts(wanted)
+    labels = [np.array([example.class_name for example in part]) for part in parts]
+    _check_parts_share_a_class(labels)
+    notes += skipping_notes
+    ordered_by: Literal["labels", "folders"] = "labels" if _are_padded_numbers(labels) else "folders"
+    if not meshes:
+        return labelled_images(name, path.name, parts, ordered_by, notes)
+    files = [[example.file for example in part] for part in parts]
+    clouds = [np.stack([shapes.read_cloud(file.read(), file.name) for file in part]) for part in files]
+    names = [np.array([file.name for file in part]) for part in files]
+    arrays = Arrays(list(zip(clouds, labels, strict=True)), notes, labelled_by=ordered_by, file_names=names)
+    return dataset_from(name, path.name, arrays)
 
 
 def _are_padded_numbers(labels: list[np.ndarray]) -> bool:
@@ -48,7 +53,7 @@ def _are_padded_numbers(labels: list[np.ndarray]) -> bool:
 
 
 def _with_suffix(files: list[File], suffixes: tuple[str, ...]) -> list[File]:
-    return [file for file in files if file.path.suffix.lower() in suffixes]
+    return [file for file in files if file.suffix in suffixes]
 
 
 def _check_parts_share_a_class(labels: list[np.ndarray]) -> None:
@@ -63,25 +68,14 @@ def _check_parts_share_a_class(labels: list[np.ndarray]) -> None:
 
 def _skipping_notes(listing: Listing, wanted: list[File], kind: str) -> list[str]:
     notes = []
-    paths = {file.path for file in wanted}
-    if skipped := [file.path for file in listing.files if file.path not in paths]:
-        suffixes = Counter(path.suffix.lower() or "with no suffix" for path in skipped)
+    names = {file.name for file in wanted}
+    if others := [file for file in listing.files if file.name not in names]:
+        skipped = [file.name for file in others]
+        suffixes = Counter(file.suffix or "with no suffix" for file in others)
         tally = ", ".join(f"{count:,} {suffix}" for suffix, count in suffixes.most_common(5))
         notes.append(f"Skipped {counted(len(skipped), 'file')} ({tally}), not read as {kind}: {listed(skipped)}.")
-    innermost = {path.parent for path in paths}
+    innermost = set(map(PurePosixPath, {name.rpartition("/")[0] for name in names}))
     in_use = innermost.union(*(folder.parents for folder in innermost))
     if empty := [folder for folder in listing.folders if folder not in in_use and folder.parent in in_use]:
         notes.append(f"Found no {kind}, and so no class, in {counted(len(empty), 'folder')}: {listed(empty)}.")
     return notes
-
-
-def _clouds(parts: list[list[File]]) -> tuple[list[np.ndarray], list[str]]:
-    return [np.stack([shapes.read_cloud(file.read(), str(file.path)) for file in part]) for part in parts], []
-
-
-def _images(parts: list[list[File]]) -> tuple[list[np.ndarray], list[str]]:
-    pixels, notes = images.read_images([file for part in parts for file in part], images.commonest_size(parts))
-    red, green, blue = np.moveaxis(pixels, 3, 0)
-    if np.array_equal(red, green) and np.array_equal(red, blue):
-        pixels = pixels[..., :1]
-    return np.split(pixels, [len(part) for part in parts[:-1]]), notes

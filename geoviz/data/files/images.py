@@ -1,17 +1,17 @@
 """Image files as RGB bytes of one size, with a note on whatever had to change."""
 
-import io
+import os
 import re
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
-from torch import Tensor
+from PIL import ExifTags, Image, ImageOps
+from PIL.ImageFile import ImageFile
 
 from geoviz.data.files import depth
 from geoviz.data.files.arrays import check_size
@@ -36,30 +36,34 @@ _FORMATS = {
     "TGA": (".tga",),
 }
 SUFFIXES = tuple(suffix for suffixes in _FORMATS.values() for suffix in suffixes)
-_DARK = 64  # of 255
+_MOST_THREADS = 16
+_PIXELS_AT_ONCE = 50_000_000
+DARK = 64  # of 255
 Size = tuple[int, int]  # width and height
 
 
 @dataclass(slots=True)
-class _Traits:
+class Traits:
     """What one image needs, or loses, on its way to RGB bytes."""
 
     name: str
     size: Size
     has_more_frames: bool
     is_deep_colour: bool  # 16 bits a channel, of which Pillow keeps the upper 8
+    is_turned: bool  # by its EXIF rotation
+    has_colours: bool  # or at least room for them
+    has_alpha: bool
     deep_grey: str = ""  # "integer" or "float", if it is grey with more than 8 bits
     peak: float = 0  # its brightest value, if it is deep
     is_transparent: bool = False
     is_dark_ink: bool = False  # It would vanish on black: its shape lies only in its alpha channel.
 
 
-def commonest_size(parts: list[list[File]]) -> Size:
-    """The commonest size in a sample of each part, shrunk to at most LARGEST_SIDE."""
-    sample = [file for part in parts for file in part[:: max(1, len(part) // 50)]]
-    width, height = Counter(_opened(file)[0].size for file in sample).most_common(1)[0][0]
-    scale = min(1, LARGEST_SIDE / max(width, height))
-    return max(1, round(width * scale)), max(1, round(height * scale))
+def threads_for(pixels: int) -> int:
+    """For images of this size. Threads pay only where decoding outweighs the interpreter, and each holds an image."""
+    if pixels <= 20_000:
+        return 1
+    return max(1, min(os.cpu_count() or 1, _MOST_THREADS, _PIXELS_AT_ONCE // pixels))
 
 
 def read_images(files: list[File], size: Size) -> tuple[NDArray[np.uint8], list[str]]:
@@ -68,100 +72,128 @@ def read_images(files: list[File], size: Size) -> tuple[NDArray[np.uint8], list[
     check_size(len(files) * height * width * 3)
     pixels = np.empty((len(files), height, width, 3), np.uint8)
 
-    def read(index: int) -> _Traits:
-        image, traits = _opened(files[index])
+    def read(index: int) -> Traits:
+        image, traits = opened(files[index])
         if traits.deep_grey:  # It is converted below, once the whole set's white is known.
-            traits.peak = depth.brightest_value(np.asarray(image), traits.name)
             return traits
-        pixels[index] = _fitted(_flattened(image, traits), size)
+        pixels[index] = fitted(flattened(image, traits), size)
         if traits.is_deep_colour:
             traits.peak = float(pixels[index].max())
         return traits
 
-    # Threads pay only where decoding outweighs the interpreter.
-    with ThreadPoolExecutor(None if width * height > 20_000 else 1) as pool:
+    with ThreadPoolExecutor(threads_for(width * height)) as pool:
         images = list(pool.map(read, range(len(files))))
-    notes = _deep_colour_notes(images) + _transparency_notes(images) + _cropping_notes(images, size)
-    for kind in ("integer", "float"):
-        if deep := [index for index, traits in enumerate(images) if traits.deep_grey == kind]:
-            white, scale_notes = depth.white_of({images[index].name: images[index].peak for index in deep})
-            notes += scale_notes
-            for index in deep:
-                grey = depth.as_bytes(np.asarray(_opened(files[index])[0]), white)
-                pixels[index] = _fitted(Image.fromarray(grey), size)
-    return pixels, notes
+    notes = (
+        _deep_colour_notes(images) + _transparency_notes(images) + _cropping_notes(images, size) + _frame_notes(images)
+    )
+    deep = [index for index, traits in enumerate(images) if traits.deep_grey]
+    whites, scale_notes = whites_of([files[index] for index in deep])
+    for index in deep:
+        grey = depth.as_bytes(np.asarray(opened(files[index])[0]), dict(whites)[images[index].deep_grey])
+        pixels[index] = fitted(Image.fromarray(grey), size)
+    return pixels, notes + scale_notes
 
 
-def image_input(content: bytes, name: str, shape: tuple[int, ...]) -> Tensor:
-    """One picture as a model's input of this CHW shape."""
-    channels, height, width = shape
-    pixels, _ = read_images([File(PurePosixPath(name), lambda: content)], (width, height))
-    image = Image.fromarray(pixels[0]).convert("L" if channels == 1 else "RGB")
-    return torch.tensor(np.atleast_3d(np.asarray(image))).movedim(2, 0) / 255
+def whites_of(files: list[File]) -> tuple[tuple[tuple[str, int], ...], list[str]]:
+    """The white of each kind of deep grey image among these, and notes. Every such image is decoded."""
+    peaks: dict[str, dict[str, float]] = defaultdict(dict)
+    for file in files:
+        if kind := header_of(file).deep_grey:
+            peaks[kind][file.name] = depth.brightest_value(np.asarray(opened(file)[0]), file.name)
+    whites = []
+    notes = []
+    for kind, peaks_by_name in peaks.items():
+        white, scale_notes = depth.white_of(peaks_by_name)
+        whites.append((kind, white))
+        notes += scale_notes
+    return tuple(whites), notes
 
 
-def _opened(file: File) -> tuple[Image.Image, _Traits]:
-    """Turned upright, and decoded no larger than is needed."""
-    content = file.read()
-    try:
-        image = Image.open(io.BytesIO(content), formats=list(_FORMATS))
-        traits = _Traits(
-            name=str(file.path),
-            size=image.size,
-            # The further frames of a camera's JPEG are previews.
-            has_more_frames=getattr(image, "is_animated", False) and image.format != "MPO",
-            is_deep_colour=image.mode.startswith("RGB") and bool(re.search(";16[BLN]", str(image.tile))),
-        )
-        image.draft(None, (2 * LARGEST_SIDE, 2 * LARGEST_SIDE))
-        upright = ImageOps.exif_transpose(image)
-    except Exception:  # Each of Pillow's decoders fails in its own way.
-        raise UserError(
-            f"'{file.path}' is not a whole image, or is of a kind that can't be read, such as colour in floats. "
-            "Remove it, or save it as a PNG."
-        ) from None
-    if upright.size == image.size[::-1]:
-        traits.size = traits.size[::-1]
-    if upright.mode == "F":
+@contextmanager
+def _reading(file: File) -> Iterator[tuple[ImageFile, Traits]]:
+    """Only its header has been read."""
+    with file.open() as stream:
+        try:
+            image = Image.open(stream, formats=list(_FORMATS))
+            yield image, _traits_of(image, file.name)
+        except Exception:  # Each of Pillow's decoders fails in its own way.
+            raise UserError(
+                f"'{file.name}' is not a whole image, or is of a kind that can't be read, such as colour in floats. "
+                "Remove it, or save it as a PNG."
+            ) from None
+
+
+def _traits_of(image: ImageFile, name: str) -> Traits:
+    # A PNG's own getexif decodes the whole image.
+    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+    is_on_its_side = orientation in (5, 6, 7, 8) and image.format != "TIFF"  # Pillow reports a TIFF's upright size.
+    traits = Traits(
+        name=name,
+        size=(image.height, image.width) if is_on_its_side else image.size,
+        # The further frames of a camera's JPEG are previews.
+        has_more_frames=getattr(image, "is_animated", False) and image.format != "MPO",
+        is_deep_colour=image.mode.startswith("RGB") and bool(re.search(";16[BLN]", str(image.tile))),
+        is_turned=orientation in range(2, 9),
+        has_colours=Image.getmodebase(image.mode) != "L",
+        has_alpha=image.has_transparency_data,
+    )
+    if image.mode == "F":
         traits.deep_grey = "float"
-    elif upright.mode.startswith("I"):
+    elif image.mode.startswith("I"):
         traits.deep_grey = "integer"
-    return upright, traits
+    return traits
 
 
-def _flattened(image: Image.Image, traits: _Traits) -> Image.Image:
+def header_of(file: File) -> Traits:
+    with _reading(file) as (_, traits):
+        return traits
+
+
+def opened(file: File, *, in_full: bool = False) -> tuple[Image.Image, Traits]:
+    """Turned upright. Unless it is wanted in full, a large JPEG is decoded at a fraction of its size."""
+    with _reading(file) as (image, traits):
+        if not in_full:
+            image.draft(None, (2 * LARGEST_SIDE, 2 * LARGEST_SIDE))
+        ImageOps.exif_transpose(image, in_place=True)
+        return image, traits
+
+
+def flattened(image: Image.Image, traits: Traits, whiten_ink: bool = True) -> Image.Image:
     """On black, since what is transparent may hide any colour. Dark ink is turned white. Fills in `traits`."""
     if not image.has_transparency_data:
         return image
     image = image.convert("RGBA")
     channels = np.asarray(image)
     alpha = channels[..., 3]
-    is_dark = channels[..., :3].max(axis=2) < _DARK
+    is_dark = channels[..., :3].max(axis=2) < DARK
     traits.is_transparent = bool(alpha.min() < 255 and alpha.max() > 0)
     traits.is_dark_ink = bool(alpha.min() < alpha.max() / 2 and alpha[is_dark].sum() > 0.9 * alpha.sum())
-    if traits.is_dark_ink:
+    if traits.is_dark_ink and whiten_ink:
         return image.getchannel("A")
     return Image.alpha_composite(Image.new("RGBA", image.size, "black"), image)
 
 
-def _fitted(image: Image.Image, size: Size) -> NDArray[np.uint8]:
+def fitted(image: Image.Image, size: Size) -> NDArray[np.uint8]:
     """RGB of this size, cropped about the centre rather than stretched."""
     image = image.convert("RGB")
     return np.asarray(image if image.size == size else ImageOps.fit(image, size, Image.Resampling.BILINEAR))
 
 
-def _deep_colour_notes(images: list[_Traits]) -> list[str]:
-    deep = [image for image in images if image.is_deep_colour]
-    if not deep:
-        return []
-    if max(image.peak for image in deep) < _DARK:
+def check_deep_colour(deep: list[Traits]) -> None:
+    if deep and max(image.peak for image in deep) < DARK:
         raise UserError(
             f"Its 16-bit colour images, such as '{deep[0].name}', use only their lower bits, and would be nearly "
             f"black. {depth.REMEDY}"
         )
-    return [f"Read {counted(len(deep), 'colour image')} of 16 bits with 65,535 as white."]
 
 
-def _transparency_notes(images: list[_Traits]) -> list[str]:
+def _deep_colour_notes(images: list[Traits]) -> list[str]:
+    deep = [image for image in images if image.is_deep_colour]
+    check_deep_colour(deep)
+    return [f"Read {counted(len(deep), 'colour image')} of 16 bits with 65,535 as white."] if deep else []
+
+
+def _transparency_notes(images: list[Traits]) -> list[str]:
     transparent = [image.name for image in images if image.is_transparent]
     ink = [image.name for image in images if image.is_dark_ink]
     if not transparent:
@@ -176,13 +208,18 @@ def _transparency_notes(images: list[_Traits]) -> list[str]:
     return [f"Read {counted(len(ink), 'image')} of dark ink on a transparent ground as white ink on black."]
 
 
-def _cropping_notes(images: list[_Traits], size: Size) -> list[str]:
-    notes = []
-    if resized := [image.name for image in images if image.size != size]:
-        notes.append(
-            f"Cropped about the centre and scaled {len(resized):,} of {counted(len(images), 'image')} "
-            f"to {size[0]}×{size[1]} pixels: {listed(resized)}."
-        )
-    if several := [image.name for image in images if image.has_more_frames]:
-        notes.append(f"Read only the first frame or page of {counted(len(several), 'file')}: {listed(several)}.")
-    return notes
+def _cropping_notes(images: list[Traits], size: Size) -> list[str]:
+    resized = [image.name for image in images if image.size != size]
+    if not resized:
+        return []
+    return [
+        f"Cropped about the centre and scaled {len(resized):,} of {counted(len(images), 'image')} "
+        f"to {size[0]}×{size[1]} pixels: {listed(resized)}."
+    ]
+
+
+def _frame_notes(images: list[Traits]) -> list[str]:
+    several = [image.name for image in images if image.has_more_frames]
+    if not several:
+        return []
+    return [f"Read only the first frame or page of {counted(len(several), 'file')}: {listed(several)}."]

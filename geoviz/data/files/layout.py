@@ -10,6 +10,7 @@ from geoviz.errors import UserError
 from geoviz.wording import counted, listed
 
 Folders = tuple[str, ...]  # from the outermost to the one that holds a file
+_JUST_IMAGES = re.compile(r"images?|imgs?|photo(graph)?s|pictures|pics|unlabell?ed", re.IGNORECASE)
 
 
 class Example(NamedTuple):
@@ -17,9 +18,25 @@ class Example(NamedTuple):
     class_name: str
 
 
+def has_no_classes(files: list[File]) -> bool:
+    """Whether they all lie in one folder, whose name is no class's."""
+    folders = {file.folders for file in files}
+    if len(folders) > 1:
+        return False
+    (only,) = folders
+    # In train/test/, the inner name is a class.
+    return not only or bool(_JUST_IMAGES.fullmatch(only[-1])) or (len(only) == 1 and only[0].lower() in ROLES)
+
+
+def may_lack_classes(files: list[File]) -> bool:
+    """Whether their folders are only parts, as in train/ and test_images/, or there is just one."""
+    folders = set(_without_wrappers(list({file.folders for file in files})))
+    return len(folders) == 1 or all(role_in(name) or _JUST_IMAGES.fullmatch(name) for path in folders for name in path)
+
+
 def examples_in_parts(files: list[File]) -> tuple[list[list[Example]], list[str]]:
     """The training and the test examples, or all of them as one part; and notes."""
-    paths = _without_wrappers([file.path.parts[:-1] for file in files])
+    paths = _without_wrappers([file.folders for file in files])
     depth = _depth_of_parts(set(paths) - {()})
     parts: dict[str, list[Example]] = defaultdict(list)
     part_names: dict[str, str] = {}
@@ -33,14 +50,14 @@ def examples_in_parts(files: list[File]) -> tuple[list[list[Example]], list[str]
                 raise UserError(f"Its folders '{other}' and '{folders[depth]}' mean the same. Keep one, or join them.")
             folders = folders[:depth] + folders[depth + 1 :]
         if not folders:
-            raise UserError(f"'{file.path}' is in no class's folder. Move it into one, or remove it.")
+            raise UserError(f"'{file.name}' is in no class's folder. Move it into one, or remove it.")
         if len(folders) > 1:
             nested.append(file)
         parts[role].append(Example(file, folders[0]))
     names = {role: f"{part_names.get(role, '')}/" for role in parts}
     roles, notes = chosen_parts(names, sizes={role: len(part) for role, part in parts.items()})
     if nested:
-        subfolders = sorted({file.path.parent for file in nested})
+        subfolders = sorted({"/".join(file.folders) for file in nested})
         notes.append(
             f"The class of {counted(len(nested), 'file')} in subfolders is the outer folder's: {listed(subfolders)}."
         )
@@ -63,20 +80,20 @@ def _depth_of_parts(paths: set[Folders]) -> int | None:
     if all(has_part_inside):
         return 1
     holding_only_folders = outer - {folders[0] for folders in paths if len(folders) == 1}
-    roles = {_role_in(name) for name in holding_only_folders} - {None}
+    roles = {role_in(name) for name in holding_only_folders} - {None}
     if len(roles) > 1 or any(name.lower() in ROLES for name in holding_only_folders):
         return 0
     return 1 if any(has_part_inside) else None
 
 
-def _role_in(name: str) -> str | None:
+def role_in(name: str) -> str | None:
     """The role that a name such as "Train" or "test_set" gives."""
     return next((ROLES[word] for word in re.findall("[a-z]+", name.lower()) if word in ROLES), None)
 
 
 def _role_of(file: File, folders: Folders, depth: int) -> str:
     if not folders:
-        raise UserError(f"'{file.path}' is in no class's folder. Move it into one, or remove it.")
-    if len(folders) > depth and (role := _role_in(folders[depth])):
+        raise UserError(f"'{file.name}' is in no class's folder. Move it into one, or remove it.")
+    if len(folders) > depth and (role := role_in(folders[depth])):
         return role
-    raise UserError(f"'{file.path}' is outside the train and test folders. Move it into one, or remove it.")
+    raise UserError(f"'{file.name}' is outside the train and test folders. Move it into one, or remove it.")

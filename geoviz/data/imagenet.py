@@ -1,0 +1,62 @@
+"""ImageNet's 1,000 classes, as folders and models name them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+
+CLASSES = 1000
+_WNID = re.compile(r"n\d{8}(?!\d)", re.IGNORECASE)
+
+
+@cache
+def _classes() -> list[tuple[str, str]]:
+    """Each one's WordNet id, and its names between commas."""
+    from timm.data import ImageNetInfo
+
+    info = ImageNetInfo()
+    return [(wnid, info.label_name_to_description(wnid)) for wnid in info.label_names()]
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", " ", name.casefold().replace("'", "")).strip()
+
+
+@cache
+def _classes_by_name() -> dict[str, set[int]]:
+    """A class's first name, such as "lynx", outranks another's later one."""
+    first_names = defaultdict(set)
+    later_names = defaultdict(set)
+    for index, (wnid, description) in enumerate(_classes()):
+        first, *later = description.split(",")
+        for name in (wnid, first, description):
+            first_names[_plain(name)].add(index)
+        for name in later:
+            later_names[_plain(name)].add(index)
+    return {**later_names, **first_names}
+
+
+def classes_named(name: str) -> set[int]:
+    """By a WordNet id at its start, or by any of a class's names. "crane" is two classes."""
+    wnid = _WNID.match(name)
+    return _classes_by_name().get(_plain(wnid[0] if wnid else name), set())
+
+
+def first_names() -> list[str]:
+    return [description.split(",")[0] for _, description in _classes()]
+
+
+def imagenet_outputs(names: Sequence[str], outputs: int, output_names: Sequence[str] | None) -> tuple[int, ...] | None:
+    """The output for each of these classes, if all are ImageNet's and the model may be too."""
+    first = outputs - CLASSES  # Some models put a background class first.
+    if first not in (0, 1) or (first and output_names is None):
+        return None
+    if output_names is not None:
+        in_place = sum(index in classes_named(name) for index, name in enumerate(output_names[first:]))
+        if in_place < 0.9 * CLASSES:
+            return None
+    found = [classes_named(name) for name in names]
+    if any(len(candidates) != 1 for candidates in found):
+        return None
+    order = tuple(first + min(candidates) for candidates in found)
+    return order if len(set(order)) == len(order) else None

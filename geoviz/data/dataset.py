@@ -21,7 +21,7 @@ from geoviz.steps import Steps
 if TYPE_CHECKING:
     from geoviz.data.image_files import FileSplit, Folder
 
-_BATCH_VALUES = 40_000_000
+_BATCH_VALUES = 10_000_000
 
 
 class InputSpec(Record):
@@ -99,9 +99,14 @@ class Split:
     def inputs(self, rows: Tensor | slice = slice(None)) -> Tensor:
         return as_float(self.stored_at(rows))
 
+    @property
+    def batch_size(self) -> int:
+        """How many examples are little enough to decode and hold at once."""
+        return max(1, _BATCH_VALUES // math.prod(self.spec.shape))
+
     def batches(self, size: int | None = None) -> Iterator[Tensor]:
         """As they are stored. Unlike `stored`, this serves for a folder of any size."""
-        size = size or max(1, _BATCH_VALUES // math.prod(self.spec.shape))
+        size = size or self.batch_size
         for start in range(0, len(self), size):
             yield self.stored_at(slice(start, start + size))
 
@@ -194,7 +199,9 @@ class Dataset:
         if self.transform or not self.are_photographs:
             return self
         channels, height, width = self.spec.shape
-        return self.seen_through(ImageTransform(height=height, width=width, channels=1 if channels == 1 else 3))
+        covered = None if height == width else (height, width)
+        transform = ImageTransform(height=height, width=width, channels=1 if channels == 1 else 3, resize=covered)
+        return self.seen_through(transform)
 
     def cropped_to(self, shape: tuple[int, ...]) -> "Dataset":
         """Its image files for a model that has no transform: cropped about the centre and scaled."""

@@ -1,13 +1,12 @@
 """Accuracy and its sampling interval."""
 
 import math
-from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 
 from geoviz.data.dataset import Split
-from geoviz.models.calling import batch_size_for, device_of, logits_of, top_class
+from geoviz.models.calling import device_of, logits_of, top_class
 
 _Z_95 = 1.959963984540054
 
@@ -21,12 +20,14 @@ def accuracy(model: nn.Module, split: Split) -> float:
     return share(torch.cat(answers) == split.labels)
 
 
+def own_answers(model: nn.Module, inputs: Tensor) -> Tensor:
+    """As labels. An output of NaN gets class 0, which it then fails to keep."""
+    return top_class(logits_of(model, inputs.to(device_of(model)))).clamp(min=0)
+
+
 def with_own_answers(model: nn.Module, split: Split) -> Split:
-    """The split with the model's answers as its labels. An output of NaN gets class 0, which it then fails to keep."""
-    device = device_of(model)
-    batches = split.stored.split(batch_size_for(split.stored))
-    answers = torch.cat([top_class(logits_of(model, batch.to(device))) for batch in batches])
-    return replace(split, labels=answers.clamp(min=0).to(split.labels.device))
+    answers = torch.cat([own_answers(model, batch) for batch in split.batches()])
+    return split.relabelled(answers.to(split.device))
 
 
 def wilson_interval(rate: float, count: int) -> tuple[float, float]:

@@ -18,8 +18,8 @@ from geoviz.data.image_transform import ImageTransform
 from geoviz.data.loading import load_dataset, name_at_hand
 from geoviz.data.named_labels import with_named_labels
 from geoviz.errors import UserError
+from geoviz.evaluation.accuracy import own_answers
 from geoviz.models.analysis.randomness import RandomSources
-from geoviz.models.calling import device_of, logits_of, top_class
 from geoviz.models.class_matching import ClassMatcher
 from geoviz.models.classifier import Classifier
 
@@ -81,8 +81,9 @@ def as_seen_by(model: Classifier, data: Dataset) -> Dataset:
 
 
 def _is_one_unknown_folder(matcher: ClassMatcher, data: Dataset) -> bool:
-    """As when somebody zips a folder of photographs."""
-    if not data.has_image_files or not data.undivided or data.ordered_by != "folders" or len(data.class_names) > 1:
+    """As when somebody zips a folder of photographs, whose name then looks like a class."""
+    is_zip_of_images = data.has_image_files and data.name.lower().endswith(".zip")
+    if not is_zip_of_images or not data.undivided or len(data.class_names) > 1:
         return False
     return not possible_orders(data.class_names, data.ordered_by, matcher.outputs, matcher.output_names)
 
@@ -92,10 +93,7 @@ def _with_own_answers(matcher: ClassMatcher, data: Dataset) -> Dataset:
 
     def answer(images: Tensor) -> Tensor:
         with RandomSources(model).borrowed():
-            answers = top_class(logits_of(model, images.to(device_of(model))))
-        if (answers < 0).any():
-            raise UserError(f"The model answers NaN to some images of {data.title}. Check its weights.")
-        return answers
+            return own_answers(model, images)
 
     test = cast(FileSplit, data.test).answered_by(answer)
     train = test if data.undivided else cast(FileSplit, data.train).answered_by(answer)

@@ -27,11 +27,10 @@ class Accuracy(Measure):
 
     def compute(self, store: Store, subject: Subject) -> Steps[Measurement]:
         test = self.examples(subject)
-        batches = test.stored.split(500)
         answers = []
-        for batch in batches:
+        for batch in test.batches(min(500, test.batch_size)):
             answers.append(top_class(logits_of(subject.model, batch.to(device_of(subject.model)))))
-            yield Progress(stage=self.stage, fraction=len(answers) / len(batches))
+            yield Progress(stage=self.stage, fraction=sum(map(len, answers)) / len(test))
         answer = torch.cat(answers)
         if not subject.data.labelled:
             columns = {"label": answer.clamp(min=0), "answer": answer}

@@ -15,8 +15,6 @@ from geoviz.data.files.listing import File
 from geoviz.data.image_transform import ImageTransform
 from geoviz.errors import UserError
 
-_MOST_ELONGATED = 200  # times as long as wide; resizing the shorter side of such a strip would fill the memory
-
 
 @dataclass(frozen=True)
 class Decoder:
@@ -39,15 +37,16 @@ class Decoder:
         return np.asarray(Image.fromarray(pixels).convert("L"))[..., None] if channels == 1 else pixels
 
     def _transformed(self, image: Image.Image, traits: Traits, transform: ImageTransform) -> NDArray[np.uint8]:
-        if transform.fit == "crop" and max(image.size) > _MOST_ELONGATED * min(image.size):
-            raise UserError(f"'{traits.name}' is a strip of {image.width}×{image.height} pixels. Remove or crop it.")
         if traits.has_alpha:
             image = image.convert("RGBA")
             *colours, alpha = image.getextrema()
             # A transform drops the alpha channel, which here would leave nothing.
             if all(low == high for low, high in colours) and alpha[0] < alpha[1]:  # type: ignore[index,misc]
                 image = images.flattened(image, traits)
-        return transform(image)
+        try:
+            return transform(image)
+        except UserError as error:
+            raise UserError(f"'{traits.name}': {error}") from None
 
     def _in_eight_bits(self, image: Image.Image, traits: Traits) -> Image.Image:
         values = np.asarray(image)

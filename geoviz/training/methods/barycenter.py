@@ -53,7 +53,7 @@ class WorstBarycenter(Method):
         places = (
             self._class_starts[chosen, None] + (self.uniform(len(chosen), count) * self._sizes[chosen, None]).long()
         )
-        inputs = self.context.train.stored[self._by_class[places.flatten()]]
+        inputs = self.context.train.stored_at(self._by_class[places.flatten()])
         codes = self.space.encode(inputs).unflatten(0, places.shape)
         codes = aligned(codes, self.space.guide(inputs).unflatten(0, places.shape) if self.space.guide else None)
         candidates = self._grid[self.uniform(len(self._grid)).argsort()[:_CANDIDATES]]

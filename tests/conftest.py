@@ -80,3 +80,12 @@ def lenet():
         for own, trained in zip(model.parameters(), geoviz.load_model("mnist-erm").parameters(), strict=True):
             own.copy_(trained)
     return model.eval()
+
+
+@pytest.fixture
+def reader_in_process(monkeypatch):
+    """Spares each file the seconds that a new process takes to import timm or transformers."""
+    from geoviz.checkpoints.reader import __main__ as reader
+
+    monkeypatch.setattr(reader, "limit_resources", lambda size: None)
+    monkeypatch.setattr("geoviz.checkpoints.reading._run_reader", reader.main)

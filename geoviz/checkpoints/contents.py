@@ -43,3 +43,4 @@ class CheckpointContents(Record):
     format: str
     sets: list[WeightSet] = Field(default_factory=list)
     onnx: OnnxInfo | None = None
+    description: dict[str, Any] | None = None  # a `Description`, if there was a config

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from geoviz.checkpoints.contents import CPU_SECONDS, MAX_BYTES, REFUSED, CheckpointContents, WeightSet
+from geoviz.checkpoints.model_folder import files_of, saved_model_at
 from geoviz.errors import UserError
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ _READER = [sys.executable, "-P", "-m", "geoviz.checkpoints.reader"]
 _SECONDS = 300
 # Each thread would reserve memory that counts against the cap.
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+_OFFLINE = {"HF_HUB_OFFLINE": "1", "USE_HUB_KERNELS": "NO"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,7 @@ def external_weights(path: Path) -> Path | None:
 
 def check_size(path: Path) -> None:
     try:
-        size = sum(file.stat().st_size for file in (path, external_weights(path)) if file)
+        size = _unpacked_size(path)
     except OSError as error:
         raise cannot_open(path, error) from None
     if size > MAX_BYTES:
@@ -52,6 +54,14 @@ def check_size(path: Path) -> None:
             f"{path.name} has {size / 2**30:.1f} GB, and the limit is {MAX_BYTES // 2**30} GB. "
             "Save the model's weights alone, without the optimiser."
         )
+
+
+def _unpacked_size(path: Path) -> int:
+    """Of the files that will be read."""
+    if model := saved_model_at(path):
+        with files_of(path) as files:
+            return sum(files.sizes[name] for name in model.names())
+    return sum(file.stat().st_size for file in (path, external_weights(path)) if file)
 
 
 def cannot_open(path: Path, error: OSError) -> UserError:
@@ -80,11 +90,17 @@ def read_checkpoint(path: Path) -> Checkpoint:
         return Checkpoint(contents, load((folder / "tensors").read_bytes()))
 
 
-def _run_reader(path: Path, folder: Path) -> None:
+def check_stored_model(path: Path) -> None:
+    """Builds and runs a model file of ours under the reader's caps, which its header might ask for more than."""
+    check_size(path)
+    _run_reader(path)
+
+
+def _run_reader(path: Path, *folder: Path) -> None:
     try:
         reader = subprocess.run(
-            [*_READER, str(path), str(folder)],
-            env=os.environ | _ONE_THREAD,
+            [*_READER, str(path), *map(str, folder)],
+            env=os.environ | _ONE_THREAD | _OFFLINE,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_SECONDS,

@@ -11,6 +11,7 @@ from geoviz.data.dataset import Dataset
 from geoviz.data.download import download, raw_folder
 from geoviz.data.loading import canonical, load_dataset, needs_download
 from geoviz.library.factories import built_by, source_files
+from geoviz.library.hub import fetch_model
 from geoviz.library.model_files import find_model
 from geoviz.library.opening import Subject, open_subject, read_class_names
 from geoviz.measures.defaults import default_sigma
@@ -46,6 +47,7 @@ def named_subject(
 ) -> Subject:
     """Prints what was assumed on the way. `output` is a file that the command will write."""
     store = Store.default()
+    show_progress(fetch_model(model))
     file = find_model(store, model)
     refuse_to_replace(output, file.paths())
     refuse_to_replace(output, data_files(data) if data else [])

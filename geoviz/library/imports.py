@@ -8,6 +8,7 @@ from typing import Self
 from torch import nn
 
 from geoviz.checkpoints import recognition
+from geoviz.checkpoints.described import described_classifier
 from geoviz.checkpoints.findings import Findings, Hints
 from geoviz.checkpoints.reading import check_size, read_checkpoint
 from geoviz.data.catalog import IMAGE_SETS, SAMPLE
@@ -19,7 +20,7 @@ from geoviz.library.model_files import IMPORTS, MODEL_FILE, ModelFile
 from geoviz.models.classifier import Classifier
 from geoviz.paths import data_folder
 from geoviz.settings import Record
-from geoviz.steps import Steps
+from geoviz.steps import Progress, Steps
 from geoviz.store import Status, Store
 from geoviz.store.files import DamagedFileError, content_key, read_header, write_tensors
 
@@ -40,6 +41,8 @@ class ImportRequest(Record):
         fingerprint = ""
         if file.is_ours:
             _refuse_hints_about_inputs(file, hints)
+        elif file.describes_itself and not hints.arch:
+            pass  # It is read the same way whatever the data, so it is stored once.
         elif data:
             names = [data.name]
             fingerprint = content_key(data.train.fingerprint, data.class_names)
@@ -56,8 +59,7 @@ class Import(StoredJob[ImportRequest, Findings]):
 
     @classmethod
     def id_for(cls, request: ImportRequest) -> str:
-        path = Path(request.path)
-        name = path.parent.name if path.name == MODEL_FILE else path.name.partition(".")[0]
+        name = ModelFile(request.path, Path(request.path)).stem
         stem = re.sub(r"\W+", "-", name)[:30].strip("-") or "model"
         key = content_key(request.model_dump(mode="json", exclude={"path"}), recognition.VERSION)
         return f"{stem}-{key[:8]}"
@@ -95,6 +97,9 @@ def read_model(
         _refuse_hints_about_inputs(file, hints)
         model = file.load()
         findings = Findings(file_format="geoviz", tensors=[], weights=[])
+    elif file.describes_itself and network is None and not hints.arch:
+        yield Progress(stage="Building the network from its config", fraction=0)
+        model, findings = described_classifier(read_checkpoint(file.path), hints)
     else:
         checkpoint = read_checkpoint(file.path)
         model, findings = yield from recognition.recognise(checkpoint, data or _loadable_data(), hints, network)

@@ -1,4 +1,4 @@
-"""Finding a model by its name: a gallery name, a run id or a file."""
+"""Finding a model by its name: a gallery name, a run id, a file, a folder or a hub name."""
 
 import hashlib
 import os
@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from geoviz.checkpoints.reading import external_weights
+from geoviz.checkpoints.model_folder import CONFIG, STANDARD_WEIGHTS, saved_model_at
+from geoviz.checkpoints.reading import check_stored_model, external_weights
 from geoviz.errors import UserError, unknown
+from geoviz.library import hub
 from geoviz.models.classifier import Classifier
+from geoviz.models.library_networks import BUILT_FROM_A_CONFIG
 from geoviz.models.migration import changes_outputs
 from geoviz.store import Job, Store
 from geoviz.store.files import content_key, read_header, read_tensors
@@ -27,17 +30,45 @@ class ModelFile:
     @property
     def is_ours(self) -> bool:
         """False for somebody's checkpoint, which must be recognised before it can be loaded."""
-        return self.in_store or read_header(self.path) is not None
+        return self.in_store or (self.path.is_file() and read_header(self.path) is not None)
+
+    @property
+    def describes_itself(self) -> bool:
+        """Whether it is a folder or a zip with a config of timm or transformers."""
+        return not self.in_store and saved_model_at(self.path) is not None
+
+    @property
+    def takes_photographs(self) -> bool:
+        """For a file of ours: whether its card has a transform."""
+        card = (read_header(self.path) or {}).get("model")
+        return isinstance(card, dict) and card.get("transform") is not None
+
+    @property
+    def title(self) -> str:
+        return self.name if self.name.startswith(hub.PREFIX) else self.path.name
+
+    @property
+    def stem(self) -> str:
+        """What its owner calls it."""
+        path = self.path
+        if path.parent.name == "snapshots":  # in the hub's cache, under models--ORG--NAME
+            return path.parent.parent.name.rpartition("--")[2].partition(".")[0]
+        return path.parent.name if path.name == MODEL_FILE else path.name.partition(".")[0]
 
     def load(self) -> Classifier:
         tensors, header = read_tensors(self.path)
+        core = header.get("core")
+        if not self.in_store and isinstance(core, dict) and core.get("library") in BUILT_FROM_A_CONFIG:
+            _check_once(self.path, _version(self.path))
         try:
             return Classifier.restored(tensors, header)
         except UserError as error:
             raise UserError(f"{self.path}: {error}") from None
 
     def paths(self) -> list[Path]:
-        """The file, and the one beside it in which an ONNX model may keep its weights."""
+        """The file, and the one beside it in which an ONNX model may keep its weights. Of a folder, those read."""
+        if self.path.is_dir() and (model := saved_model_at(self.path)):
+            return [self.path / name for name in model.names()]
         weights = external_weights(self.path)
         return [self.path, weights] if weights else [self.path]
 
@@ -50,6 +81,11 @@ class ModelFile:
 def _version(path: Path) -> tuple[int, ...]:
     status = path.stat()
     return status.st_ino, status.st_ctime_ns, status.st_size
+
+
+@lru_cache(maxsize=256)
+def _check_once(path: Path, version: tuple[int, ...]) -> None:
+    check_stored_model(path)
 
 
 @lru_cache(maxsize=256)
@@ -75,14 +111,34 @@ def find_model(store: Store, source: str | os.PathLike[str]) -> ModelFile:
             remedy = f"Go on with `geoviz runs resume {name}`" if job.kind == RUNS else "Inspect its checkpoint again"
             raise UserError(f"{name} {problem}. {remedy}.")
         return ModelFile(name, job.folder / MODEL_FILE, store.in_gallery(job), in_store=True)
+    if name.startswith(hub.PREFIX):
+        folder = hub.HubModel.named(name).folder()
+        if folder is None:
+            raise UserError(f"{name} is not on this machine. Name it in a command, which downloads it.")
+        return ModelFile(name, folder)
     path = Path(name).expanduser()
+    if folder := _described_folder(path):
+        return ModelFile(str(folder), folder)
     if path.is_dir():
+        if not (path / MODEL_FILE).is_file():
+            raise UserError(
+                f"{path} holds neither a {MODEL_FILE} nor a {CONFIG} of timm or transformers. Give the file itself."
+            )
         path = path / MODEL_FILE
     if path.is_file():
         return ModelFile(str(path.resolve()), path.resolve())
     if path.suffix or len(path.parts) > 1:
-        raise UserError(f"There is no file {path}. Check the path, or name a run (see `geoviz runs`).")
+        or_hub = f" For a model of the hub, write {hub.PREFIX}{name}." if hub.is_repository(name) else ""
+        raise UserError(f"There is no file {path}. Check the path, or name a run (see `geoviz runs`).{or_hub}")
     raise unknown("model", name, (job.id for job in jobs_with_models(store)))
+
+
+def _described_folder(path: Path) -> Path | None:
+    """Its config, or its weights under the libraries' own name, stand for the folder."""
+    if path.is_file() and path.name in (CONFIG, *STANDARD_WEIGHTS) and (path.parent / CONFIG).is_file():
+        model = saved_model_at(path.parent)
+        return path.parent.resolve() if model and path.name in model.names() and not read_header(path) else None
+    return path.resolve() if path.is_dir() and saved_model_at(path) else None
 
 
 def find_by_digest(store: Store, name: str, digest: str) -> ModelFile:

@@ -18,11 +18,13 @@ from geoviz.devices import pick_device
 from geoviz.errors import UserError
 from geoviz.jobs.running import run_job
 from geoviz.library.factories import built_by
+from geoviz.library.hub import fetch_model, fetch_with_a_bar
 from geoviz.library.imports import Import, ImportRequest, read_model
 from geoviz.library.matching import match_data
 from geoviz.library.model_files import ModelFile, find_model
 from geoviz.models.classifier import Classifier
 from geoviz.models.facts import Fact, Source
+from geoviz.models.fixed_size import with_resize_inside
 from geoviz.steps import Steps, finish
 from geoviz.store import Store
 
@@ -67,6 +69,7 @@ def open_subject(
     `network` is the user's own class, which the checkpoint's weights are loaded into.
     """
     chosen_device = pick_device(device)
+    yield from fetch_model(model)
     file = model if isinstance(model, ModelFile) else find_model(store, model)
     dataset = load_dataset(data) if isinstance(data, str) else data
     strict = hints.strict
@@ -79,9 +82,10 @@ def open_subject(
             file = yield from _imported(store, file, dataset, hints)
         classifier = file.load()
         stored = Import.of_model(store, file.name)
-        findings = stored.result if stored and stored.result and stored.result.best else None
+        findings = stored.result if stored and stored.result and stored.result.layers else None
         _complete_sources(classifier, stored.request.hints if stored else _NO_HINTS)
     dataset = dataset or load_dataset(own_data(classifier))
+    classifier = _fitted(classifier, dataset)
     _settle_facts(classifier, dataset, strict)
     classifier.to(chosen_device)
     digest = file.digest() if network is None else None
@@ -102,6 +106,13 @@ def _complete_sources(model: Classifier, hints: Hints) -> None:
     if model.spec.kind == "image":
         sources |= input_sources(hints, stated=(), photographs=False)
     model.card = model.card.model_copy(update={"sources": sources})
+
+
+def _fitted(model: Classifier, data: Dataset | None) -> Classifier:
+    """Photographs are fitted to the model as they are decoded. To any other data, the model is fitted."""
+    if data is None or data.are_photographs or data.transform:
+        return model
+    return with_resize_inside(model, data.spec)
 
 
 def _settle_facts(model: Classifier, data: Dataset | None, strict: bool | None) -> None:
@@ -154,10 +165,11 @@ def load_model(
     `strict`, a model about which anything would be guessed is refused. `hints` are the fields of `Hints`: arch, mean,
     std, input_size, resize, fit, interpolation, class_names, weights, choices and trust.
     """
+    fetch_with_a_bar(source)
     file = find_model(store or Store.default(), source)
     if isinstance(hints.get("class_names"), str | os.PathLike):
         hints["class_names"] = read_class_names(os.fspath(hints["class_names"]))
-    if file.is_ours:
+    if file.is_ours and not file.takes_photographs:
         data = None
     elif isinstance(data, str | Path):
         data = load_dataset(name_at_hand(str(data)))
@@ -166,11 +178,12 @@ def load_model(
     network = built_by(model) if isinstance(model, str) else model
     classifier, findings = finish(_read(file, data, Hints(**hints), network))
     _complete_sources(classifier, _NO_HINTS)
+    classifier = _fitted(classifier, data)
     _settle_facts(classifier, data, strict)
     if findings.tie:
         warnings.warn(f"{file.path.name}: {findings.tie_text()} The likelier was taken.", stacklevel=2)
     if findings.caution:
-        warnings.warn(f"{file.path.name}: {findings.caution}", stacklevel=2)
+        warnings.warn(f"{file.title}: {findings.caution}", stacklevel=2)
     return classifier
 
 

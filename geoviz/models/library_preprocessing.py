@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field, FiniteFloat
 
 from geoviz.data.image_transform import Fit, ImageTransform
 from geoviz.models.blueprint import Layer, Layers
@@ -13,8 +15,8 @@ _TIMM_FITS: dict[str, Fit] = {"squash": "stretch", "border": "pad"}
 
 class Preprocessing(Record):
     transform: ImageTransform
-    mean: tuple[float, ...]  # of pixels from 0 to 1, in the order red, green, blue
-    std: tuple[float, ...]
+    mean: tuple[FiniteFloat, ...]  # of pixels from 0 to 1, in the order red, green, blue
+    std: tuple[Annotated[FiniteFloat, Field(gt=0)], ...]
     bgr: bool = False  # whether the network takes blue first
 
     def layers(self) -> Layers:
@@ -30,7 +32,7 @@ def timm_preprocessing(pretrained_cfg: Mapping[str, Any], test_size: bool = Fals
     config = resolve_data_config(pretrained_cfg={"input_size": None, **pretrained_cfg}, use_test_size=test_size)
     channels, height, width = config["input_size"]
     resized = (math.floor(height / config["crop_pct"]), math.floor(width / config["crop_pct"]))
-    mean, std = (_for_channels(config[name], channels) for name in ("mean", "std"))
+    mean, std = (for_channels(config[name], channels) for name in ("mean", "std"))
     fit = _TIMM_FITS.get(config["crop_mode"], "crop")
     transform = ImageTransform(
         height=height,
@@ -44,7 +46,7 @@ def timm_preprocessing(pretrained_cfg: Mapping[str, Any], test_size: bool = Fals
     return Preprocessing(transform=transform, mean=mean, std=std)
 
 
-def _for_channels(values: Any, channels: int) -> tuple[float, ...]:
+def for_channels(values: Any, channels: int) -> tuple[float, ...]:
     """A grey network may come with the statistics of the colour one that it was made from."""
     if len(values) == channels:
         return tuple(values)

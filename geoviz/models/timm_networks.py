@@ -16,12 +16,19 @@ _OF_THE_LOADER = re.compile(
 )
 
 
-def timm_network(name: str, arguments: Mapping[str, Any]) -> nn.Module:
-    """With new weights, on the default device."""
+def check_architecture(name: str) -> None:
+    """Only timm's own list counts, since its factory also takes a repository or a folder for a name."""
     import timm
 
     if name not in timm.list_models():
         raise unknown("timm architecture", name[:80], timm.list_models())
+
+
+def timm_network(name: str, arguments: Mapping[str, Any]) -> nn.Module:
+    """With new weights, on the default device."""
+    import timm
+
+    check_architecture(name)
     for key in filter(_OF_THE_LOADER.fullmatch, arguments):
         raise UserError(f"The config's model_args has '{key[:60]}', which is no part of a network. Remove the entry.")
     check_plain_arguments(arguments)

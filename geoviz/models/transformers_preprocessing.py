@@ -11,18 +11,46 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from geoviz.data.image_transform import ImageTransform
+from geoviz.data.image_transform import LARGEST_SIDE, ImageTransform
 from geoviz.errors import UserError
-from geoviz.models.library_preprocessing import Preprocessing
+from geoviz.models.library_preprocessing import Preprocessing, for_channels
 from geoviz.models.safe_config import check_names_nothing, check_plain_arguments
 from geoviz.models.transformers_networks import image_classifiers, import_transformers
 
 _PROBE_SIZES = ((301, 452), (375, 250), (200, 200), (97, 131))  # with crops that round differently
 _CLASS_KEYS = ("image_processor_type", "feature_extractor_type")
+# How the families' published models differ from ImageNet's statistics and a crop of 224 from 256. The processors'
+# own defaults are no guide: ResNet's has 384 pixels and a mean of 0.5.
+_STRETCHING_FAMILIES = {
+    "vit",
+    "vit_msn",
+    "beit",
+    "data2vec-vision",
+    "swin",
+    "swinv2",
+    "swiftformer",
+    "siglip",
+    "ijepa",
+    "pvt",
+    "pvt_v2",
+    "segformer",
+    "efficientnet",
+}
+_CROP_SHARES = {"clip": 1.0, "metaclip_2": 1.0, "bit": 1.0, "poolformer": 0.9}
+_IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+_SCALES = {
+    ("vit", "beit", "data2vec-vision", "bit", "siglip", "ijepa", "mobilenet_v1", "mobilenet_v2"): ((0.5,), (0.5,)),
+    ("clip", "metaclip_2"): ((0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)),
+    ("mobilevit", "mobilevitv2"): ((0.0,), (1.0,)),
+}
 
 
 class NoSuchTransformError(UserError):
     """The processor does something other than a resize and a centre crop."""
+
+    def __init__(self, message: str, nearest: Preprocessing) -> None:
+        super().__init__(message)
+        self.nearest = nearest
 
 
 def transformers_preprocessing(model_type: str, config: Mapping[str, Any], channels: int = 3) -> Preprocessing:
@@ -36,7 +64,34 @@ def transformers_preprocessing(model_type: str, config: Mapping[str, Any], chann
     for transform in _candidates(processor, *wanted[0].shape):
         if all(_same(transform(probe), each) for probe, each in zip(probes, pixels, strict=True)):
             return Preprocessing(transform=transform, mean=mean, std=std, bgr=bgr)
-    raise NoSuchTransformError(f"{type(processor).__name__} does something other than a resize and a centre crop.")
+    # The square probe gives the size, since it may depend on the image's proportions.
+    nearest = list(_candidates(processor, *wanted[2].shape))[-3]
+    raise NoSuchTransformError(
+        f"{type(processor).__name__} does something other than a resize and a centre crop.",
+        Preprocessing(transform=nearest, mean=mean, std=std, bgr=bgr),
+    )
+
+
+def usual_preprocessing(model_type: str, size: int | list[int] | None, channels: int = 3) -> Preprocessing:
+    """That of the family's published ImageNet models, at the size in the network's config. It is a guess."""
+    height, width = size if isinstance(size, list) else (size or 224, size or 224)
+    crops = model_type not in _STRETCHING_FAMILIES and height == width
+    transform = ImageTransform(
+        height=height,
+        width=width,
+        channels=1 if channels == 1 else 3,
+        fit="crop" if crops else "stretch",
+        resize=int(height / _CROP_SHARES.get(model_type, 0.875)) if crops else None,
+        interpolation="bilinear" if model_type in ("vit", "mobilenet_v1", "mobilenet_v2") else "bicubic",
+        convention="transformers",
+    )
+    mean, std = next((scale for kinds, scale in _SCALES.items() if model_type in kinds), _IMAGENET)
+    return Preprocessing(
+        transform=transform,
+        mean=for_channels(mean, channels),
+        std=for_channels(std, channels),
+        bgr=model_type.startswith("mobilevit"),
+    )
 
 
 def _processor(model_type: str, config: Mapping[str, Any]) -> Any:
@@ -49,12 +104,19 @@ def _processor(model_type: str, config: Mapping[str, Any]) -> Any:
     name = next((str(config[key]) for key in _CLASS_KEYS if config.get(key)), None) or known.get(model_type)
     name = (name or "").replace("FeatureExtractor", "ImageProcessor").removesuffix("Fast").removesuffix("Pil")
     if name not in known.values():
-        raise NoSuchTransformError(f"'{name[:80]}' is not an image processor of transformers' classifiers.")
+        raise UserError(
+            f"'{name[:80]}' is not an image processor of transformers' classifiers. Remove preprocessor_config.json, "
+            "and declare the input size, the mean and the std."
+        )
     processor_class = getattr(transformers, name)
     options = {*processor_class.valid_kwargs.__annotations__, "default_to_square"} - {"device", "return_tensors"}
     arguments = {key: value for key, value in config.items() if key in options}
     check_plain_arguments(arguments)
-    return processor_class(**arguments)
+    processor = processor_class(**arguments)
+    sides = [side for size in (processor.size, processor.crop_size) if size for _, side in size]
+    if max(sides, default=0) > LARGEST_SIDE:
+        raise UserError(f"The processor's config asks for images larger than {LARGEST_SIDE:,} pixels. Correct it.")
+    return processor
 
 
 def _image(pixels: NDArray[Any]) -> Image.Image:
@@ -74,6 +136,8 @@ def _colour_scale(processor: Any, channels: int) -> tuple[tuple[float, ...], tup
         return np.asarray(pixels[pixels.shape[0] // 2, pixels.shape[1] // 2])
 
     black, white, red = centre((0, 0, 0)), centre((255, 255, 255)), centre((255, 0, 0))
+    if not (np.isfinite([black, white]).all() and (white > black).all()):
+        raise UserError("The processor's config gives no mean and std that can be used. Correct it.")
     bgr = bool(red[0] == black[0])
     if bgr:
         black, white = black[::-1], white[::-1]

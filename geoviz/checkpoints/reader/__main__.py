@@ -1,39 +1,35 @@
-"""Reads the file named by the first argument, and writes what it holds into the folder named by the second."""
+"""Reads the file named by the first argument, and writes what it holds into the folder named by the second.
+
+With no second argument, it only checks that a model file of ours builds and runs.
+"""
 
 import errno
 import pickle
-import re
 import sys
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.numpy import save_file
 
-from geoviz.checkpoints.contents import MAX_BYTES, REFUSED, SAVE_WEIGHTS, CheckpointContents, WeightSet
+from geoviz.checkpoints.contents import REFUSED, CheckpointContents
+from geoviz.checkpoints.model_folder import SavedModel, files_of, saved_model_at
 from geoviz.checkpoints.reader import containers
 from geoviz.checkpoints.reader.formats import HEAD_BYTES, format_of
 from geoviz.checkpoints.reader.limits import limit_resources
-from geoviz.checkpoints.reader.state_dicts import Found, state_dicts
+from geoviz.checkpoints.reader.state_dicts import state_dicts
+from geoviz.checkpoints.reader.weight_sets import READERS, Reading, reading_of
 from geoviz.checkpoints.reading import cannot_open, cannot_write, external_weights
 from geoviz.errors import UserError, is_out_of_memory
 
-Reading = tuple[CheckpointContents, dict[str, Any]]
 SetMemoryCap = Callable[[int], None]
 _MOST_SETS = 4
-_MOST_TENSORS = 20_000
-_OF_A_LAYER = re.compile(r"(^|\.)(weight|bias|running_|_packed_params)[^.]*$")
-_READERS = {
-    "zip": ("torch.save (zip)", containers.read_zip),
-    "legacy": ("torch.save (legacy)", containers.read_legacy),
-    "pickle": ("pickle", containers.read_pickle),
-    "safetensors": ("safetensors", containers.read_safetensors),
-}
 
 
 def read(path: Path, cap_memory: SetMemoryCap) -> Reading:
+    if model := saved_model_at(path):
+        return _read_configured(path, model, cap_memory)
     cap_memory(2**30 + 8 * path.stat().st_size)
     with path.open("rb") as file:
         kind = format_of(file.read(HEAD_BYTES))
@@ -45,41 +41,38 @@ def read(path: Path, cap_memory: SetMemoryCap) -> Reading:
             if member := containers.onnx_member(archive):
                 return _read_onnx((archive, member), containers.unpacked_size(archive), cap_memory)
         file.seek(0)
-        title, reader = _READERS[kind]
+        title, reader = READERS[kind]
         found = sorted(state_dicts(reader(file)), key=lambda each: -len(each.tensors))[:_MOST_SETS]
-        if not found:
-            raise UserError(
-                f"This file holds no network's float weights, so it is not a classifier. Use `{SAVE_WEIGHTS}`."
-            )
-        sets = [_weight_set(each, ordered=kind != "safetensors") for each in found]
-        references = {
-            f"{number}.{index}": found[number].tensors[key]
-            for number, weight_set in enumerate(sets)
-            for index, key in enumerate(weight_set.keys)
-        }
-        if len(references) > _MOST_TENSORS or sum(ref.size for ref in references.values()) > MAX_BYTES // 2:
-            raise UserError("The file describes far more data than it holds, or than geoviz takes. Save it again.")
-        return CheckpointContents(format=title, sets=sets), {name: ref.values() for name, ref in references.items()}
+        return reading_of(found, title, ordered=kind != "safetensors")
+
+
+def _read_configured(path: Path, model: SavedModel, cap_memory: SetMemoryCap) -> Reading:
+    with files_of(path) as files:
+        cap_memory(_memory_to_run(sum(files.sizes[name] for name in model.weights)))
+        from geoviz.checkpoints.reader.configured import read_configured
+
+        return read_configured(files, model)
+
+
+def _check_stored(path: Path) -> None:
+    limit_resources(_memory_to_run(path.stat().st_size))
+    from geoviz.checkpoints.reader.configured import check_stored
+
+    check_stored(path)
+
+
+def _memory_to_run(size: int) -> int:
+    """Checking a network takes torch, a library or ONNX's reference, and a batch's activations."""
+    return 6 * 2**30 + 16 * size
 
 
 def _read_onnx(source: Path | tuple[zipfile.ZipFile, str], size: int, cap_memory: SetMemoryCap) -> Reading:
-    cap_memory(6 * 2**30 + 16 * size)  # Checking a graph takes torch, the reference and a batch's activations.
+    cap_memory(_memory_to_run(size))
     from geoviz.checkpoints.reader.onnx_files import model_in_file, model_in_zip
     from geoviz.checkpoints.reader.onnx_graph import checked_graph
 
     graph, info = checked_graph(model_in_file(source) if isinstance(source, Path) else model_in_zip(*source))
     return CheckpointContents(format="ONNX", onnx=info), {"onnx": graph.numpy()}
-
-
-def _weight_set(found: Found, ordered: bool) -> WeightSet:
-    unread = [key for key, tensor in found.tensors.items() if not tensor.readable]
-    for key in filter(_OF_A_LAYER.search, unread):
-        raise UserError(
-            f"'{key[:100]}' is a {found.tensors[key].type_name} tensor, which geoviz doesn't read. "
-            "Save the model with plain float weights."
-        )
-    keys = [key for key, tensor in found.tensors.items() if tensor.readable]
-    return WeightSet(name=found.name, keys=keys, ordered=ordered, modules=found.modules, unread=unread)
 
 
 def explained(path: Path, cap_memory: SetMemoryCap = lambda size: None) -> Reading:
@@ -104,7 +97,10 @@ def explained(path: Path, cap_memory: SetMemoryCap = lambda size: None) -> Readi
         raise UserError(f"The file is {cause}. Copy or download it again.") from None
 
 
-def main(source: Path, folder: Path) -> None:
+def main(source: Path, folder: Path | None = None) -> None:
+    if folder is None:
+        _check_stored(source)
+        return
     contents, tensors = explained(source, limit_resources)
     try:
         (folder / "contents").write_text(contents.model_dump_json(), encoding="utf-8")

@@ -1,11 +1,14 @@
-"""Choosing a device, and making random streams on it."""
+"""Choosing a device, and making constants and random streams on it."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from geoviz.errors import UserError
 
@@ -20,10 +23,14 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
         device = torch.device(name)
     except RuntimeError:
         raise UserError(f"Unknown device '{name}'. Use auto, cpu, cuda, cuda:N or mps.") from None
-    count = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
-    if (device.index or 0) >= count.get(device.type, 0):
+    if (device.index or 0) >= _device_count(device.type):
         raise UserError(f"The device '{name}' is not available on this machine. Use --device auto or cpu.")
-    return device
+    return torch.empty(0, device=device).device  # As tensors name it: `cuda` isn't equal to `cuda:0`.
+
+
+def _device_count(kind: str) -> int:
+    backend = getattr(torch, kind, None)
+    return backend.device_count() if backend and hasattr(backend, "device_count") else 0
 
 
 def _best_device() -> str:
@@ -32,6 +39,24 @@ def _best_device() -> str:
     if torch.backends.mps.is_available():
         return "mps"
     return "cpu"
+
+
+def fully_supported(tensor: Tensor) -> Tensor:
+    """The tensor where float64 and every operator can be used. MPS lacks several, so from there it goes to the CPU."""
+    return tensor if tensor.device.type == "cuda" else tensor.cpu()
+
+
+def constant(values: tuple[Any, ...], device: torch.device, dtype: torch.dtype) -> Tensor:
+    """A tensor that must not be changed. A GPU gets it once, since each upload waits for all work before it."""
+    if device.type in ("cpu", "meta"):
+        return torch.tensor(values, device=device, dtype=dtype)
+    return _uploaded(values, device, dtype)
+
+
+@lru_cache(maxsize=1024)
+def _uploaded(values: tuple[Any, ...], device: torch.device, dtype: torch.dtype) -> Tensor:
+    with torch.inference_mode(False):  # A later pass may need gradients.
+        return torch.tensor(values, device=device, dtype=dtype)
 
 
 def mixed_seed(*parts: int) -> int:

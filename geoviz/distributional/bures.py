@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from geoviz.devices import fully_supported
+
 _NOISE_FLOOR = 1e-6  # Singular values this far under the largest are float32's rounding, and have no direction.
 
 
@@ -14,10 +16,9 @@ class _NuclearNorm(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, tall: Tensor) -> Tensor:
-        in_float64 = (tall.cpu() if tall.is_mps else tall).double()
-        gram = (in_float64.mT @ in_float64).nan_to_num_(
-            0, 0, 0
-        )  # eigh raises on NaN, which the traces still propagate.
+        in_float64 = fully_supported(tall).double()
+        # eigh raises on NaN, which the traces still propagate.
+        gram = (in_float64.mT @ in_float64).nan_to_num_(0, 0, 0)
         if not ctx.needs_input_grad[0]:
             return torch.linalg.eigvalsh(gram).clamp_(min=0).sqrt_().sum(dim=-1).to(tall)
         squares, axes = torch.linalg.eigh(gram)

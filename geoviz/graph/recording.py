@@ -25,6 +25,7 @@ _METADATA = {"__get__", "__len__", "size", "dim", "ndimension", "numel", "is_flo
 class RecordedPass:
     graph: Graph | None  # None if the pass isn't a fixed sequence of tensor operations
     widest_row: int  # the most values that one input ever takes up
+    whole_row: int  # the values of all its layers, which a backward pass may need at once
 
 
 def record(model: Callable[[Tensor], Tensor], example: Tensor) -> RecordedPass:
@@ -39,7 +40,7 @@ def record(model: Callable[[Tensor], Tensor], example: Tensor) -> RecordedPass:
     if last and recorder.faithful:
         graph = Graph(recorder.nodes[: recorder.nodes.index(last) + 1]).pruned()
     widest_row = max(1, recorder.largest // len(example))
-    return RecordedPass(graph=graph, widest_row=widest_row)
+    return RecordedPass(graph=graph, widest_row=widest_row, whole_row=max(1, recorder.total // len(example)))
 
 
 class _Recorder(TorchFunctionMode):
@@ -48,6 +49,7 @@ class _Recorder(TorchFunctionMode):
         self.nodes: list[Node] = []
         self.faithful = True  # whether the nodes hold everything that the pass did
         self.largest = 0  # values in one tensor
+        self.total = 0
         # Holding each tensor keeps its id from being reused.
         self._known: dict[int, tuple[Tensor, int, Node]] = {}
         self._remember(example, Node(nn.Identity(), [], tuple(example.shape[1:])))
@@ -56,6 +58,7 @@ class _Recorder(TorchFunctionMode):
         self.nodes.append(node)
         self._known[id(tensor)] = tensor, tensor._version, node
         self.largest = max(self.largest, tensor.numel())
+        self.total += tensor.numel() if tensor._base is None else 0
 
     def node_of(self, tensor: Tensor) -> Node | None:
         if id(tensor) not in self._known:

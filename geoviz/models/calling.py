@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from geoviz.data.dataset import InputSpec, as_float
 from geoviz.devices import pick_device
 from geoviz.errors import UserError
+from geoviz.memory import BatchLimit
 
 _BATCH_VALUES = 400_000  # Inputs of about this many numbers keep a small network's activations in the cache.
 _MODES_LOCK = threading.RLock()
@@ -61,8 +62,9 @@ def batch_size_for(inputs: Tensor) -> int:
 @torch.no_grad()
 def logits_of(model: nn.Module, inputs: Tensor) -> Tensor:
     """The model gets a copy, since some normalise their input in place."""
+    limit = BatchLimit(min(batch_size_for(inputs), max(1, len(inputs))))
     with evaluating(model):
-        return torch.cat([model(as_float(batch).clone()) for batch in inputs.split(batch_size_for(inputs))])
+        return limit.run(lambda: torch.cat([model(as_float(batch).clone()) for batch in inputs.split(limit.rows)]))
 
 
 def top_class(logits: Tensor) -> Tensor:

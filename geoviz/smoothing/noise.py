@@ -24,8 +24,11 @@ class Noise:
         self.sigma = sigma
         self.groups = groups
         self.device = device
-        self.block = max(1, min(64, 2**20 // math.prod(shape)))
-        self._first_seed = mixed_seed(seed)
+        # A GPU pays for each call, so its blocks are longer. Blocks of another length must not reuse a seed, or a
+        # resumed run could count one draw twice.
+        on_cpu = device.type == "cpu"
+        self.block = max(1, min(64 if on_cpu else 2048, 2**20 // math.prod(shape)))
+        self._first_seed = mixed_seed(seed) if on_cpu else mixed_seed(seed, 1)
 
     def __call__(self, group: int, start: int, stop: int) -> Tensor:
         first = start // self.block

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -18,12 +18,14 @@ from geoviz.data.dataset import as_float, evenly_spaced
 from geoviz.errors import UserError
 from geoviz.graph.compiling import kernel_is_loaded
 from geoviz.graph.threads import batch_threads
+from geoviz.memory import BatchLimit, gpu_memory
 from geoviz.models.adapter import adapted, dtype_name
 from geoviz.models.analysis.behaviour import examine
 from geoviz.models.analysis.randomness import RandomSources
 from geoviz.models.calling import device_of, evaluating, logits_of, top_class, within_bounds
 from geoviz.models.precision import arithmetic
 from geoviz.smoothing.audit import Audit, AuditFailed, audited_draws, close_calls
+from geoviz.smoothing.look_ahead import LookAhead
 from geoviz.smoothing.networks import plain_network
 from geoviz.smoothing.noise import Noise, group_count
 from geoviz.smoothing.row_by_row import RowByRow
@@ -32,8 +34,13 @@ from geoviz.smoothing.settings import SmoothingSettings
 from geoviz.smoothing.tally import Engine
 
 # Values in a batch's widest layer: on a CPU, what stays in the cache; on a GPU, enough to hide launch costs.
-_BATCH_VALUES = {"cpu": 500_000, "mps": 8_000_000, "cuda": 64_000_000}
+_CPU_BATCH_VALUES = 500_000
+_GPU_BYTES_FOR_A_VALUE = 1000  # of its whole memory
+_GPU_BATCHES_FOR_A_SYNC = 8
+_LARGEST_BATCH = 65_536
 _SECONDS_BEFORE_COMPILING = 2.0  # by when the first results are out, and a short job is over
+
+Voter = Callable[[int, int], Iterator[Tensor]]  # from a range of draws to votes of shape (images, some of the draws)
 
 
 class Sampler:
@@ -45,6 +52,8 @@ class Sampler:
         self.settings = settings
         self.device = device_of(model)
         self._asked_batch_size = batch_size
+        self._limit = BatchLimit(batch_size or _LARGEST_BATCH)
+        self._look_ahead = LookAhead(self._cast)
         self._sources = RandomSources(model)
         self._row_by_row: RowByRow | None = None
         self._model_lock = threading.Lock()
@@ -82,14 +91,16 @@ class Sampler:
 
     @property
     def _budget(self) -> int:
+        if self.device.type != "cpu":
+            return gpu_memory(self.device) // _GPU_BYTES_FOR_A_VALUE
         # The model itself is one batch across all cores, where a rewritten one is a batch to each.
-        return _BATCH_VALUES[self.device.type] * (1 if self.rewritten else 4)
+        return _CPU_BATCH_VALUES * (1 if self.rewritten else 4)
 
     @property
     def batch_size(self) -> int:
         fitting = self._budget // self.network.row_values
         # A wide network also has large weights, which a tiny batch would fetch for too little work.
-        return self._asked_batch_size or max(1, min(fitting, 65_536), min(4 * fitting, 32))
+        return min(self._limit.rows, self._asked_batch_size or max(1, fitting, min(4 * fitting, 32)))
 
     def _choose_engine(self) -> None:
         self._examples = self._inputs(evenly_spaced(len(self.images), 4))
@@ -112,6 +123,7 @@ class Sampler:
 
     def give_up_fast_engine(self, model_repeats: bool = True) -> None:
         self.network = plain_network(self.model, self.network.row_values)
+        self._look_ahead.forget()
         if not model_repeats:
             self.behaviour = replace(self.behaviour, repeats=False)
             with self._sources.borrowed(), self._running():
@@ -138,8 +150,7 @@ class Sampler:
         """Votes of the group's draws start to stop - 1, a row an image. The last column counts NaN outputs."""
         started = time.perf_counter()
         try:
-            with self._sources.borrowed() if self._row_by_row else nullcontext(), self._running():
-                counts = self._count_on_all_cores(group, rows, start, stop)
+            counts = self._limit.run(partial(self._count, group, rows, start, stop))
         except AuditFailed as failure:
             warnings.warn("The fast engine failed its audit, so the model itself recounts every vote.", stacklevel=2)
             self.give_up_fast_engine(failure.model_repeats)
@@ -147,9 +158,27 @@ class Sampler:
         self._seconds += time.perf_counter() - started
         return counts
 
-    def _count_on_all_cores(self, group: int, rows: Tensor, start: int, stop: int) -> Tensor:
-        images = self._inputs(rows)
-        count = partial(self._count, group, rows, images, self.network.image_part(images))
+    def _count(self, group: int, rows: Tensor, start: int, stop: int) -> Tensor:
+        draws_in_a_batch = self.batch_size // len(rows)
+        if self.device.type != "cpu" and not self._row_by_row and stop - start < draws_in_a_batch:
+            horizon = min(start + draws_in_a_batch, self.settings.n)
+            return self._counted(self._look_ahead.votes(group, rows, start, stop, horizon))
+        with self._sources.borrowed() if self._row_by_row else nullcontext(), self._running():
+            return self._count_on_all_cores(self._voter(group, rows), start, stop)
+
+    def _cast(self, group: int, rows: Tensor, start: int, stop: int) -> Tensor:
+        with self._running():
+            return torch.cat(list(self._voter(group, rows)(start, stop)), dim=1).cpu()
+
+    def _counted(self, votes: Tensor) -> Tensor:
+        counts = votes.new_zeros(len(votes), self.classes + 1)
+        return counts.scatter_add_(1, votes % (self.classes + 1), torch.ones_like(votes))
+
+    def _count_on_all_cores(self, voter: Voter, start: int, stop: int) -> Tensor:
+        @torch.no_grad()
+        def count(first: int, end: int) -> Tensor:
+            return sum(map(self._counted, voter(first, end)), torch.zeros((), dtype=torch.long))
+
         if not (self.rewritten and self.device.type == "cpu"):
             return count(start, stop).cpu()
         pool, threads = batch_threads()
@@ -158,26 +187,36 @@ class Sampler:
         wait(parts)  # Even if one fails its audit, so that none runs on outside eval mode.
         return torch.stack([part.result() for part in parts]).sum(dim=0)
 
-    @torch.no_grad()
-    def _count(self, group: int, rows: Tensor, images: Tensor, image_parts: Tensor, start: int, stop: int) -> Tensor:
-        counts = torch.zeros(len(images), self.classes + 1, dtype=torch.long, device=self.device)
-        margin = self.network.close_call
-        audit = None if margin is None else Audit(self._model_logits, margin, self.batch_size)
+    def _voter(self, group: int, rows: Tensor) -> Voter:
+        images = self._inputs(rows)
+        if self._row_by_row:
+            return partial(self._single_votes, self._row_by_row, group, rows, images)
+        return partial(self._batched_votes, group, images, self.network.image_part(images))
+
+    def _single_votes(
+        self, row_by_row: RowByRow, group: int, rows: Tensor, images: Tensor, start: int, stop: int
+    ) -> Iterator[Tensor]:
         first = start
         for noise in self._noise_batches(group, len(images), start, stop):
-            if self._row_by_row:
-                numbered = zip(rows.tolist(), images, strict=True)
-                votes = torch.stack([self._row_by_row.votes(row, image + noise, first) for row, image in numbered])
-                self._row_by_row.check_unchanged()
-            elif audit:
-                votes = self._audited_votes(self._logits(image_parts, noise), images, noise, first, audit)
-            else:
-                votes = top_class(self._logits(image_parts, noise))
-            counts.scatter_add_(1, votes % (self.classes + 1), torch.ones_like(votes))
+            numbered = zip(rows.tolist(), images, strict=True)
+            votes = torch.stack([row_by_row.votes(row, image + noise, first) for row, image in numbered])
+            row_by_row.check_unchanged()
+            yield votes
             first += len(noise)
-        if audit:
-            audit.settle()
-        return counts
+
+    def _batched_votes(self, group: int, images: Tensor, parts: Tensor, start: int, stop: int) -> Iterator[Tensor]:
+        batches = self._noise_batches(group, len(images), start, stop)
+        if self.network.close_call is None:
+            yield from (top_class(self._logits(parts, noise)) for noise in batches)
+            return
+        audit = Audit(self._model_logits, self.network.close_call, self.batch_size)
+        first = start
+        # Finding the near-ties makes a GPU wait, so there it is done for several batches at once.
+        for noises in itertools.batched(batches, 1 if images.is_cpu else _GPU_BATCHES_FOR_A_SYNC):
+            logits = _joined([self._logits(parts, noise) for noise in noises], dim=1)
+            yield self._audited_votes(logits, images, _joined(noises, dim=0), first, audit)
+            first += logits.shape[1]
+        audit.settle()
 
     def _noise_batches(self, group: int, images: int, start: int, stop: int) -> Iterator[Tensor]:
         # The noise's own features are wider than what follows a pooling layer, hence a part of a batch at a time.
@@ -209,3 +248,8 @@ class Sampler:
     def _model_logits(self, inputs: Tensor) -> Tensor:
         with self._model_lock:
             return logits_of(self.model, inputs)
+
+
+def _joined(tensors: Sequence[Tensor], dim: int) -> Tensor:
+    """A single one isn't copied."""
+    return tensors[0] if len(tensors) == 1 else torch.cat(list(tensors), dim)

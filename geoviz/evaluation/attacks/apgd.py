@@ -70,7 +70,8 @@ def _run(batch: AttackBatch, steps: int, targets: Tensor) -> Tensor:
         rises = rises + (value > last_loss)
         last_loss = value
         best_loss = value.fmax(best_loss)
-        current, previous, gradient, best, best_gradient, *numbers = batch.drop_broken(
+        current, previous, gradient, best, best_gradient, *numbers = batch.after_step(
+            step,
             logits,
             *(current, previous, gradient, best, best_gradient),
             *(targets, length, last_loss, best_loss, reviewed_loss, rises, halved),

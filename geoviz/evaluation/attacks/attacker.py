@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
+from concurrent.futures import wait
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from geoviz.data.dataset import as_float, evenly_spaced
 from geoviz.devices import seeded_generator
@@ -18,6 +20,7 @@ from geoviz.evaluation.attacks.square import square
 from geoviz.evaluation.attacks.surrogate import Surrogate
 from geoviz.evaluation.attacks.threat import Threat
 from geoviz.graph.threads import batch_threads
+from geoviz.memory import BatchLimit, gpu_memory
 from geoviz.models import calling
 from geoviz.models.adapter import adapted
 from geoviz.models.analysis.behaviour import examine
@@ -27,7 +30,8 @@ from geoviz.steps import Progress, Steps
 
 Search = Callable[[AttackBatch], Tensor]
 _WORTH_THREADS = 5e7  # multiplications in one pass
-_BATCH_VALUES = {"cpu": 1_000_000, "mps": 8_000_000, "cuda": 32_000_000}
+_CPU_BATCH_VALUES = 1_000_000  # in the widest layer: what stays in the cache
+_GPU_MEMORY_SHARE = 0.2  # for all the layers of a batch
 # Of a model with noise of its own: draws for each gradient, and for choosing among the examples found.
 _GRADIENT_DRAWS = 16
 _CHOOSING_DRAWS = 64
@@ -82,13 +86,17 @@ class Attacker:
                 self.surrogate = Surrogate(self.model, examples, rewrite=not behaviour.irregularity)
         self.noisy = behaviour.is_noisy
         self._may_draw = bool(behaviour.irregularity)
+        self._limit = BatchLimit(self._batch_size)
         self.clean = self.verdicts(self.origins, self.labels).answers
 
     @property
     def _batch_size(self) -> int:
-        rows = _BATCH_VALUES[self._device.type] // self.surrogate.widest_row
-        if self.noisy and self._device.type != "cpu":  # Every draw's pass stays in memory until the backward pass.
-            rows //= _GRADIENT_DRAWS
+        if self._device.type == "cpu":
+            rows = _CPU_BATCH_VALUES // self.surrogate.widest_row
+        else:
+            passes = _GRADIENT_DRAWS if self.noisy else 1  # Each stays in memory until the backward pass.
+            row_bytes = torch.float32.itemsize * self.surrogate.whole_row * passes
+            rows = int(_GPU_MEMORY_SHARE * gpu_memory(self._device) / row_bytes)
         return max(4, min(4096, rows))
 
     @contextmanager
@@ -132,7 +140,8 @@ class Attacker:
             for number, parts in enumerate(rounds):
                 yield Progress(stage="Attacking", fraction=(stage + number / len(rounds)) / len(stages))
                 tried = torch.cat(parts)
-                found = self._run(search, [(rows[part], threat[part]) for part in parts])
+                found = self._limit.run(partial(self._run, search, [(rows[part], threat[part]) for part in parts]))
+                self._batches_run += len(parts)
                 found = threat[tried].project(found, self.origins[rows[tried]])
                 new = self.verdicts(found, labels[tried])
                 as_strong = new.hits <= hits[tried]
@@ -153,27 +162,31 @@ class Attacker:
         batches = list(rows.tensor_split(max(1, min(count, len(rows) // 4))))
         return [batches[first : first + threads] for first in range(0, len(batches), threads)]
 
-    def _run(self, search: Search, parts: list[tuple[Tensor, Threat]]) -> Tensor:
+    def _forward(self, inputs: Tensor) -> Tensor:
+        """Once memory has run out, a batch keeps its rows and its random starts, but goes through in parts."""
         forward = partial(self.surrogate.averaged, draws=_GRADIENT_DRAWS) if self.noisy else self.surrogate
-        rounding = max(FLOAT32_ROUNDING, 2 * torch.finfo(self.model.dtype).eps)
-        batches = []
-        for rows, threat in parts:
-            generator = seeded_generator(rows.device, self.seed, self._batches_run)
-            batches.append(
-                AttackBatch(
-                    forward,
-                    origins=self.origins[rows],
-                    labels=self.labels[rows],
-                    threat=threat,
-                    generator=generator,
-                    room=self._batch_size,
-                    rounding=rounding,
-                    noisy=self.noisy,
-                )
+        if self._limit.rows >= self._batch_size:
+            return forward(inputs)
+        return torch.cat([checkpoint(forward, part, use_reentrant=False) for part in inputs.split(self._limit.rows)])
+
+    def _run(self, search: Search, parts: list[tuple[Tensor, Threat]]) -> Tensor:
+        batches = [
+            AttackBatch(
+                self._forward,
+                origins=self.origins[rows],
+                labels=self.labels[rows],
+                threat=threat,
+                generator=seeded_generator(rows.device, self.seed, number),
+                room=self._batch_size,
+                rounding=max(FLOAT32_ROUNDING, 2 * torch.finfo(self.model.dtype).eps),
+                noisy=self.noisy,
             )
-            self._batches_run += 1
+            for number, (rows, threat) in enumerate(parts, start=self._batches_run)
+        ]
         with self._running():
             if len(batches) == 1:
                 return search(batches[0])
             pool, _ = batch_threads()
-            return torch.cat(list(pool.map(search, batches)))
+            running = [pool.submit(search, batch) for batch in batches]
+            wait(running)  # Even if one fails, so that none runs on outside eval mode.
+            return torch.cat([each.result() for each in running])

@@ -128,7 +128,7 @@ def smallest_attacks(attacker: Attacker, norm: Norm, reference: float, effort: E
 
 def _grid(distances: Tensor, reference: float) -> list[float]:
     """Round steps over the distances at which this model breaks, and the reference radius."""
-    found = distances[distances.isfinite()]
+    found = distances[distances.isfinite()].cpu()
     reach = float(found.quantile(0.9)) if len(found) else 2 * reference
     step = reference * 2.0 ** round(math.log2(max(reach / reference, 1e-3) / 7))
     return sorted({reference, *(round(step * i, 9) for i in range(11) if step * i != reference)})

@@ -25,9 +25,9 @@ def ascend(
 def pgd(batch: AttackBatch, steps: int, random_start: bool = False) -> Tensor:
     """One step from the input itself is FGSM."""
     current = batch.random_start() if random_start else batch.origins
-    for _ in range(steps):
+    for step in range(steps):
         logits, _, gradient = input_gradient(batch.forward, current, partial(log_odds, labels=batch.labels))
-        current, gradient = batch.drop_broken(logits, current, gradient)
+        current, gradient = batch.after_step(step, logits, current, gradient)
         if not batch:
             break
         direction = batch.threat.uphill(gradient, current) if steps > 1 else batch.threat.direction(gradient)

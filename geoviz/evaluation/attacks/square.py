@@ -33,7 +33,7 @@ def square(batch: AttackBatch, queries: int) -> Tensor:
         current = candidate.where(better, current)
         change = proposal.where(better, change)
         best = value.maximum(best)
-        current, change, best, start = batch.drop_broken(logits, current, change, best, start)
+        current, change, best, start = batch.after_step(query, logits, current, change, best, start)
         if query in _PROGRESS_DUE:
             slow = (best > start) & (1 - best / start < _PROGRESS_DUE[query])
             current, change, best, start = batch.drop(slow, current, change, best, start)

@@ -67,6 +67,7 @@ class Surrogate:
         logits, _, gradient = input_gradient(unmasked, examples, partial(log_odds, labels=labels))
         recording = record(unmasked, examples[[0, -1]])
         self.widest_row = recording.widest_row
+        self.whole_row = recording.whole_row
         self.multiplications = count_multiplications(unmasked, examples[[0, -1]])
         self._forward: Forward = unmasked
         self.rewritten = False  # A rewritten model has no state, so threads may share it.

@@ -25,7 +25,10 @@ class Threat:
         return replace(self, eps=self.eps[rows]) if isinstance(self.eps, Tensor) else self
 
     def radius(self, like: Tensor) -> Tensor:
-        return per_row(torch.as_tensor(self.eps, dtype=like.dtype, device=like.device), like)
+        if isinstance(self.eps, Tensor):
+            return per_row(self.eps.to(like), like)
+        # Filled in on the device, where an upload would make it wait.
+        return per_row(like.new_full((1,), min(self.eps, torch.finfo(like.dtype).max)), like)
 
     def uphill(self, gradient: Tensor, at: Tensor) -> Tensor:
         """Like `direction`, but spends none of an ℓ2 step on pixels that are already against their bound."""
@@ -48,12 +51,11 @@ class Threat:
 
     def project(self, candidates: Tensor, origins: Tensor) -> Tensor:
         change = candidates - origins
+        radius = self.radius(change)
         if self.norm == "linf":
-            change = change.clamp_(-self.radius(change), self.radius(change))
+            change = change.clamp_(-radius, radius)
         else:
-            change = change.mul_(
-                (self.radius(change) / per_row(self.size(change), change).clamp(min=1e-30)).clamp(max=1)
-            )
+            change = change.mul_((radius / per_row(self.size(change), change).clamp(min=1e-30)).clamp(max=1))
         return self.spec.clip(change.add_(origins))
 
     def random_start(self, origins: Tensor, generator: torch.Generator) -> Tensor:

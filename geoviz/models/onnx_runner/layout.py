@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from geoviz.devices import constant
+
 
 def reshape(x: Tensor, shape: list[int], *, allowzero: int = 0) -> Tensor:
     return x.reshape([x.shape[axis] if side == 0 and not allowzero else side for axis, side in enumerate(shape)])
@@ -67,7 +69,7 @@ def slice_(
         if step > 0:
             x = _indexed(x, axis, slice(kept.start, kept.stop, step))
         else:  # torch has no negative steps.
-            x = _indexed(x, axis, torch.tensor(kept, dtype=torch.long, device=x.device))
+            x = _indexed(x, axis, constant(tuple(kept), x.device, torch.long))
     return x
 
 
@@ -98,7 +100,7 @@ def pad(
             x = F.pad(x, later_axes + amounts, value=np.asarray(value or 0).item())
         else:
             sources = np.pad(np.arange(x.shape[axis]), amounts, mode)  # type: ignore[call-overload]
-            x = _indexed(x, axis, torch.tensor(sources, device=x.device))
+            x = _indexed(x, axis, constant(tuple(sources.tolist()), x.device, torch.long))
     return x
 
 

@@ -10,10 +10,12 @@ import torch
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
+from geoviz.devices import constant
 from geoviz.errors import is_out_of_memory
 from geoviz.models.onnx_runner.operators import OPERATORS, TENSOR_INPUTS
 from geoviz.models.onnx_runner.safety import refuse_the_unsafe
 
+_LARGEST_CONSTANT = 4096  # values; looking up a larger one would take longer than its upload
 # These bear only on training, on rounding, or on outputs that we don't compute.
 _IDLE_ATTRIBUTES = {
     *("broadcast", "consumed_inputs", "is_test", "momentum", "round_mode"),
@@ -89,9 +91,18 @@ def _run(step: Step, inputs: list[Tensor | None]) -> tuple[Tensor, ...]:
     tensors = inputs[:count]
     lists = [None if value is None else value.tolist() for value in inputs[count:]]
     if device := next((value.device for value in tensors if value is not None and value.device.type != "cpu"), None):
-        tensors = [value if value is None or value.device == device else value.to(device) for value in tensors]
+        tensors = [None if value is None else _on_device(value, device) for value in tensors]
     result = OPERATORS[step.operator](*tensors, *lists, **step.attributes)
     return result if isinstance(result, tuple) else (result,)
+
+
+def _on_device(value: Tensor, device: torch.device) -> Tensor:
+    """What is still on the CPU comes from whole-number constants and shapes, so is the same in every pass."""
+    if value.device == device:
+        return value
+    if value.numel() > _LARGEST_CONSTANT:
+        return value.to(device)
+    return constant(tuple(value.flatten().tolist()), device, value.dtype).view(value.shape)
 
 
 def _step(node: onnx.NodeProto, opset: int) -> Step:

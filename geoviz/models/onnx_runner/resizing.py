@@ -51,12 +51,19 @@ def resize(
     method = _Method(**attributes)
     for axis, side, size, scale in zip(axes, sides, sizes, scales, strict=True):
         if scale != 1:
-            weights = torch.tensor(_weights(side, size, scale, method), dtype=x.dtype, device=x.device)
+            weights = _weights_on(x.device, x.dtype, side, size, scale, method)
             x = (x.movedim(axis, -1) @ weights.T).movedim(-1, axis)
     return x
 
 
 @lru_cache(maxsize=64)
+def _weights_on(
+    device: torch.device, dtype: torch.dtype, side: int, size: int, scale: float, method: _Method
+) -> Tensor:
+    with torch.inference_mode(False):  # A later pass may need gradients.
+        return torch.tensor(_weights(side, size, scale, method), dtype=dtype, device=device)
+
+
 def _weights(side: int, size: int, scale: float, method: _Method) -> Array:
     """Row i holds each input pixel's share in output pixel i."""
     centres = _centres(side, size, scale, method.coordinate_transformation_mode)

@@ -2,6 +2,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from geoviz.devices import fully_supported
 from geoviz.training.methods import noisy
 from geoviz.training.methods.method import Batch
 
@@ -28,6 +29,7 @@ class Macer(noisy.NoisyBase):
         probabilities, classes = (options.sharpness * log_p).softmax(dim=2).mean(dim=0).topk(2, dim=1)
         counted = (classes[:, 0] == batch.labels) & (probabilities[:, 0] < 1) & (probabilities[:, 1] > 1e-30)
         # Masked before the quantile, whose gradient is infinite at 0 and 1.
-        first, second = torch.special.ndtri(probabilities.where(counted[:, None], 0.5)).T
+        top_two = probabilities.where(counted[:, None], 0.5)
+        first, second = torch.special.ndtri(fully_supported(top_two)).to(top_two.device).T
         shortfall = (options.hinge - first + second).relu() * counted
         return classification_loss + options.robust_weight * options.sigma / 2 * shortfall.mean()

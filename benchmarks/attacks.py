@@ -19,7 +19,7 @@ from pyautoattack import AutoAttack
 from torch import Tensor, nn
 
 import geoviz
-from benchmarks.certify_speed import in_layout
+from benchmarks.plain_loops import in_layout
 from benchmarks.timing import DEVICE, show
 from geoviz.evaluation.accuracy import share
 from geoviz.measures.defaults import default_eps

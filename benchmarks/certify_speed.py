@@ -3,7 +3,6 @@
 geoviz's time is that of a whole `geoviz.certify` call, set-up included. Weights are random: speed ignores them.
 """
 
-import copy
 import logging
 from collections.abc import Callable
 from functools import partial
@@ -14,22 +13,13 @@ from art.estimators.certification.randomized_smoothing import PyTorchRandomizedS
 from torch import Tensor, nn
 
 import geoviz
+from benchmarks.plain_loops import COLOUR, GREY, SIGMA, in_layout, ours, plain_votes
 from benchmarks.timing import DEVICE, seconds, show
-from geoviz.data.dataset import InputSpec
-from geoviz.models.classifier import Classifier, ModelCard
 from geoviz.views.table import Cell, Table
 
-SIGMA = 0.5
 IMAGES = 128
 REPEATS = 2
 BATCH_SIZES = (32, 100, 400) if DEVICE.type == "cpu" else (400, 1000, 4000, 10_000)
-GREY = (1, 28, 28)
-COLOUR = (3, 32, 32)
-
-
-def ours(arch: str, shape: tuple[int, ...]) -> nn.Module:
-    spec = InputSpec.of(torch.zeros(1, *shape))
-    return Classifier(ModelCard(arch=arch, spec=spec, class_names=tuple("0123456789"), data=""))
 
 
 def two_convolutions() -> nn.Module:
@@ -49,14 +39,6 @@ NETWORKS: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
 }
 
 
-def in_layout(model: nn.Module, layout: torch.memory_format) -> nn.Module:
-    model = copy.deepcopy(model)
-    for parameter in model.parameters():
-        if parameter.dim() == 4:
-            parameter.data = torch.empty(parameter.shape, device=DEVICE, memory_format=layout).copy_(parameter)
-    return model
-
-
 def art(model: nn.Module, image: Tensor, n: int, batch_size: int) -> None:
     device = "gpu" if DEVICE.type == "cuda" else "cpu"
     peer = PyTorchRandomizedSmoothing(
@@ -65,18 +47,11 @@ def art(model: nn.Module, image: Tensor, n: int, batch_size: int) -> None:
     peer.certify(image[None].cpu().numpy(), n=n, batch_size=batch_size)
 
 
-@torch.no_grad()
-def plain_loop(model: nn.Module, image: Tensor, n: int, batch_size: int) -> None:
-    for done in range(0, n, batch_size):
-        batch = image.repeat(min(batch_size, n - done), 1, 1, 1)
-        model(batch + SIGMA * torch.randn_like(batch)).argmax(1).cpu().bincount()
-
-
 def compare(name: str, model: nn.Module, images: Tensor) -> list[Cell]:
     last = in_layout(model, torch.channels_last)
     art(model, images[0], 100, 100)
-    n = max(200, round(200 / seconds(partial(plain_loop, model, images[0], 200, 100)), -2))  # about a second's worth
-    peers = [partial(art, model, images[0], int(n)), partial(plain_loop, model, images[0], int(n))]
+    n = max(200, round(200 / seconds(partial(plain_votes, model, images[0], 200, 100)), -2))  # about a second's worth
+    peers = [partial(art, model, images[0], int(n)), partial(plain_votes, model, images[0], int(n))]
     peers.append(partial(art, last, images[0], int(n)))
     works = [partial(peer, min(BATCH_SIZES, key=lambda size: seconds(partial(peer, size)))) for peer in peers]
     if n < 500:  # The slowest networks get fewer.

@@ -12,10 +12,13 @@ from geoviz.data.catalog import CATALOG, SAMPLE, SOLIDS, NamedSet
 from geoviz.data.classes import WHOLE_NUMBER
 from geoviz.data.dataset import Dataset, NamedSetFiles, Split
 from geoviz.data.download import raw_folder, reader_of, where_to_put
+from geoviz.data.files import label_table
 from geoviz.data.files.arrays import dataset_from
 from geoviz.data.files.csv_table import read_csv
 from geoviz.data.files.folders import read_folder
+from geoviz.data.files.listing import File
 from geoviz.data.files.npz import read_npz
+from geoviz.data.files.tabled_images import read_beside_table
 from geoviz.errors import UserError, unknown
 from geoviz.paths import ASSETS, data_folder
 
@@ -133,8 +136,10 @@ def _from_file(name: str, path: Path) -> Dataset:
             return read_folder(name, path)
         if suffix == ".npz":
             return dataset_from(name, path.name, read_npz(path))
-        if suffix in (".csv", ".tsv", ".txt"):
+        if suffix in label_table.SUFFIXES:
+            if label_table.names_images(File.on_disk(path.name, str(path))):
+                return read_beside_table(name, path)
             return dataset_from(name, path.name, read_csv(path))
-        raise UserError("Data is an .npz, a .csv, or a folder or .zip with a folder for each class.")
+        raise UserError("Data is an .npz, a .csv, or a folder or .zip of images. For one image, give its folder.")
     except UserError as error:
         raise UserError(f"{path.name} can't be read. {error}") from None

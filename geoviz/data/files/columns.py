@@ -11,8 +11,8 @@ from geoviz.errors import UserError
 from geoviz.wording import counted, listed
 
 LABEL = re.compile(r"labels?|class(es)?|target|digit|category")
-_LIKELY_LABEL = re.compile(r"group|cluster|species|outcome|(class|label)[ _]?(id|name)")
-_ROW_NUMBER = re.compile(r"|id|index|image_?id|unnamed: 0")
+LIKELY_LABEL = re.compile(r"group|cluster|species|outcome|(class|label)[ _]?(id|name)")
+ROW_NUMBER = re.compile(r"|id|index|image_?id|unnamed: 0")
 _AXES = ("x", "y", "z")
 _COLUMN_BEFORE_ROW = re.compile(r"x_?\d.*y_?\d|col.*row|^c\d+_?r\d")
 
@@ -31,7 +31,7 @@ def plain_name(heading: str) -> str:
 
 def columns_of(header: list[str], grid: Grid) -> Columns:
     names = [plain_name(heading) for heading in header]
-    candidates = [index for index, name in enumerate(names) if not _ROW_NUMBER.fullmatch(name)]
+    candidates = [index for index, name in enumerate(names) if not ROW_NUMBER.fullmatch(name)]
     pixels = _pixel_columns(names, candidates)
     axes = [index for index in candidates if names[index] in _AXES] if {"x", "y"} <= set(names) else []
     named = set(pixels or axes)
@@ -75,7 +75,7 @@ def _label_column(header: list[str], others: list[int], grid: Grid, features_are
             f"It has {len(called)} label columns: {listed([header[index] for index in called])}. "
             'Call the one that holds the classes "label", and remove the rest.'
         )
-    likely = [index for index in others if _LIKELY_LABEL.fullmatch(names[index])]
+    likely = [index for index in others if LIKELY_LABEL.fullmatch(names[index])]
     likely = likely or [index for index in others if _could_be_labels(grid.column(index), features_are_named)]
     if len(likely) != 1:
         raise UserError('It has no label columns by name. Call the one that holds the classes "label".')

@@ -45,7 +45,7 @@ def read_csv(path: Path) -> Arrays:
             "number. Repair it, or remove its line or column."
         )
     inputs = values.astype(np.float32).reshape(-1, *columns.shape)
-    return Arrays([(inputs, _labels(grid, columns.label))], notes + columns.notes + number_notes)
+    return Arrays([(inputs, labels_in(grid, columns.label))], notes + columns.notes + number_notes)
 
 
 def _without_comments(lines: list[Line], separator: str, width: int) -> tuple[list[Line], list[str]]:
@@ -76,7 +76,7 @@ def _check_lengths(grid: Grid, needed: int) -> None:
         )
 
 
-def _labels(grid: Grid, column: int) -> NDArray[np.str_]:
+def labels_in(grid: Grid, column: int) -> NDArray[np.str_]:
     cells = grid.column(column)
     distinct = set(cells)
     words = {cell for cell in distinct if not is_number(cell)}

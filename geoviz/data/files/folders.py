@@ -11,8 +11,9 @@ from geoviz.data.files import images, shapes
 from geoviz.data.files.arrays import Arrays, dataset_from
 from geoviz.data.files.class_labels import classes_of
 from geoviz.data.files.image_sets import labelled_images, unlabelled_images
-from geoviz.data.files.layout import examples_in_parts, has_no_classes
+from geoviz.data.files.layout import examples_in_parts, has_no_classes, may_lack_classes
 from geoviz.data.files.listing import File, Listing, listing_of
+from geoviz.data.files.tabled_images import tabled_images, tables_among
 from geoviz.errors import UserError
 from geoviz.wording import counted, listed
 
@@ -28,6 +29,9 @@ def read_folder(name: str, path: Path) -> Dataset:
             f"It holds no images (.png, .jpg and so on) or shapes ({', '.join(shapes.SUFFIXES)}){found}. "
             "Put them in a folder for each class."
         )
+    if not meshes and may_lack_classes(wanted) and (tables := tables_among(listing.files)):
+        used = [*wanted, *(table.file for table in tables)]
+        return tabled_images(name, path.name, tables, wanted, _skipping_notes(listing, used, "images"))
     skipping_notes = _skipping_notes(listing, wanted, "shapes" if meshes else "images")
     if not meshes and has_no_classes(wanted):
         return unlabelled_images(name, path.name, wanted).noting(*skipping_notes)

@@ -5,9 +5,10 @@ from app.widgets import choosers, layout
 from app.widgets.colours import model_colours
 from app.widgets.fields import IN_URL, tabs
 from geoviz.evaluation.geodesic import PairScore
-from geoviz.measures.pair_map import MAP_CLASSES, PairMap
+from geoviz.measures.pair_map import PairMap
 from geoviz.steps import duration, follow
-from geoviz.views.geodesics import QUANTITIES, geodesic_figure, pair_map_figure
+from geoviz.views.geodesics import geodesic_figure, pair_map_figure, quantity_titles
+from geoviz.views.model_facts import short_name
 from geoviz.views.result_tables import geodesic_points, geodesic_summary
 from geoviz.views.style import SPACES
 from geoviz.views.table import Cell, Table
@@ -30,26 +31,33 @@ subjects, classes, settings = choosers.choose_path(models, FIELDS, narrow, notic
 data = subjects[0].data
 
 with view, layout.explaining_errors():
-    quantity = {title: name for name, title in QUANTITIES.items()}[tabs("Show", "show", list(QUANTITIES.values()))]
-    path = backend.path(data, classes, settings)
-    curves = {model.file.name: backend.curve(model, data, classes, settings) for model in models}
-    ends = [data.class_names[label] for label in classes]
-    layout.chart(geodesic_figure(curves, model_colours(store), quantity, path, ends), "geodesic")
+    quantities = {title: name for name, title in quantity_titles(data.labelled).items()}
+    quantity = quantities[tabs("Show", "show", list(quantities))]
+    with st.spinner("Walking along the geodesic"):
+        path = backend.path(data, classes, settings)
+        # Each model sees photographs through its own resize and crop.
+        curves = {
+            model.file.name: backend.curve(model, subject.data, classes, settings)
+            for model, subject in zip(models, subjects, strict=True)
+        }
+    ends = [short_name(data.class_names[label]) for label in classes]
+    layout.chart(geodesic_figure(curves, model_colours(store), quantity, path, ends, data.labelled), "geodesic")
     st.caption(
         f"{counted(len(path), 'pair')} of test images from {layout.plain(data.title)}, "
         f"moved in {SPACES[settings.embedding]}. "
-        "Bands are two standard errors, and a dot marks the worst t. Accuracy is against the nearer end."
+        "Bands are two standard errors, and a dot marks the worst t. Answers are compared with the nearer end."
     )
     layout.table(
-        geodesic_summary(curves),
+        geodesic_summary(curves, data.labelled),
         "geodesics",
-        lambda: layout.download("Curves as CSV", geodesic_points(curves).csv(), "curves.csv"),
+        lambda: layout.download("Curves as CSV", geodesic_points(curves, data.labelled).csv(), "curves.csv"),
     )
 
 
-def follow_click() -> None:
+def follow_click(mapped_classes: list[int]) -> None:
     for point in st.session_state.pair_map.selection.points[:1]:
-        st.session_state.update({"from": data.class_names[point["y"]], "to": data.class_names[point["x"]]})
+        near, far = (data.class_names[mapped_classes[point[side]]] for side in "yx")
+        st.session_state.update({"from": near, "to": far})
 
 
 def scores_of(pair_map: PairMap) -> list[PairScore] | None:
@@ -71,15 +79,15 @@ with listing:
     by_name = {subject.name: subject for subject in subjects}
     mapped = by_name[st.selectbox("Map of", list(by_name), key="map", **IN_URL)]
 with picture:
-    embedding = backend.embedding(data, settings.embedding, settings.latent_size)
+    embedding = backend.embedding(mapped.data, settings.embedding, settings.latent_size)
     pair_map = PairMap(store, mapped, embedding, settings.labels)
     if scores := scores_of(pair_map):
-        heat = pair_map_figure(scores, data.class_names, classes)
-        layout.chart(heat, "pair_map", on_select=follow_click, selection_mode="points")
+        heat = pair_map_figure(scores, pair_map.classes, data.class_names, classes)
+        layout.chart(heat, "pair_map", on_select=lambda: follow_click(pair_map.classes), selection_mode="points")
         caption = f"Click a cell to see its curve above. Each is a quick estimate from up to {pair_map.rows} exactly "
         caption += "paired images."
-        if len(data.present_classes()) > MAP_CLASSES:
-            caption += f" These are the first {MAP_CLASSES} classes."
+        if len(data.present_classes()) > len(pair_map.classes):
+            caption += f" These are the {'first' if data.labelled else 'commonest'} {len(pair_map.classes)} classes."
         st.caption(caption)
 if scores:
     rows: list[list[Cell]] = [[*(data.class_names[c] for c in s.classes), s.worst_loss, s.worst_t] for s in scores]

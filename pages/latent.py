@@ -4,6 +4,7 @@ from app.server import backend
 from app.widgets import choosers, layout
 from app.widgets.fields import IN_URL
 from geoviz.views.latent import filmstrip_html, latent_figure, triangle_figure, worst_html
+from geoviz.views.model_facts import short_name
 from geoviz.views.style import SPACES
 from geoviz.views.table import Table
 from geoviz.wording import counted
@@ -29,7 +30,9 @@ names = data.class_names
 
 def show_filmstrips(count: int) -> None:
     number = st.number_input("Image", 1, count, min(2, count), key="image", width=200, **IN_URL)
-    for strip in backend.filmstrips(model, data, classes, settings, number - 1):
+    with st.spinner("Asking the model about each frame"):
+        strips = backend.filmstrips(model, data, classes, settings, number - 1)
+    for strip in strips:
         st.markdown(f"**{strip.title}**")
         st.html(filmstrip_html(strip, names, classes))
     st.caption(
@@ -48,12 +51,12 @@ def show_triangle() -> None:
         )
         others = [names[label] for label in data.present_classes() if label not in classes]
         third = st.selectbox("Third class", others, min(4, len(others) - 1), key="third", width=200, **IN_URL)
-        ends = [*(names[label] for label in classes), third]
-        found = backend.triangle(model, data, (*classes, names.index(third)), settings)
+        ends = [short_name(name) for name in (*(names[label] for label in classes), third)]
+        with st.spinner("Measuring the triangle"):
+            found = backend.triangle(model, data, (*classes, names.index(third)), settings)
         st.html(worst_html(found, ends))
-        st.caption(
-            f"The star is the worst point. Each loss is a mean over {found.rows} matched triples of test images."
-        )
+        triples = counted(found.rows, "matched triple")
+        st.caption(f"The star is the worst point. Each loss is a mean over {triples} of test images.")
         rows = [[*weights, loss] for weights, loss in zip(found.weights.tolist(), found.losses.tolist(), strict=True)]
         layout.download("CSV", Table([*(f"Weight of {end}" for end in ends), "Loss"], rows).csv(), "triangle.csv")
     with picture:
@@ -64,7 +67,7 @@ with view, layout.explaining_errors():
     comparison = backend.comparison(data, classes, settings)
     scatter, strips = st.columns(2, gap="large")
     with scatter:
-        layout.chart(latent_figure(comparison.flattened(), [names[label] for label in classes]), "latent")
+        layout.chart(latent_figure(comparison.flattened(), [short_name(names[label]) for label in classes]), "latent")
         st.caption(
             f"{counted(len(comparison.path), 'test image')} of each class "
             f"from {layout.plain(data.title)}, in a flat view of "

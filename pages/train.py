@@ -12,7 +12,7 @@ from geoviz.library.model_files import RUNS
 from geoviz.library.runs import Run, find_run
 from geoviz.steps import duration
 from geoviz.training.config import TrainConfig
-from geoviz.training.estimate import embedding_seconds, estimated_seconds
+from geoviz.training.estimate import decoding_seconds, embedding_seconds, estimated_seconds, step_bytes
 from geoviz.training.trainer import check_fit
 from geoviz.transport.fitting import is_ready
 from geoviz.views import training as figures
@@ -21,6 +21,7 @@ from geoviz.views.result_tables import epoch_table
 from geoviz.views.style import SPACES
 
 OPENING_RUN = "mnist-geodesic"
+MUCH_MEMORY = 2 * 2**30
 store = visitor.store()
 
 
@@ -32,13 +33,19 @@ def show_form() -> None:
         config = train_form()
     if not choosers.offer_download(config.data):
         return
-    data = backend.dataset(config.data)
+    data = backend.dataset(config.data).for_training()
     with own_data:
         uploads.data_preview(data)
     for note in data.notes:
         action.info(layout.plain(note))
+    data.require_labels()
     check_fit(config, data)
-    seconds = estimated_seconds(config, data.spec, len(data.train))
+    seconds = estimated_seconds(config, data.spec, len(data.train)) + decoding_seconds(config, data)
+    if data.spec.is_large and (memory := step_bytes(config, data.spec)) > MUCH_MEMORY:
+        action.warning(
+            f"At this image size, each step of {config.arch} needs over {memory >> 30} GB of memory. "
+            "Lower *Batch size* under *Optimisation*."
+        )
     if unready := not is_ready(store, data, space := config.embedding_settings()):
         seconds += embedding_seconds(space, data.spec, len(data.train))
     if action.button("Start training", type="primary", icon=":material/play_arrow:", width="stretch"):

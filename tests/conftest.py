@@ -89,3 +89,15 @@ def reader_in_process(monkeypatch):
 
     monkeypatch.setattr(reader, "limit_resources", lambda size: None)
     monkeypatch.setattr("geoviz.checkpoints.reading._run_reader", reader.main)
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The names of the image files that get decoded. Even the smallest folder is read lazily."""
+    from geoviz.data.files import decoder, survey
+
+    names = []
+    decode = decoder.Decoder.__call__
+    monkeypatch.setattr(survey, "_FEW_FILES", 0)
+    monkeypatch.setattr(decoder.Decoder, "__call__", lambda self, file: names.append(file.name) or decode(self, file))
+    return names

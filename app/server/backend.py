@@ -110,7 +110,7 @@ def curve(model: Model, data: Dataset, classes: tuple[int, int], settings: Geode
     return curve_of_logits(logits, classes, settings.embedding, settings.labels, settings.seed)
 
 
-@_cached(max_entries=64)
+@_cached(max_entries=16)
 def comparison(data: Dataset, classes: tuple[int, int], settings: GeodesicSettings) -> latent.LatentComparison:
     return latent.LatentComparison.of(
         data, classes, embedding(data, settings.embedding, settings.latent_size), settings

@@ -43,10 +43,10 @@ def uploads_folder() -> Path:
 
 def data_files() -> list[str]:
     """The host's data files, and then the visitor's own, by the names that load them."""
-    from geoviz.data.loading import own_files
+    from geoviz.data.loading import own_files, own_folders
 
     mine = sorted(uploads_folder().glob("[!.]*")) if in_classroom() else []
-    return own_files() + [path.relative_to(data_folder()).as_posix() for path in mine]
+    return own_files() + own_folders() + [path.relative_to(data_folder()).as_posix() for path in mine]
 
 
 def check_duration(seconds: float) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -16,9 +17,10 @@ from geoviz.data.loading import needs_download
 from geoviz.errors import UserError
 from geoviz.evaluation.geodesic import fitting_rows
 from geoviz.library import opening
+from geoviz.library.matching import have_the_same_tests
 from geoviz.library.model_files import RUNS, jobs_with_models
 from geoviz.library.opening import Subject
-from geoviz.measures.geodesic import GeodesicSettings
+from geoviz.measures.geodesic import GeodesicSettings, classes_to_offer, with_known_classes
 from geoviz.store import Job
 from geoviz.training.config import TrainConfig
 from geoviz.transport.fitting import is_ready
@@ -111,7 +113,7 @@ def subjects_for(data_name: str, models: Sequence[backend.Model]) -> list[Subjec
             raise UserError(f"{model.file.name}: {error}") from None
     first = subjects[0]
     for other in subjects[1:]:
-        if other.data.test.fingerprint != first.data.test.fingerprint:
+        if not have_the_same_tests(first.data, other.data):
             raise UserError(f"{other.name} needs other test images or labels than {first.name}. View them apart.")
     for note in dict.fromkeys(note for subject in subjects for note in subject.data.notes):
         about = [subject.name for subject in subjects if note in subject.data.notes]
@@ -131,6 +133,8 @@ def choose_path(
         name = choose_test_data(models)
     with notices:
         subjects = subjects_for(name, models)
+        with st.spinner("Asking the model for the images' classes"):
+            subjects = [with_known_classes(subject) for subject in subjects]
     data = subjects[0].data
     with top:
         classes = _choose_classes(data)
@@ -142,17 +146,24 @@ def choose_path(
 
 
 def _choose_classes(data: Dataset) -> tuple[int, int]:
-    labels = {data.class_names[label]: label for label in data.present_classes()}
-    last = len(labels) - 1
+    labels = {data.class_names[label]: label for label in classes_to_offer(data)}
+    first, second = 0, 1
+    if data.labelled:  # Among digits, 3 and 8 show the most.
+        first, second = (3, 8) if len(labels) > 8 else (0, len(labels) - 1)
     with st.container(horizontal=True, wrap=False):
-        near = st.selectbox("From class", list(labels), 3 if last >= 8 else 0, key="from", **IN_URL)
-        far = st.selectbox("To class", list(labels), min(8, last), key="to", **IN_URL)
+        near = st.selectbox("From class", list(labels), first, key="from", **IN_URL)
+        far = st.selectbox("To class", list(labels), second, key="to", **IN_URL)
     return labels[near], labels[far]
 
 
 def _choose_geodesic(data: Dataset, fields: list[str]) -> tuple[GeodesicSettings, list[str]]:
     """The settings, and a notice for each way in which they differ from what was asked for."""
-    settings = GeodesicSettings(**field_inputs(GeodesicSettings, ["embedding", "latent_size", *fields], columns=4))
+    defaults: dict[str, Any] = {}
+    if data.transform and data.spec.is_large:
+        usual = GeodesicSettings()
+        defaults = {"embedding": "pixels", "pairs": fitting_rows(data.spec, usual.pairs, usual.points)}
+    names = ["embedding", "latent_size", *fields]
+    settings = GeodesicSettings(**field_inputs(GeodesicSettings, names, defaults, columns=4))
     notices = []
     if (pairs := fitting_rows(data.spec, min(settings.pairs, _MOST_PAIRS), settings.points)) < settings.pairs:
         settings = settings.model_copy(update={"pairs": pairs})

@@ -5,21 +5,23 @@ import click
 from geoviz.cli import options
 from geoviz.cli.inputs import heading, named_subject, names_in_json
 from geoviz.cli.output import report, show_progress
-from geoviz.errors import UserError
-from geoviz.measures.geodesic import GeodesicLoss, GeodesicSettings
+from geoviz.evaluation.geodesic import fitting_rows
+from geoviz.measures.geodesic import GeodesicLoss, GeodesicSettings, classes_to_offer, with_known_classes
 from geoviz.measures.measure import measured
+from geoviz.measures.reference import as_agreement
 from geoviz.store import Store
 from geoviz.transport.fitting import is_ready
 from geoviz.views.result_tables import geodesic_points, geodesic_summary
 
 _EMBEDDING_HELP = "Where images are paired and moved; by default vae if one is stored for the data, else pixels."
+_PAIRS_HELP = "Test images of each class; by default 64, and fewer of large photographs."
 
 
 @click.command()
 @options.model
 @click.option("--classes", nargs=2, metavar="A B", help="The two ends, by name or number; by default the first two.")
 @options.data
-@options.options_for(GeodesicSettings.model_fields, embedding=_EMBEDDING_HELP)
+@options.options_for(GeodesicSettings.model_fields, embedding=_EMBEDDING_HELP, pairs=_PAIRS_HELP)
 @options.device
 @options.as_json
 def command(
@@ -34,10 +36,12 @@ def command(
     store = Store.default()
     settings = GeodesicSettings(**options.given(flags))
     subject = named_subject(model, data, device, declared)
+    subject = with_known_classes(subject)
     names = subject.data.class_names
-    ends = classes or [names[label] for label in subject.data.present_classes()[:2]]
-    if len(ends) < 2:
-        raise UserError(f"A geodesic joins two classes, and {subject.data.title} has test images of one. Add another.")
+    ends = classes or [names[label] for label in classes_to_offer(subject.data)[:2]]
+    if flags["pairs"] is None and subject.data.transform:
+        pairs = fitting_rows(subject.data.spec, settings.pairs, settings.points)
+        settings = settings.model_copy(update={"pairs": pairs})
     if not (flags["embedding"] or is_ready(store, subject.data, settings)):
         settings = settings.model_copy(update={"embedding": "pixels"})
     measure = GeodesicLoss(**settings.model_dump(), classes=ends)
@@ -46,4 +50,8 @@ def command(
     title = f"{heading(subject, curve.pairs)}, from {names[near]} to {names[far]} in {curve.embedding}"
     line = settings.command(subject.name, subject.data, curve.classes)
     summary = names_in_json(subject) | curve.summary() | {"command": line}
-    report(as_json, summary, title, geodesic_points({model: curve}), " ", geodesic_summary({model: curve}))
+    labelled = subject.data.labelled
+    if not labelled:
+        summary = as_agreement(summary, accuracy="along_t", accuracy_se="along_t_se")
+    points, peaks = (table({model: curve}, labelled) for table in (geodesic_points, geodesic_summary))
+    report(as_json, summary, title, points, " ", peaks)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from geoviz.data.image_files import FileSplit, Folder
 
 _BATCH_VALUES = 10_000_000
+_LARGE_VALUES = 3 * 64 * 64
 
 
 class InputSpec(Record):
@@ -41,6 +42,15 @@ class InputSpec(Record):
         if len(shape) == 3:
             return cls(kind="image", shape=shape, bounds=(0.0, 1.0))
         return cls(kind="cloud" if len(shape) == 2 else "vector", shape=shape)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether a pass over one input is so dear that tools take fewer of them: beyond 64×64 colour pixels."""
+        return math.prod(self.shape) > _LARGE_VALUES
+
+    def scaled_count(self, count: int) -> int:
+        """As many inputs as take the memory of `count` that are not large."""
+        return max(1, min(count, count * _LARGE_VALUES // math.prod(self.shape)))
 
     def clip(self, inputs: Tensor) -> Tensor:
         return inputs.clamp(*self.bounds) if self.bounds else inputs
@@ -219,15 +229,18 @@ class Dataset:
     def to(self, device: torch.device) -> "Dataset":
         return replace(self, train=self.train.to(device), test=self.test.to(device))
 
-    def divided(self) -> "Dataset":
-        """For training: undivided data keeps a fifth of each class aside to test on."""
-        if not self.undivided:
-            return self
+    def require_labels(self) -> None:
         if not self.labelled:
             raise UserError(
                 f"{self.title} has no labels to train on. Put its images in a folder for each class, or add a CSV of "
                 "file names and labels."
             )
+
+    def divided(self) -> "Dataset":
+        """For training: undivided data keeps a fifth of each class aside to test on."""
+        if not self.undivided:
+            return self
+        self.require_labels()
         order = torch.randperm(len(self.test), generator=torch.Generator().manual_seed(1))
         order = order[self.test.labels.cpu()[order].argsort(stable=True)]
         held = torch.zeros(len(order), dtype=torch.bool)

@@ -1,12 +1,12 @@
 """ImageNet's 1,000 classes, as folders and models name them."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
 
 CLASSES = 1000
-_WNID = re.compile(r"n\d{8}(?!\d)", re.IGNORECASE)
+_WNID = re.compile(r"(?<![a-z])n\d{8}(?!\d)", re.IGNORECASE)
 
 
 @cache
@@ -37,13 +37,16 @@ def _classes_by_name() -> dict[str, set[int]]:
 
 
 def classes_named(name: str) -> set[int]:
-    """By a WordNet id at its start, or by any of a class's names. "crane" is two classes."""
-    wnid = _WNID.match(name)
+    """By a WordNet id in it, or by any of a class's names. "crane" is two classes."""
+    wnid = _WNID.search(name)
     return _classes_by_name().get(_plain(wnid[0] if wnid else name), set())
 
 
-def first_names() -> list[str]:
-    return [description.split(",")[0] for _, description in _classes()]
+def distinct_names() -> tuple[str, ...]:
+    """Each class's first name, with its id where two classes share one."""
+    names = {wnid: description.split(",")[0] for wnid, description in _classes()}
+    uses = Counter(names.values())
+    return tuple(name if uses[name] == 1 else f"{name} {wnid}" for wnid, name in names.items())
 
 
 def imagenet_outputs(names: Sequence[str], outputs: int, output_names: Sequence[str] | None) -> tuple[int, ...] | None:

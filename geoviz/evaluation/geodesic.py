@@ -21,7 +21,7 @@ from geoviz.models.calling import (
     top_class,
 )
 from geoviz.settings import Record
-from geoviz.steps import Progress, Steps
+from geoviz.steps import Progress, Steps, finish
 from geoviz.transport.embeddings import Embedding, Pixels
 from geoviz.transport.geodesic import Geodesic
 from geoviz.transport.pairing import PairingSettings
@@ -147,15 +147,19 @@ def curve_of_logits(
     return PerformanceGeodesic.of(losses, hits, classes=classes, embedding=embedding, labels=labels, seed=seed)
 
 
-def path_logits(model: nn.Module, path: Geodesic, points: int) -> Tensor:
+def path_logits(model: nn.Module, path: Geodesic, points: int) -> Steps[Tensor]:
     some_at_a_time = t_grid(points).split(max(1, batch_size_for(path[:1].at(0)) // len(path)))
-    return torch.cat([frame_logits(model, path.frames(t)) for t in some_at_a_time])
+    logits = []
+    for t in some_at_a_time:
+        logits.append(frame_logits(model, path.frames(t)))
+        yield Progress(stage="Walking along the geodesic", fraction=len(logits) / len(some_at_a_time))
+    return torch.cat(logits)
 
 
 def measure_path(
     model: nn.Module, path: Geodesic, classes: tuple[int, int], points: int, labels: Labels = "mixed", seed: int = 0
 ) -> PerformanceGeodesic:
-    return curve_of_logits(path_logits(model, path, points), classes, path.embedding.name, labels, seed)
+    return curve_of_logits(finish(path_logits(model, path, points)), classes, path.embedding.name, labels, seed)
 
 
 def performance_geodesic(

@@ -20,6 +20,7 @@ from geoviz.transport.geodesic import Geodesic
 
 FILMSTRIP_FRAMES = 9
 TRIANGLE_ROWS = 12
+_LARGE_TRIANGLE_ROWS = 2
 
 
 class FlatGeodesic(NamedTuple):
@@ -30,7 +31,7 @@ class FlatGeodesic(NamedTuple):
 
 class Filmstrip(NamedTuple):
     title: str
-    frames: Tensor
+    frames: Tensor  # as thumbnails
     predicted: list[int]
     confidence: list[float]
 
@@ -92,14 +93,14 @@ class LatentComparison:
         filmstrips = []
         for title, frames in strips.items():
             confidence, predicted = frame_logits(model, frames[None])[0].softmax(dim=1).max(dim=1)
-            filmstrips.append(Filmstrip(title, frames, predicted.tolist(), confidence.tolist()))
+            filmstrips.append(Filmstrip(title, thumbnails(frames), predicted.tolist(), confidence.tolist()))
         return filmstrips
 
 
 def triangle(model: nn.Module, data: Dataset, classes: tuple[int, int, int], embedding: Embedding) -> Triangle:
     """The loss over all barycenters of three classes, with one row of them decoded."""
-    weights = simplex_grid(3, 12)
-    rows = fitting_rows(data.spec, TRIANGLE_ROWS, len(weights))
+    weights = simplex_grid(3, 6 if data.spec.is_large else 12)
+    rows = fitting_rows(data.spec, _LARGE_TRIANGLE_ROWS if data.spec.is_large else TRIANGLE_ROWS, len(weights))
     members = [data.test.of_class(label, 4 * rows) for label in classes]
     count = min(map(len, members))
     if len(set(classes)) < 3 or count == 0:
@@ -112,6 +113,11 @@ def triangle(model: nn.Module, data: Dataset, classes: tuple[int, int, int], emb
     spreads = (codes - codes.mean(dim=0)).square().sum(dim=(0, 2))
     typical = codes[:, int(spreads.median(dim=0).indices)]
     shown = torch.cat([simplex_grid(3, 4), weights[losses.argmax()][None]])
+    samples = embedding.decode(shown @ typical)
     return Triangle(
-        weights=weights, losses=losses, shown=shown, samples=embedding.decode(shown @ typical), rows=codes.shape[1]
+        weights=weights,
+        losses=losses,
+        shown=shown,
+        samples=thumbnails(samples) if samples.dim() == 4 else samples,
+        rows=codes.shape[1],
     )

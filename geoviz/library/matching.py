@@ -9,6 +9,7 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
+from geoviz.data import imagenet
 from geoviz.data.catalog import CATALOG, SAMPLE
 from geoviz.data.classes import possible_orders, unnamed_output
 from geoviz.data.dataset import Dataset
@@ -80,6 +81,16 @@ def as_seen_by(model: Classifier, data: Dataset) -> Dataset:
     return data
 
 
+def have_the_same_tests(first: Dataset, second: Dataset) -> bool:
+    """The same examples with the same labels, though two models may see the files through different transforms."""
+    if not (isinstance(first.test, FileSplit) and isinstance(second.test, FileSplit)):
+        return first.test.fingerprint == second.test.fingerprint
+    versions = [[file.version for file in split.files] for split in (first.test, second.test)]
+    if versions[0] != versions[1] or first.labelled != second.labelled:
+        return False
+    return not first.labelled or torch.equal(first.test.labels, second.test.labels)
+
+
 def _is_one_unknown_folder(matcher: ClassMatcher, data: Dataset) -> bool:
     """As when somebody zips a folder of photographs, whose name then looks like a class."""
     is_zip_of_images = data.has_image_files and data.name.lower().endswith(".zip")
@@ -111,6 +122,8 @@ def _numbered_as_outputs(matcher: ClassMatcher, data: Dataset) -> Dataset:
     if names is None:
         name_of = dict(zip(order, data.class_names, strict=True))
         names = tuple(name_of.get(output, unnamed_output(output)) for output in range(matcher.outputs))
+        if order == imagenet.imagenet_outputs(data.class_names, matcher.outputs, None):
+            names = imagenet.distinct_names()
     if order != tuple(range(len(order))):
         new_labels = torch.tensor(order, device=data.test.device)
         train = data.train.relabelled(new_labels[data.train.labels])

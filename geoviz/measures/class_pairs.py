@@ -8,6 +8,7 @@ from pydantic import Field
 from geoviz.evaluation.geodesic import PairScore, score_pairs
 from geoviz.library.opening import Subject
 from geoviz.measures.accuracy import Accuracy, confusion
+from geoviz.measures.geodesic import with_known_classes
 from geoviz.measures.measure import Measure, ReportBudget, measured
 from geoviz.measures.measurement import Measurement, Statistic
 from geoviz.models.calling import device_of
@@ -16,11 +17,12 @@ from geoviz.store import Store
 from geoviz.transport.embeddings import Pixels
 
 _MOST_PAIRS = 45
+_MOST_LARGE_PAIRS = 8
 _POINTS = 7
 
 
 class ClassPairs(Measure):
-    """Every pair of up to ten classes; of more, the pairs that are confused most."""
+    """Every pair of up to ten classes. Of more classes, or of large images, the pairs that are confused most."""
 
     kind = "class_pairs"
     version = 2
@@ -31,14 +33,18 @@ class ClassPairs(Measure):
 
     @classmethod
     def for_report(cls, budget: ReportBudget) -> list[tuple[Self, Subject]]:
+        if not budget.subject.data.labelled:
+            return []  # No class is mistaken for another.
         return [(cls(per_class=max(4, budget.examples // 10), confusion_limit=budget.cheap_examples), budget.subject)]
 
     def compute(self, store: Store, subject: Subject) -> Steps[Measurement]:
+        subject = with_known_classes(subject)
         answers = yield from measured(store, subject, Accuracy(limit=self.confusion_limit))
         present = subject.data.present_classes()
         commonest_first = sorted(confusion(answers), key=lambda cell: -cell[2])
         confused = [(min(a, b), max(a, b)) for a, b, _ in commonest_first if a != b and b in present]
-        pairs = list(dict.fromkeys([*confused, *itertools.combinations(present[:10], 2)]))[:_MOST_PAIRS]
+        most = _MOST_LARGE_PAIRS if subject.data.spec.is_large else _MOST_PAIRS
+        pairs = list(dict.fromkeys([*confused, *itertools.combinations(present[:10], 2)]))[:most]
         test = subject.data.test.to(device_of(subject.model))
         space = Pixels(subject.data.spec)
         scores = yield from score_pairs(subject.model, test, pairs, space, self.per_class, _POINTS, "mixed")

@@ -6,13 +6,16 @@ from dataclasses import dataclass
 from geoviz.evaluation.geodesic import Labels, PairScore, fitting_rows, score_pairs
 from geoviz.graph.counting import count_multiplications
 from geoviz.library.opening import Subject
+from geoviz.measures.geodesic import classes_to_offer
 from geoviz.models.calling import device_of
 from geoviz.steps import Steps
 from geoviz.store import Store
 from geoviz.store.files import Result, content_key
 from geoviz.transport.embeddings import Embedding
 
-MAP_CLASSES = 20
+_CLASSES = 20
+_LARGE_CLASSES = 8
+_LARGE_ROWS = 3
 _VERSION = 2
 _ROWS, _POINTS = 32, 11
 _MULTIPLICATIONS_A_SECOND = 2e10  # of a laptop's processor
@@ -32,16 +35,22 @@ class PairMap:
 
     @property
     def rows(self) -> int:
-        return fitting_rows(self.subject.data.spec, _ROWS, _POINTS)
+        spec = self.subject.data.spec
+        return fitting_rows(spec, _LARGE_ROWS if spec.is_large else _ROWS, _POINTS)
+
+    @property
+    def classes(self) -> list[int]:
+        data = self.subject.data
+        return sorted(classes_to_offer(data)[: _LARGE_CLASSES if data.spec.is_large else _CLASSES])
 
     @property
     def _pairs(self) -> list[tuple[int, int]]:
-        return list(itertools.combinations(self.subject.data.present_classes()[:MAP_CLASSES], 2))
+        return list(itertools.combinations(self.classes, 2))
 
     @property
     def _name(self) -> str:
         data = self.subject.data
-        size = self.embedding.encode(data.test.stored[:1]).shape[1]
+        size = self.embedding.encode(data.test.stored_at(slice(1))).shape[1]
         space = (self.embedding.name, size, data.family or data.train.fingerprint)
         key = [self.subject.digest, data.test.fingerprint, space, self.labels, self.rows]
         counts = data.test.labels.bincount()

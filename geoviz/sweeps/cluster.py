@@ -89,7 +89,8 @@ class _RemoteSlot:
             self.sent.clear()  # A worker may come back at the same address, without the data.
             raise WorkerLostError(f"{type(error).__name__}: {error}"[:300]) from None
         _keep(self.store, self.trial, self.run, files)
-        return TrialResult.model_validate_json(answer)
+        # A folder's images arrive there as tensors, which give the run another name.
+        return TrialResult.model_validate_json(answer).model_copy(update={"run": self.run})
 
 
 def _packed(data: Dataset) -> bytes:

@@ -7,7 +7,8 @@ from collections import defaultdict
 
 import torch
 
-from geoviz.data.dataset import InputSpec
+from geoviz.data.dataset import Dataset, InputSpec
+from geoviz.data.image_files import FileSplit
 from geoviz.devices import pick_device, seeded_globally
 from geoviz.evaluation.deepwdc_suites import SUITES
 from geoviz.models.networks.architectures import ARCHITECTURES, build_backbone
@@ -23,6 +24,7 @@ _SETTLED_PASSES = 4  # After this many, a network whose passes are slow is not t
 _SLOW_PASS_SECONDS = 0.03
 VOTE_COST = 0.2  # of a training pass
 _SOAP_COST = 1.2
+_PIXELS_A_SECOND = 5e7  # that one thread decodes and resizes
 _OVERHEAD = 1.15  # the optimiser, batching and the checks between epochs
 
 
@@ -37,6 +39,28 @@ def estimated_seconds(config: TrainConfig, spec: InputSpec, examples: int) -> fl
     draws = getattr(config, "teacher_draws", 0)
     teacher = config.epochs + VOTE_COST * draws if draws else 0
     return (_OVERHEAD * cost * config.epochs + teacher) * count * seconds_an_example(config.arch, spec)
+
+
+def decoding_seconds(config: TrainConfig, data: Dataset) -> float:
+    """Image files are decoded once to be trained on and once to be remembered; or in every epoch, if they don't fit."""
+    if not isinstance(data.train, FileSplit) or data.train.folder.pixels is not None:
+        return 0
+    survey = data.train.folder.survey
+    passes = 2 if data.train.fits_in_memory else config.epochs
+    return passes * len(data.train) * survey.mean_pixels / (survey.threads * _PIXELS_A_SECOND)
+
+
+def step_bytes(config: TrainConfig, spec: InputSpec) -> int:
+    """What one plain step keeps for its backward pass. Most methods need more."""
+    kept = {}
+
+    def count(tensor: torch.Tensor) -> torch.Tensor:
+        kept[id(tensor)] = tensor
+        return tensor
+
+    with seeded_globally(0), torch.device("meta"), torch.autograd.graph.saved_tensors_hooks(count, lambda x: x):
+        build_backbone(config.arch, spec)(torch.empty(config.batch_size, *spec.shape))
+    return sum(tensor.nbytes for tensor in kept.values())
 
 
 def embedding_seconds(settings: EmbeddingSettings, spec: InputSpec, examples: int) -> float:

@@ -49,7 +49,8 @@ class Monitor:
         watched = watched.limited(5000)
         self.watched = watched
         if suite:
-            self.watched = Split(suite(watched.inputs(), seeded_generator(watched.labels.device, 0)), watched.labels)
+            held = watched.limited(watched.spec.scaled_count(5000))
+            self.watched = Split(suite(held.inputs(), seeded_generator(held.device, 0)), held.labels)
         # A cloud's points have no order, so a straight line between two clouds means nothing.
         present = watched.labels.unique().tolist() if embedding.spec.kind != "cloud" else []
         ring = list(zip(present, present[1:] + present[:1], strict=True)) if len(present) > 1 else []

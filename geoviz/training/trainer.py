@@ -30,18 +30,13 @@ from geoviz.training.records import DIVERGED, Epoch, History, Samples
 from geoviz.transport.embeddings import Pixels
 
 _LOSS_POINTS = 200
-_STATISTICS_VALUES = 5000 * 3 * 64 * 64
 _REMEDY = "Lower the learning rate (lr) or, if the method has one, its penalty's weight (reg-weight, robust-weight)."
-
-
-def _rows_for_statistics(data: Dataset) -> int:
-    return max(1, min(5000, _STATISTICS_VALUES // math.prod(data.spec.shape)))
 
 
 def new_model(config: TrainConfig, data: Dataset, split_from: str | None) -> Classifier:
     scale: dict[str, Any] = {}
     if ARCHITECTURES[config.arch].standardizes and data.spec.kind == "image":
-        std, mean = torch.std_mean(data.train.limited(_rows_for_statistics(data)).inputs(), dim=(0, 2, 3))
+        std, mean = torch.std_mean(data.train.limited(data.spec.scaled_count(5000)).inputs(), dim=(0, 2, 3))
         scale = {"mean": mean.tolist(), "std": std.clamp(min=1e-3).tolist()}
     sigma = getattr(config, "sigma", None)
     card = ModelCard(

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 
 from geoviz.data.augment import shift_and_flip
-from geoviz.data.dataset import Dataset, InputSpec, Split, fingerprint
+from geoviz.data.dataset import Dataset, Split, fingerprint
 from geoviz.devices import seeded_generator, seeded_globally
 from geoviz.errors import UserError
 from geoviz.settings import Settings
@@ -57,21 +57,22 @@ def principal_axes(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
 
 
 def fit_pca(split: Split, latent_size: int) -> PCA:
-    pca = PCA(InputSpec.of(split.stored), latent_size)
-    pca.mean, pca.components = principal_axes(split.limited(_PCA_ROWS).inputs().flatten(1), pca.components.shape[1])
+    pca = PCA(split.spec, latent_size)
+    sample = split.limited(split.spec.scaled_count(_PCA_ROWS))
+    pca.mean, pca.components = principal_axes(sample.inputs().flatten(1), pca.components.shape[1])
     return pca
 
 
 def fit_vae(split: Split, settings: EmbeddingSettings) -> Steps[Latent]:
-    device = split.labels.device
+    device = split.device
     epochs = settings.vae_epochs
     with seeded_globally(0):
-        latent = Latent(InputSpec.of(split.stored), settings.latent_size).to(device)
+        latent = Latent(split.spec, settings.latent_size).to(device)
     generator = seeded_generator(device, 0)
     total = epochs * math.ceil(len(split) / _VAE_BATCH)
     optimizer = torch.optim.AdamW(latent.parameters(), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, 4e-3 if split.stored.shape[1] == 1 else 1.5e-3, total_steps=max(total, 20), pct_start=0.15
+        optimizer, 4e-3 if split.spec.shape[0] == 1 else 1.5e-3, total_steps=max(total, 20), pct_start=0.15
     )
     done = 0
     started = time.monotonic()
@@ -106,7 +107,7 @@ def stored_embedding(store: Store, data: Dataset, settings: EmbeddingSettings) -
     embedding = yield from _stored_space(store, data, settings)
     embedding.name = settings.embedding
     embedding.guide = guide
-    return embedding.requires_grad_(False).to(data.train.labels.device)
+    return embedding.requires_grad_(False).to(data.train.device)
 
 
 def stored_guides(store: Store, embedding: Embedding, split: Split) -> Steps[Tensor | None]:
@@ -117,15 +118,15 @@ def stored_guides(store: Store, embedding: Embedding, split: Split) -> Steps[Ten
     name = f"{content_key(split.fingerprint, fingerprint(*guide.parameters()))}-features.safetensors"
 
     def compute() -> Steps[TensorResult]:
-        batches = split.stored.split(64)
         features = []
-        for images in batches:
+        for images in split.batches(64):
             features.append(guide(images))
-            yield Progress(stage="Computing ResNet features, once for this data", fraction=len(features) / len(batches))
+            done = sum(map(len, features))
+            yield Progress(stage="Computing ResNet features, once for this data", fraction=done / len(split))
         return TensorResult({"features": torch.cat(features)})
 
     stored = yield from store.cached("embeddings", name, TensorResult, compute)
-    return stored.tensors["features"].to(split.labels.device)
+    return stored.tensors["features"].to(split.device)
 
 
 def _stored_space(store: Store, data: Dataset, settings: EmbeddingSettings) -> Steps[Embedding]:

@@ -10,10 +10,15 @@ from geoviz.data.pictures import png_uri, thumbnails
 from geoviz.evaluation.geodesic import PairScore, PerformanceGeodesic, t_grid
 from geoviz.palette import GREY
 from geoviz.transport.geodesic import Geodesic
+from geoviz.views.model_facts import short_name
 from geoviz.views.style import Spec, axis, band, figure, line, text
+from geoviz.views.wording import wording
 
 Quantity = Literal["loss", "excess", "accuracy"]
-QUANTITIES: dict[Quantity, str] = {"loss": "Loss", "excess": "Loss above the floor", "accuracy": "Accuracy"}
+
+
+def quantity_titles(labelled: bool) -> dict[Quantity, str]:
+    return {"loss": "Loss", "excess": "Loss above the floor", "accuracy": wording(labelled).accuracy}
 
 
 def geodesic_figure(
@@ -22,6 +27,7 @@ def geodesic_figure(
     quantity: Quantity,
     path: Geodesic,
     ends: Sequence[str],
+    labelled: bool = True,
 ) -> go.Figure:
     """Curves with bands of two standard errors, over samples of the path."""
     traces = []
@@ -46,7 +52,11 @@ def geodesic_figure(
             f"Position t, from {ends[0]} to {ends[1]}", range=[-0.05, 1.05], dtick=0.2, anchor="free", position=0
         ),
         yaxis=axis(
-            QUANTITIES[quantity], domain=[0.28, 1], rangemode="tozero", tickformat=ticks, hoverformat=ticks or ".2f"
+            quantity_titles(labelled)[quantity],
+            domain=[0.28, 1],
+            rangemode="tozero",
+            tickformat=ticks,
+            hoverformat=ticks or ".2f",
         ),
         images=_samples_along(path),
     )
@@ -66,10 +76,16 @@ def _samples_along(path: Geodesic) -> list[Spec]:
     ]
 
 
-def pair_map_figure(scores: list[PairScore], names: Sequence[str], chosen: tuple[int, int]) -> go.Figure:
-    """A heat map under invisible markers, which carry the clicks. A marker's x and y are its two classes."""
-    count = max((max(score.classes) for score in scores), default=0) + 1
-    cells = {pair: score for score in scores for pair in (score.classes, score.classes[::-1])}
+def pair_map_figure(
+    scores: list[PairScore], classes: list[int], class_names: Sequence[str], chosen: tuple[int, int]
+) -> go.Figure:
+    """A heat map under invisible markers, which carry the clicks. A marker's x and y are positions in `classes`."""
+    count = len(classes)
+    names = [short_name(class_names[label]) for label in classes]
+    cells = {}
+    for score in scores:
+        near, far = map(classes.index, score.classes)
+        cells[near, far] = cells[far, near] = score
     losses = [[cells[a, b].worst_loss if (a, b) in cells else None for b in range(count)] for a in range(count)]
     bar = {"title": {"text": "Peak loss", "side": "right"}, "thickness": 10}
     heat = {"type": "heatmap", "z": losses, "colorscale": "Viridis", "xgap": 2, "ygap": 2, "hoverinfo": "skip"}
@@ -82,21 +98,17 @@ def pair_map_figure(scores: list[PairScore], names: Sequence[str], chosen: tuple
         "hoverinfo": "text",
         "marker": {"symbol": "square", "size": 260 / count, "color": "rgba(0,0,0,0)"},
     }
-    y, x = chosen
-    ticks = {"tickvals": list(range(count)), "ticktext": [text(name) for name in names[:count]]}
-    box = {
-        "type": "rect",
-        "x0": x - 0.5,
-        "x1": x + 0.5,
-        "y0": y - 0.5,
-        "y1": y + 0.5,
-        "line": {"color": "#FF5252", "width": 3},
-    }
+    ticks = {"tickvals": list(range(count)), "ticktext": [text(name) for name in names]}
+    boxes = []
+    if set(chosen) <= set(classes):
+        y, x = map(classes.index, chosen)
+        corners = {"x0": x - 0.5, "x1": x + 0.5, "y0": y - 0.5, "y1": y + 0.5}
+        boxes.append({"type": "rect", "line": {"color": "#FF5252", "width": 3}} | corners)
     return figure(
         [heat | {"colorbar": bar}, markers],
         height=400,
         showlegend=False,
         xaxis=axis("To class", showgrid=False, range=[-0.5, count - 0.5], fixedrange=True, **ticks),
         yaxis=axis("From class", showgrid=False, range=[count - 0.5, -0.5], fixedrange=True, **ticks),
-        shapes=[box] if max(chosen) < count else [],
+        shapes=boxes,
     )

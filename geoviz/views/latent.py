@@ -14,6 +14,7 @@ from geoviz.evaluation.geodesic import t_grid
 from geoviz.lessons.latent import Filmstrip, FlatGeodesic, Triangle
 from geoviz.palette import BLUE, GREEN, GREY, ORANGE, VERMILION
 from geoviz.views.animation import scrubber
+from geoviz.views.model_facts import short_name
 from geoviz.views.picture_rows import Tile, picture_row
 from geoviz.views.style import BARE, Spec, axis, dots, figure, line, links, text
 
@@ -55,7 +56,7 @@ def latent_figure(flat: FlatGeodesic, ends: Sequence[str]) -> go.Figure:
 def filmstrip_html(strip: Filmstrip, names: Sequence[str], classes: tuple[int, int]) -> str:
     rows = zip(strip.frames, strip.predicted, strip.confidence, strict=True)
     tiles = [
-        Tile(thumbnail_uri(x), [names[predicted], f"{confidence:.0%}"], flagged=predicted not in classes)
+        Tile(thumbnail_uri(x), [short_name(names[predicted]), f"{confidence:.0%}"], flagged=predicted not in classes)
         for x, predicted, confidence in rows
     ]
     return picture_row(tiles, wrap=False)

@@ -64,7 +64,7 @@ def radius_table(certificates: dict[str, Certificate], labelled: bool = True) ->
     return Table(columns, rows, _percent(*columns[2:-1]))
 
 
-def geodesic_summary(curves: dict[str, PerformanceGeodesic]) -> Table:
+def geodesic_summary(curves: dict[str, PerformanceGeodesic], labelled: bool = True) -> Table:
     rows: list[list[Cell]] = [
         [
             name,
@@ -76,17 +76,18 @@ def geodesic_summary(curves: dict[str, PerformanceGeodesic]) -> Table:
         ]
         for name, curve in curves.items()
     ]
-    columns = ["Model", "Worst t", "Peak loss", "Peak above floor", "Total variation", "Mean accuracy"]
-    return Table(columns, rows, dict.fromkeys(columns[1:5], ".2f") | _percent("Mean accuracy"))
+    mean = "Mean accuracy" if labelled else wording(labelled).accuracy
+    columns = ["Model", "Worst t", "Peak loss", "Peak above floor", "Total variation", mean]
+    return Table(columns, rows, dict.fromkeys(columns[1:5], ".2f") | _percent(mean))
 
 
-def geodesic_points(curves: dict[str, PerformanceGeodesic]) -> Table:
+def geodesic_points(curves: dict[str, PerformanceGeodesic], labelled: bool = True) -> Table:
     rows: list[list[Cell]] = []
     for name, curve in curves.items():
         series = (curve.t, curve.loss, curve.loss_se, curve.excess, curve.accuracy)
         rows += [[name, *point] for point in zip(*(values.tolist() for values in series), strict=True)]
-    columns = ["Model", "t", "Loss", "Standard error", "Above floor", "Accuracy"]
-    return Table(columns, rows, dict.fromkeys(columns[2:5], ".3f") | _percent("Accuracy"))
+    columns = ["Model", "t", "Loss", "Standard error", "Above floor", wording(labelled).accuracy]
+    return Table(columns, rows, dict.fromkeys(columns[2:5], ".3f") | _percent(columns[-1]))
 
 
 def attack_table(summary: dict[str, Any]) -> Table:

@@ -22,6 +22,7 @@ class Survey:
     decoder: Decoder  # for a model that has no transform
     are_photographs: bool  # They are of several sizes, or large.
     is_small: bool  # Reading every file takes a moment.
+    mean_pixels: float
     threads: int
     scale_notes: tuple[str, ...]
     headers: tuple[Traits, ...]
@@ -62,7 +63,7 @@ def survey_of(parts: list[list[File]]) -> Survey:
     commonest = sizes.most_common(1)[0][0]
     width, height = _shrunk(commonest)
     pixel_counts = [_pixel_count(header) for header in headers]
-    is_small = len(files) <= _FEW_FILES and len(files) * float(np.mean(pixel_counts)) <= _FEW_PIXELS
+    mean_pixels = float(np.mean(pixel_counts))
     has_deep_grey = any(header.deep_grey for header in headers)
     whites, scale_notes = images.whites_of(files if has_deep_grey else [])
     is_grey = all(map(_is_grey, sample, headers))
@@ -74,7 +75,8 @@ def survey_of(parts: list[list[File]]) -> Survey:
     return Survey(
         decoder=decoder,
         are_photographs=len(sizes) > 1 or max(commonest) > LARGEST_SIDE,
-        is_small=is_small,
+        is_small=len(files) <= _FEW_FILES and len(files) * mean_pixels <= _FEW_PIXELS,
+        mean_pixels=mean_pixels,
         threads=images.threads_for(max(pixel_counts)),
         scale_notes=(*scale_notes, *_deep_colour_notes(sample, headers)),
         headers=tuple(headers),

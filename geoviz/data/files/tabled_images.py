@@ -4,16 +4,19 @@ import os
 import posixpath
 import unicodedata
 from collections import defaultdict
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from geoviz.data.dataset import Dataset
 from geoviz.data.files import images, label_table
+from geoviz.data.files.arrays import dataset_from
+from geoviz.data.files.csv_table import read_csv
 from geoviz.data.files.image_sets import labelled_images
 from geoviz.data.files.label_table import LabelTable, Row, names_images, read_label_table
 from geoviz.data.files.layout import Example, role_in
 from geoviz.data.files.listing import File, is_litter
-from geoviz.data.files.parts import TRAIN, chosen_parts
+from geoviz.data.files.parts import TEST, TRAIN, chosen_parts
 from geoviz.errors import UserError
 from geoviz.wording import counted, listed
 
@@ -26,13 +29,17 @@ _USUAL_SUFFIXES = ("", ".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"
 def tables_among(files: list[File]) -> list[LabelTable]:
     """A competition's sample submission has made-up labels."""
     tables = []
+    problems = {}
     for suffix in label_table.SUFFIXES:
         found = [file for file in files if file.suffix == suffix and "submission" not in file.name.lower()]
         for file in filter(names_images, found if len(found) <= _MOST_TABLES else []):
             try:
                 tables.append(read_label_table(file))
             except UserError as error:
-                raise UserError(f"In {file.name}: {error}") from None
+                problems[file.name] = error
+    for name, problem in problems.items():
+        if not tables or role_in(name) != TEST:  # A competition's test table has no labels either.
+            raise UserError(f"In {name}: {problem} Or remove that file, to go without labels.")
     return tables
 
 
@@ -47,6 +54,9 @@ def read_beside_table(name: str, path: Path) -> Dataset:
     inner_folders = {posixpath.dirname(name) for name in names}
     folders = {posixpath.join(base, inner).rstrip("/") for base in bases for inner in inner_folders}
     files = [file for folder in sorted(folders) for file in _images_in(root, folder)]
+    if not files:
+        with suppress(UserError):  # The names may be remarks beside the coordinates of points.
+            return dataset_from(name, path.name, read_csv(path))
     return tabled_images(name, path.name, [table._replace(rows=rows)], files, [])
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import streamlit as st
 
 from app.server import backend, visitor
@@ -35,9 +37,9 @@ with view, layout.explaining_errors():
     quantity = quantities[tabs("Show", "show", list(quantities))]
     with st.spinner("Walking along the geodesic"):
         path = backend.path(data, classes, settings)
-        # Each model sees photographs through its own resize and crop.
+        # Each model has its own resize and crop: of the photographs or, for other data, inside it.
         curves = {
-            model.file.name: backend.curve(model, subject.data, classes, settings)
+            model.file.name: backend.curve(replace(model, network=subject.model), subject.data, classes, settings)
             for model, subject in zip(models, subjects, strict=True)
         }
     ends = [short_name(data.class_names[label]) for label in classes]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import streamlit as st
 
 from app.server import backend
@@ -26,6 +28,7 @@ with narrow:
 subjects, classes, settings = choosers.choose_path([model], FIELDS, wide, notices, expert)
 data = subjects[0].data
 names = data.class_names
+model = replace(model, network=subjects[0].model)  # For data of one size, its resize is now inside it.
 
 
 def show_filmstrips(count: int) -> None:

@@ -1,5 +1,6 @@
 """Choosing models, data, classes and a geodesic."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -15,7 +16,7 @@ from geoviz.data.dataset import Dataset
 from geoviz.data.download import download
 from geoviz.data.loading import needs_download
 from geoviz.errors import UserError
-from geoviz.evaluation.geodesic import fitting_rows
+from geoviz.evaluation.geodesic import fitting_rows, working_spec
 from geoviz.library import opening
 from geoviz.library.matching import have_the_same_tests
 from geoviz.library.model_files import RUNS, jobs_with_models
@@ -55,6 +56,13 @@ def choose_model(default: str) -> backend.Model:
 
 
 def choose_test_data(models: Sequence[backend.Model]) -> str:
+    if not models[0].network.card.data:
+        prompt = "This model brings no images of its own. Choose some."
+        chosen = st.selectbox("Test images", data_names(), None, key="data", placeholder=prompt, **IN_URL)
+        if chosen is None:
+            st.caption("To add your own, upload them on the Inspect page.")
+            st.stop()
+        return str(chosen)
     help_text = "Gallery models are shown on the MNIST sample. With several models, the first one's data is used."
     name = st.selectbox("Test images", [_OWN_DATA, *data_names()], key="data", help=help_text, **IN_URL)
     return own_data(models[0]) if name == _OWN_DATA else str(name)
@@ -129,7 +137,7 @@ def choose_path(
     expert: DeltaGenerator,
 ) -> tuple[list[Subject], tuple[int, int], GeodesicSettings]:
     """The models with their data, the two classes and the settings, each asked for in its own part of the page."""
-    with expert:
+    with expert if models[0].network.card.data else notices:
         name = choose_test_data(models)
     with notices:
         subjects = subjects_for(name, models)
@@ -139,7 +147,7 @@ def choose_path(
     with top:
         classes = _choose_classes(data)
     with expert:
-        settings, remarks = _choose_geodesic(data, fields)
+        settings, remarks = _choose_geodesic(subjects, fields)
     for remark in remarks:
         notices.info(layout.plain(remark))
     return subjects, classes, settings
@@ -156,16 +164,20 @@ def _choose_classes(data: Dataset) -> tuple[int, int]:
     return labels[near], labels[far]
 
 
-def _choose_geodesic(data: Dataset, fields: list[str]) -> tuple[GeodesicSettings, list[str]]:
+def _choose_geodesic(subjects: list[Subject], fields: list[str]) -> tuple[GeodesicSettings, list[str]]:
     """The settings, and a notice for each way in which they differ from what was asked for."""
+    data = subjects[0].data
+    spec = max((working_spec(each.model, each.data.spec) for each in subjects), key=lambda spec: math.prod(spec.shape))
     defaults: dict[str, Any] = {}
-    if data.transform and data.spec.is_large:
+    if spec.is_large:
         usual = GeodesicSettings()
-        defaults = {"embedding": "pixels", "pairs": fitting_rows(data.spec, usual.pairs, usual.points)}
+        defaults["pairs"] = fitting_rows(spec, usual.pairs, usual.points)
+    if data.transform and not is_ready(visitor.store(), data, GeodesicSettings()):
+        defaults["embedding"] = "pixels"
     names = ["embedding", "latent_size", *fields]
     settings = GeodesicSettings(**field_inputs(GeodesicSettings, names, defaults, columns=4))
     notices = []
-    if (pairs := fitting_rows(data.spec, min(settings.pairs, _MOST_PAIRS), settings.points)) < settings.pairs:
+    if (pairs := fitting_rows(spec, min(settings.pairs, _MOST_PAIRS), settings.points)) < settings.pairs:
         settings = settings.model_copy(update={"pairs": pairs})
         if data.test.labels.bincount().max() > pairs:
             notices.append(f"At this size a page takes {pairs} images of each class. For more, raise --pairs below.")

@@ -8,6 +8,8 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
+from geoviz.devices import fully_supported
+
 _THUMBNAIL_SIDE = 64
 
 
@@ -15,7 +17,8 @@ def thumbnails(images: Tensor) -> Tensor:
     """NCHW images, shrunk if they are larger than a row of small pictures shows."""
     if (scale := _THUMBNAIL_SIDE / max(images.shape[2:])) >= 1:
         return images
-    return F.adaptive_avg_pool2d(images, (math.ceil(scale * images.shape[2]), math.ceil(scale * images.shape[3])))
+    size = (math.ceil(scale * images.shape[2]), math.ceil(scale * images.shape[3]))
+    return F.adaptive_avg_pool2d(fully_supported(images), size)
 
 
 def png_uri(image: Tensor) -> str:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from geoviz.data.dataset import InputSpec, Split
 from geoviz.errors import UserError
 from geoviz.models.adapter import adapted
+from geoviz.models.blueprint import Rebuilt
 from geoviz.models.calling import (
     batch_size_for,
     check_bounds,
@@ -115,6 +116,16 @@ def t_grid(points: int) -> Tensor:
     if not 2 <= points <= 201:
         raise UserError(f"The number of points along the geodesic (--points) must be from 2 to 201, not {points}.")
     return torch.arange(points, dtype=torch.float64) / (points - 1)
+
+
+def working_spec(model: nn.Module, spec: InputSpec) -> InputSpec:
+    """What the network works on, and so what a pass costs: the data's size, or a larger one that it resizes to."""
+    body = getattr(model, "backbone", None)
+    if not isinstance(body, Rebuilt):
+        return spec
+    sizes = [layer.args[:2] for layer in body.layers if layer.kind.startswith("resize")]
+    resized = (InputSpec.of_shape((3, *size)) for size in sizes)
+    return max([spec, *resized], key=lambda each: math.prod(each.shape))
 
 
 def fitting_rows(spec: InputSpec, wanted: int, positions: int) -> int:

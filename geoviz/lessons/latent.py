@@ -11,7 +11,7 @@ from geoviz.data.dataset import Dataset
 from geoviz.data.pictures import thumbnails
 from geoviz.errors import UserError
 from geoviz.evaluation.barycenters import barycenter_losses
-from geoviz.evaluation.geodesic import fitting_rows, frame_logits, t_grid
+from geoviz.evaluation.geodesic import fitting_rows, frame_logits, t_grid, working_spec
 from geoviz.measures.geodesic import GeodesicSettings, path_between
 from geoviz.transport.barycenters import aligned, image_barycenters, simplex_grid
 from geoviz.transport.embeddings import Embedding, Pixels
@@ -99,8 +99,9 @@ class LatentComparison:
 
 def triangle(model: nn.Module, data: Dataset, classes: tuple[int, int, int], embedding: Embedding) -> Triangle:
     """The loss over all barycenters of three classes, with one row of them decoded."""
-    weights = simplex_grid(3, 6 if data.spec.is_large else 12)
-    rows = fitting_rows(data.spec, _LARGE_TRIANGLE_ROWS if data.spec.is_large else TRIANGLE_ROWS, len(weights))
+    is_large = working_spec(model, data.spec).is_large
+    weights = simplex_grid(3, 6 if is_large else 12)
+    rows = fitting_rows(data.spec, _LARGE_TRIANGLE_ROWS if is_large else TRIANGLE_ROWS, len(weights))
     members = [data.test.of_class(label, 4 * rows) for label in classes]
     count = min(map(len, members))
     if len(set(classes)) < 3 or count == 0:

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field
 
-from geoviz.evaluation.geodesic import PairScore, score_pairs
+from geoviz.evaluation.geodesic import PairScore, score_pairs, working_spec
 from geoviz.library.opening import Subject
 from geoviz.measures.accuracy import Accuracy, confusion
 from geoviz.measures.geodesic import with_known_classes
@@ -43,7 +43,7 @@ class ClassPairs(Measure):
         present = subject.data.present_classes()
         commonest_first = sorted(confusion(answers), key=lambda cell: -cell[2])
         confused = [(min(a, b), max(a, b)) for a, b, _ in commonest_first if a != b and b in present]
-        most = _MOST_LARGE_PAIRS if subject.data.spec.is_large else _MOST_PAIRS
+        most = _MOST_LARGE_PAIRS if working_spec(subject.model, subject.data.spec).is_large else _MOST_PAIRS
         pairs = list(dict.fromkeys([*confused, *itertools.combinations(present[:10], 2)]))[:most]
         test = subject.data.test.to(device_of(subject.model))
         space = Pixels(subject.data.spec)

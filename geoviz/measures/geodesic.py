@@ -15,6 +15,7 @@ from geoviz.evaluation.geodesic import (
     fitting_rows,
     losses_and_hits,
     path_logits,
+    working_spec,
 )
 from geoviz.library.opening import Subject
 from geoviz.measures.measure import Measure, ReportBudget
@@ -52,7 +53,7 @@ def with_known_classes(subject: Subject) -> Subject:
     data = subject.data
     if data.labelled:
         return subject
-    sample = data.test.limited(fitting_rows(data.spec, _MOST_UNLABELLED, positions=1))
+    sample = data.test.limited(fitting_rows(working_spec(subject.model, data.spec), _MOST_UNLABELLED, positions=1))
     # Now that the answers are labels, they are part of the fingerprint.
     return replace(subject, data=replace(data, test=sample.relabelled(sample.labels)))
 

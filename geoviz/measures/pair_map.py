@@ -3,7 +3,8 @@
 import itertools
 from dataclasses import dataclass
 
-from geoviz.evaluation.geodesic import Labels, PairScore, fitting_rows, score_pairs
+from geoviz.data.dataset import InputSpec
+from geoviz.evaluation.geodesic import Labels, PairScore, fitting_rows, score_pairs, working_spec
 from geoviz.graph.counting import count_multiplications
 from geoviz.library.opening import Subject
 from geoviz.measures.geodesic import classes_to_offer
@@ -34,14 +35,17 @@ class PairMap:
     labels: Labels
 
     @property
+    def _spec(self) -> InputSpec:
+        return working_spec(self.subject.model, self.subject.data.spec)
+
+    @property
     def rows(self) -> int:
-        spec = self.subject.data.spec
+        spec = self._spec
         return fitting_rows(spec, _LARGE_ROWS if spec.is_large else _ROWS, _POINTS)
 
     @property
     def classes(self) -> list[int]:
-        data = self.subject.data
-        return sorted(classes_to_offer(data)[: _LARGE_CLASSES if data.spec.is_large else _CLASSES])
+        return sorted(classes_to_offer(self.subject.data)[: _LARGE_CLASSES if self._spec.is_large else _CLASSES])
 
     @property
     def _pairs(self) -> list[tuple[int, int]]:
@@ -53,6 +57,8 @@ class PairMap:
         size = self.embedding.encode(data.test.stored_at(slice(1))).shape[1]
         space = (self.embedding.name, size, data.family or data.train.fingerprint)
         key = [self.subject.digest, data.test.fingerprint, space, self.labels, self.rows]
+        if self._spec.is_large:
+            key.append(self.classes)
         counts = data.test.labels.bincount()
         if counts[counts > 0].min() < self.rows:  # Classes of unequal size were paired otherwise before version 2.
             key.append(_VERSION)

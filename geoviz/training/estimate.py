@@ -96,7 +96,7 @@ def seconds_an_example(arch: str, spec: InputSpec) -> float:
         fewest_passes = 2
     deadline = time.perf_counter() + (0.03 if times else 0.25)
     for number in range(_MOST_PASSES):
-        size = _batch_size(times)
+        size = 2 if spec.is_large else _batch_size(times)
         expected = size * min(times, default=0)
         if number >= fewest_passes and time.perf_counter() + expected > deadline:
             break

@@ -2,21 +2,19 @@ from pathlib import Path
 
 import streamlit as st
 
-from app.inspection import corrections
+from app.inspection import bringing, corrections
 from app.inspection.close_up import show_close_up
 from app.inspection.report_view import show_other_reports, show_report, show_section
 from app.server import backend, visitor
 from app.widgets import choosers, layout, uploads
 from app.widgets.fields import IN_URL, field_inputs
 from app.widgets.job_controls import job_controls
-from geoviz.checkpoints.findings import Hints
 from geoviz.data.catalog import IMAGE_SETS
 from geoviz.data.loading import needs_download
 from geoviz.errors import UserError
 from geoviz.jobs.worker import ensure_worker, submit
 from geoviz.library.imports import Import
 from geoviz.library.model_files import IMPORTS, RUNS
-from geoviz.library.uploads import keep_checkpoint
 from geoviz.reports.report import InspectSettings
 from geoviz.reports.report_job import InspectRequest, StoredReport
 from geoviz.store import Job
@@ -30,7 +28,8 @@ store = visitor.store()
 def uploaded_names() -> list[str]:
     """A refused file is listed only while its refusal is shown."""
     shown = st.session_state.get("model") or st.query_params.get("model")
-    return [job.id for job in store.jobs(IMPORTS) if job.id == shown or job.status().state != "failed"]
+    names = [job.id for job in store.jobs(IMPORTS) if job.id == shown or job.status().state != "failed"]
+    return choosers.once_each(names)
 
 
 def show_import_progress(job: Job) -> bool:
@@ -73,6 +72,9 @@ def inspect(imported: Import | None) -> None:
     if (run := store.job(RUNS, name)) and run.status().active:
         raise UserError(f"{name} is still training. Inspect it once it has finished, or stop it first.")
     findings = imported.result if imported and imported.result and imported.result.best else None
+    if not (data_name or model.network.card.data):
+        st.info(f"{layout.plain(model.network.card.arch)} is ready. Drop in photographs, or choose Data.")
+        return
     test_data = data_name or choosers.own_data(model)
     with class_names_area:
         corrections.class_names_form(model, imported, test_data)
@@ -100,17 +102,18 @@ layout.heading(
 )
 if next_model := st.session_state.pop("_next_model", None):
     st.session_state.model = next_model
+if next_data := st.session_state.pop("_next_data", None):
+    st.session_state.data = next_data
 left, middle, right = st.columns([2, 1, 1])
 with left.container(key="checkpoint"):
-    # A new key empties it, so that it never names a file beside another model's report.
-    taken = st.session_state.get("_taken", 0)
-    upload = st.file_uploader("A PyTorch, Lightning, safetensors or ONNX file", key=f"upload-{taken}")
+    dropped = bringing.file_drop()
 with right:
     chosen = st.selectbox("Data", [ANY_DATA, *choosers.data_names()], key="data", **IN_URL)
     data_name = None if chosen == ANY_DATA else chosen
 with middle:
     names = list(dict.fromkeys([*uploaded_names(), *choosers.model_names()]))
     name = st.selectbox("Or a stored model", names, names.index("mnist-erm"), key="model", **IN_URL)
+    hub_name = bringing.hub_form()
 own_data_area, class_names_area = st.columns(2)
 with own_data_area, st.expander("Your own data, and expert settings"):
     uploads.data_uploader()
@@ -121,10 +124,10 @@ ensure_worker(store)
 
 if data_name and not choosers.offer_download(data_name):
     st.stop()
-if upload:
-    st.session_state["_taken"] = taken + 1
-    visitor.check_upload(upload.size)
-    corrections.start_import(keep_checkpoint(store, upload.name, upload.getvalue()), data_name, Hints())
+if dropped:
+    bringing.take_files(dropped, data_name)
+if hub_name:
+    bringing.take_hub_model(hub_name, data_name)
 if imported := Import.of_model(store, name):
     show_import(imported)
 else:

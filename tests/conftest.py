@@ -1,6 +1,8 @@
 import json
 import os
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -101,3 +103,34 @@ def decoded(monkeypatch):
     monkeypatch.setattr(survey, "_FEW_FILES", 0)
     monkeypatch.setattr(decoder.Decoder, "__call__", lambda self, file: names.append(file.name) or decode(self, file))
     return names
+
+
+@pytest.fixture
+def fake_hub(tmp_path, monkeypatch):
+    """Stands in for the hub's client. Every name has the files of `folder`, and `fetched` lists those taken."""
+    hub = SimpleNamespace(folder=tmp_path / "on the hub", fetched=[])
+    cache = tmp_path / "hub cache"
+
+    def model_info(repository, **_):
+        files = [SimpleNamespace(rfilename=path.name, size=path.stat().st_size) for path in hub.folder.iterdir()]
+        return SimpleNamespace(siblings=files)
+
+    def download(repository, name, revision, tqdm_class):
+        root = cache / f"models--{repository.replace('/', '--')}"
+        for folder in ("refs", "blobs", "snapshots/abc"):
+            (root / folder).mkdir(parents=True, exist_ok=True)
+        (root / "refs" / "main").write_text("abc")
+        size = (root / "blobs" / name).write_bytes((hub.folder / name).read_bytes())
+        with tqdm_class(total=size) as bar:
+            bar.update(size)
+            time.sleep(0 if name.endswith(".json") else 0.3)
+        link = root / "snapshots" / "abc" / name
+        link.unlink(missing_ok=True)
+        link.symlink_to(f"../../blobs/{name}")
+        hub.fetched.append(name)
+        return str(link)
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(cache))
+    monkeypatch.setattr("huggingface_hub.model_info", model_info)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    return hub

@@ -7,15 +7,16 @@ from app.widgets import choosers, layout
 from app.widgets.fields import IN_URL
 from geoviz.errors import UserError
 from geoviz.jobs.worker import submit
+from geoviz.library.model_files import jobs_with_models
 from geoviz.measures.geodesic import GeodesicLoss
 from geoviz.settings import command_line
-from geoviz.steps import duration
+from geoviz.steps import duration, finish
 from geoviz.store import Store
 from geoviz.sweeps.cost import estimated_sweep_seconds
 from geoviz.sweeps.plan import Sweep
 from geoviz.sweeps.reading import parse_sweep, read_sweep, recipe_file, recipe_names
 from geoviz.sweeps.running import StoredSweep, SweepRequest
-from geoviz.wording import counted
+from geoviz.wording import counted, listed
 
 _OWN = "your own"
 _EXAMPLE = """title = "Does a larger t help?"
@@ -50,6 +51,7 @@ def show_launcher(store: Store) -> None:
         text = st.text_area("A sweep file, in TOML", _EXAMPLE, height=420, key="toml")
         sweep = parse_sweep(text.encode())
         command = "geoviz sweep sweep.toml"
+        _check_models(sweep)
         if visitor.in_classroom():
             _check_names(sweep)
         layout.download("sweep.toml", text, "sweep.toml")
@@ -59,7 +61,10 @@ def show_launcher(store: Store) -> None:
     layout.section(layout.plain(sweep.title))
     st.markdown(layout.plain(f"{sweep.summary} {sweep.differences}".strip()))
     trials = sweep.trials()
-    seconds = estimated_sweep_seconds(sweep, backend.dataset)
+    if sweep.models and not choosers.offer_download(sweep.data):
+        return
+    subjects = [finish(model.open(store, backend.dataset(sweep.data))) for model in sweep.models]
+    seconds = estimated_sweep_seconds(sweep, backend.dataset, subjects)
     st.markdown(
         f"**{counted(len(trials), 'trial')}, about {duration(seconds)} on this machine.** "
         "It goes on if you close this tab."
@@ -67,11 +72,18 @@ def show_launcher(store: Store) -> None:
     downloaded = [choosers.offer_download(data) for data in sorted({trial.config.data for trial in trials})]
     if all(downloaded) and st.button("Start", type="primary", icon=":material/play_arrow:"):
         visitor.check_duration(seconds)
-        job = StoredSweep.create(store, SweepRequest.of(sweep, command, backend.dataset))
+        job = StoredSweep.create(store, SweepRequest.of(sweep, command, backend.dataset, subjects))
         submit(store, job)
         st.session_state["_started"] = job.id
         st.rerun()
     layout.commands(command)
+
+
+def _check_models(sweep: Sweep) -> None:
+    """Typed text reaches no path and starts no download."""
+    known = [job.id for job in jobs_with_models(visitor.store())]
+    if any(model.source not in known for model in sweep.models):
+        raise UserError(f"Here, a sweep's model is one of: {listed(known, 30)}. Bring others in on the Inspect page.")
 
 
 def _check_names(sweep: Sweep) -> None:

@@ -12,6 +12,7 @@ from geoviz.data.classes import class_names_text, names_for_outputs, parse_class
 from geoviz.data.loading import needs_download
 from geoviz.errors import UserError
 from geoviz.jobs.worker import submit
+from geoviz.library.import_history import mark_chosen
 from geoviz.library.imports import Import, ImportRequest
 from geoviz.library.model_files import ModelFile
 from geoviz.settings import numbers
@@ -22,6 +23,7 @@ def start_import(path: Path, data: str | None, hints: Hints) -> None:
     store = visitor.store()
     request = ImportRequest.of(ModelFile(str(path), path), backend.dataset(data) if data else None, hints)
     job = Import.create(store, request)
+    mark_chosen(job)
     submit(store, job)
     st.session_state["_next_model"] = job.id
     st.rerun()

@@ -18,6 +18,7 @@ from geoviz.data.loading import needs_download
 from geoviz.errors import UserError
 from geoviz.evaluation.geodesic import fitting_rows, working_spec
 from geoviz.library import opening
+from geoviz.library.import_history import superseded
 from geoviz.library.matching import have_the_same_tests
 from geoviz.library.model_files import RUNS, jobs_with_models
 from geoviz.library.opening import Subject
@@ -35,7 +36,16 @@ def model_names() -> list[str]:
     store = visitor.store()
     names = [job.id for job in jobs_with_models(store)]
     linked = st.query_params.get_all("model") + st.query_params.get_all("models")
-    return names + [name for name in dict.fromkeys(linked) if name not in names and store.job(RUNS, name)]
+    return once_each(names) + [name for name in dict.fromkeys(linked) if name not in names and store.job(RUNS, name)]
+
+
+def once_each(names: list[str]) -> list[str]:
+    """A file that was imported several times, with corrections or other data, is one entry."""
+    state = st.session_state
+    in_use = [state["model"]] if "model" in state else st.query_params.get_all("model")
+    in_use += [*state.get("models", ()), *st.query_params.get_all("models")]
+    left_out = superseded(visitor.store(), in_use)
+    return [name for name in names if name not in left_out]
 
 
 def data_names() -> list[str]:
@@ -72,7 +82,11 @@ def own_data(model: backend.Model) -> str:
     """The gallery's results are stored for the sample, so that pages open on them at once."""
     if model.file.in_gallery and model.network.card.data == "mnist":
         return SAMPLE
-    return opening.own_data(model.network)
+    name = opening.own_data(model.network) if model.network.card.data else None
+    # An uploaded file's header could name any path on the server.
+    if name is None or (visitor.in_classroom() and name not in data_names()):
+        raise UserError(f"{model.file.name} comes with no images. Choose some under Test images or Data.")
+    return name
 
 
 def trained_configs() -> dict[str, TrainConfig]:

@@ -33,6 +33,10 @@ _MOST_SHARDS = 1000
 Opener = Callable[[str], IO[bytes]]
 
 
+class IncompleteModelError(UserError):
+    """More files would make it whole."""
+
+
 @dataclass(frozen=True)
 class Files:
     """Those of a folder or a zip, by their paths within it."""
@@ -189,7 +193,7 @@ def saved_model_in(files: Files) -> SavedModel | None:
         return SavedModel(str(folder / CONFIG), processor_config, None, (weights,), note)
     shards = tuple(str(folder / name) for name in shards_in(files.json(weights)))
     if missing := [name for name in shards if name not in files.sizes]:
-        raise UserError(f"The shard {missing[0][:100]} is missing. Give all {len(shards)} of them, with their index.")
+        raise IncompleteModelError(f"The shard {missing[0][:100]} is missing. Give all {len(shards)} of them.")
     return SavedModel(str(folder / CONFIG), processor_config, weights, shards, note)
 
 
@@ -199,7 +203,7 @@ def _explain_missing_weights(files: Files, configured: list[PurePosixPath]) -> N
         raise UserError("It holds a PEFT adapter, not a whole model. Save `model.merge_and_unload()` instead.")
     is_exported = any(name.lower().endswith(".onnx") for name in names)
     if configured and not is_exported and is_library_config(files.json(str(configured[0] / CONFIG))):
-        raise UserError(f"There is a {CONFIG}, but no weights. Add model.safetensors or pytorch_model.bin.")
+        raise IncompleteModelError(f"There is a {CONFIG}, but no weights. Add model.safetensors or pytorch_model.bin.")
 
 
 def _chosen(files: Files, folders: list[PurePosixPath]) -> tuple[PurePosixPath, str]:

@@ -10,10 +10,13 @@ from geoviz.cli.output import note, report, show_progress
 from geoviz.cli.output_files import output_file, refuse_to_replace, write_output
 from geoviz.data.dataset import Dataset
 from geoviz.jobs.running import run_job
+from geoviz.library.model_files import find_model
+from geoviz.library.opening import Subject
 from geoviz.settings import command_line
 from geoviz.steps import duration
 from geoviz.store import Store
 from geoviz.sweeps.cost import estimated_sweep_seconds
+from geoviz.sweeps.given_models import GivenModel
 from geoviz.sweeps.plan import Sweep
 from geoviz.sweeps.published import published_table
 from geoviz.sweeps.reading import read_sweep
@@ -65,15 +68,16 @@ def run_sweep(
         line += "".join(f" --seed {seed}" for seed in seeds)
     trials = sweep.trials()
     refuse_to_replace(csv, [path for name in {trial.config.data for trial in trials} for path in data_files(name)])
-    seconds = estimated_sweep_seconds(sweep)
+    store = Store.default()
+    subjects = [_opened(store, model, sweep.data, device, csv) for model in sweep.models]
+    seconds = estimated_sweep_seconds(sweep, subjects=subjects)
     cost = f"{sweep.title}. {counted(len(trials), 'trial')}: about {duration(seconds)} on this machine, "
     cost += "less what is already done."
     if estimate:
         report(as_json, {"title": sweep.title, "trials": len(trials), "estimated_seconds": seconds}, cost)
         return
     note(cost)
-    store = Store.default()
-    job = StoredSweep.create(store, SweepRequest.of(sweep, line, _data_with_notes))
+    job = StoredSweep.create(store, SweepRequest.of(sweep, line, _data_with_notes, subjects))
     try:
         show_progress(run_job(store, job, work=lambda: StoredSweep.read(job).work(store, device, workers, scheduler)))
     except KeyboardInterrupt:
@@ -91,6 +95,12 @@ def run_sweep(
         raise SystemExit(1)
 
 
+def _opened(store: Store, model: GivenModel, data: str, device: str, csv: Path | None) -> Subject:
+    subject = show_progress(model.open(store, named_data(data), device))
+    refuse_to_replace(csv, find_model(store, model.source).paths())
+    return subject
+
+
 def _data_with_notes(name: str) -> Dataset:
     data = named_data(name)
     for text in data.notes:
@@ -100,8 +110,9 @@ def _data_with_notes(name: str) -> Dataset:
 
 def _for_people(stored: StoredSweep) -> list[str | Table]:
     sweep = stored.sweep
+    over_seeds = "" if sweep.models else ", with 95% intervals over seeds"
     parts: list[str | Table] = [
-        f"{sweep.title}\nOn the {sweep.split} split. Accuracies in %, with 95% intervals over seeds.",
+        f"{sweep.title}\nOn the {sweep.split} split. Accuracies in %{over_seeds}.",
         wide_table(rows_of(stored)),
     ]
     if differences := differences_of(stored):

@@ -150,6 +150,13 @@ def _json(path: Path) -> dict[str, Any]:
         return files.json(path.name)
 
 
+def name_from(typed: str) -> str:
+    """As people copy it: with or without the prefix, or as the address of its page."""
+    return PREFIX + typed.strip().removeprefix(PREFIX).removeprefix("https://huggingface.co/").removesuffix(
+        "/tree/main"
+    )
+
+
 def is_repository(name: str) -> bool:
     return _NAME.fullmatch(PREFIX + name) is not None
 

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from geoviz.devices import constant
+
 
 class Layer(NamedTuple):
     kind: str
@@ -41,8 +43,12 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
+def _by_channel(values: tuple[float, ...], like: Tensor) -> Tensor:
+    return constant(tuple(values), like.device, like.dtype).view(-1, 1, 1)
+
+
 def _normalize(x: Tensor, mean: tuple[float, ...], std: tuple[float, ...]) -> Tensor:
-    return (x - x.new_tensor(mean).view(-1, 1, 1)) / x.new_tensor(std).view(-1, 1, 1)
+    return (x - _by_channel(mean, x)) / _by_channel(std, x)
 
 
 def _resize(x: Tensor, height: int, width: int) -> Tensor:
@@ -58,7 +64,7 @@ def _window(x: Tensor, top: int, left: int, height: int, width: int, fill: tuple
     """A crop, with the colour `fill` wherever it reaches past the image."""
     if top >= 0 and left >= 0 and top + height <= x.shape[2] and left + width <= x.shape[3]:
         return x[:, :, top : top + height, left : left + width]
-    colour = x.new_tensor(fill).view(-1, 1, 1)
+    colour = _by_channel(fill, x)
     return F.pad(x - colour, (-left, left + width - x.shape[3], -top, top + height - x.shape[2])) + colour
 
 
@@ -69,7 +75,7 @@ WITHOUT_WEIGHTS: dict[str, Callable[..., Tensor]] = {
     "resize": _resize,
     "resize bicubic": _resize_bicubic,
     "window": _window,
-    "grey": lambda x: (x * x.new_tensor(_LUMINANCE).view(3, 1, 1)).sum(dim=1, keepdim=True),
+    "grey": lambda x: (x * _by_channel(_LUMINANCE, x)).sum(dim=1, keepdim=True),
     "reverse channels": lambda x: x.flip(1),
     "pad": lambda x, pixels: F.pad(x, (pixels,) * 4),
     "repeat channel": lambda x, count: x.expand(-1, count, -1, -1),

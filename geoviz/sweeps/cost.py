@@ -1,21 +1,35 @@
 """How long a sweep will take on this machine, before it starts."""
 
-from collections.abc import Callable
+import timeit
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+
+import torch
 
 from geoviz.data.catalog import CATALOG, SAMPLE
 from geoviz.data.dataset import Dataset, InputSpec
 from geoviz.data.loading import load_dataset
 from geoviz.errors import UserError
+from geoviz.library.opening import Subject
 from geoviz.measures.geodesic import GeodesicLoss
+from geoviz.models.calling import device_of, logits_of
 from geoviz.paths import data_folder
 from geoviz.sweeps.plan import Sweep, Trial
 from geoviz.training.estimate import embedding_seconds, estimated_seconds, seconds_an_example
 from geoviz.transport.fitting import EmbeddingSettings
 
+_FORWARD_PASSES = 3  # that cost as much as a pass of training
 
-def estimated_sweep_seconds(sweep: Sweep, data_of: Callable[[str], Dataset] = load_dataset) -> float:
-    """For all its trials, one after another. Needs no download."""
+
+def estimated_sweep_seconds(
+    sweep: Sweep, data_of: Callable[[str], Dataset] = load_dataset, subjects: Sequence[Subject] = ()
+) -> float:
+    """For all its trials, one after another. Needs no download. `subjects` are its given models, if it has any."""
+    if subjects:
+        passes = sum(step.training_passes() for step in sweep.all_steps())
+        return sum(
+            _seconds_a_pass(subject) * (_FORWARD_PASSES * passes + len(subject.data.test)) for subject in subjects
+        )
     trials = sweep.trials()
     sizes = {name: _size(name, data_of) for name in {trial.config.data for trial in trials}}
     embeddings = set()
@@ -29,6 +43,12 @@ def estimated_sweep_seconds(sweep: Sweep, data_of: Callable[[str], Dataset] = lo
         with suppress(UserError):  # Its network doesn't fit the data, so it will fail at once.
             total += _seconds(trial, *sizes[trial.config.data])
     return total
+
+
+def _seconds_a_pass(subject: Subject) -> float:
+    inputs = torch.zeros(4, *subject.model.spec.shape, device=device_of(subject.model))
+    timings = timeit.repeat(lambda: logits_of(subject.model, inputs).cpu(), repeat=2, number=1)
+    return min(timings) / len(inputs)
 
 
 def _is_default_vae(settings: EmbeddingSettings) -> bool:

@@ -16,6 +16,7 @@ from geoviz.measures.measure import Measure
 from geoviz.settings import Record, Seed, Settings
 from geoviz.smoothing.settings import CertifySettings, round_down
 from geoviz.store.files import content_key
+from geoviz.sweeps.given_models import GivenModel
 from geoviz.training.config import TrainConfig
 
 MAX_TRIALS = 2000
@@ -66,6 +67,7 @@ class Trial(Record):
     row: dict[str, Value]  # its variant's name and its place in the grid; the seeds of a row share it
     config: TrainConfig
     measures: Measures
+    given: GivenModel | None = None  # If so, nothing is trained, and `config` only names the data.
 
     @property
     def key(self) -> str:
@@ -88,6 +90,8 @@ class Trial(Record):
         found = []
         for step in self.measures.steps(Certify):
             sigma = step.sigma or getattr(self.config, "sigma", 0)
+            if self.given and not step.sigma:
+                raise UserError("With models, [certify] needs a sigma, so that all are certified alike. Give one.")
             if not sigma:
                 raise UserError(f"{self.config.method} trains without noise, so [certify] needs a sigma of its own.")
             found.append(step.at_sigma(sigma))
@@ -107,22 +111,29 @@ class Sweep(Measures):
     train: dict[str, Any] = Field(default_factory=dict)
     grid: dict[str, tuple[Value, ...]] = Field(default_factory=dict)
     variants: tuple[dict[str, Any], ...] = ()  # each has a `name`, and may name its `controls`
+    # In place of training. They are left out of a dump if empty, because stored sweeps are named after their dumps.
+    models: tuple[GivenModel, ...] = Field((), exclude_if=lambda models: not models)
+    data: str = Field("", exclude_if=lambda data: not data)
 
     def names(self) -> list[str]:
+        if self.models:
+            return [model.name or model.source for model in self.models]
         return [str(variant.get("name") or variant.get("method", "")) for variant in self.variants]
 
     def controls(self) -> dict[str, list[str]]:
-        wanted = (variant.get("controls", []) for variant in self.variants)
+        wanted = [list(model.controls) for model in self.models] or [each.get("controls", []) for each in self.variants]
         return {name: [*c] if isinstance(c, list) else [c] for name, c in zip(self.names(), wanted, strict=True)}
 
     def trial_count(self) -> int:
         places = math.prod(len(set(values)) for values in self.grid.values())
-        return len(set(self.seeds)) * max(1, len(self.variants)) * places
+        return len(set(self.seeds)) * max(1, len(self.names())) * places
 
     def trials(self) -> list[Trial]:
         """One seed of every row before the next, so that a sweep cut short still compares them all."""
         self._check()
         measures = Measures(**self.model_dump(include={"split", *(self.model_extra or {})}))
+        if self.models:
+            return self._trials_of_models(measures)
         variants = list(zip(self.names(), self.variants, strict=True)) or [("", {})]
         grid = list(itertools.product(*map(dict.fromkeys, self.grid.values())))
         trials = []
@@ -146,6 +157,21 @@ class Sweep(Measures):
             raise UserError(f"No method of this sweep has the setting {idle[0]}. Remove it, or choose one that has.")
         return trials
 
+    def _trials_of_models(self, measures: Measures) -> list[Trial]:
+        if self.train or self.grid or self.variants or len(set(self.seeds)) > 1 or self.split != "test":
+            raise UserError("A sweep of models trains nothing. Remove its [train], [grid], variants, seeds and split.")
+        if not self.data:
+            raise UserError('The sweep has models. Name their test data at the top of the file, as in data = "photos".')
+        if any(not (step.suites or step.cifar10c) for step in self.steps(Perturbed)):
+            raise UserError("With models, [perturbed] needs its own suites. Name some.")
+        config = TrainConfig(data=self.data, seed=self.seeds[0])
+        trials = [
+            Trial(row={VARIANT: name}, config=config, measures=measures, given=model)
+            for name, model in zip(self.names(), self.models, strict=True)
+        ]
+        trials[0].certify_settings()
+        return trials
+
     def out_of_reach(self) -> str:
         """Why some of the radii that were asked for have no column."""
         reasons: dict[str, None] = {}
@@ -160,6 +186,8 @@ class Sweep(Measures):
         count = self.trial_count()
         if not 0 < count <= MAX_TRIALS:
             raise UserError(f"The sweep has {count:,} trials, and may have 1 to {MAX_TRIALS:,}. Change its grid.")
+        if self.data and not self.models:
+            raise UserError("Without models, data belongs under [train]. Move it there.")
         if any("seed" in table for table in (self.train, self.grid, *self.variants)):
             raise UserError("Give the seeds at the top of the file, as in seeds = [0, 1, 2].")
         if twice := sorted(key for variant in self.variants for key in variant if key in self.grid):
@@ -170,7 +198,7 @@ class Sweep(Measures):
             raise UserError("The [[certify]] steps differ in sigma, so they make no one curve. Use a sweep for each.")
         names = self.names()
         if "" in names or len(set(names)) < len(names):
-            raise UserError("Give each of the [[variants]] a name of its own.")
+            raise UserError(f"Give each of the [[{'models' if self.models else 'variants'}]] a name of its own.")
         if strangers := [control for each in self.controls().values() for control in each if control not in names]:
             raise UserError(f"The control '{strangers[0]}' is no variant. The variants are {', '.join(names)}.")
 

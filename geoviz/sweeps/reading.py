@@ -19,7 +19,7 @@ _RECIPES = ASSETS / "recipes"
 
 
 def read_sweep(path: Path, scale: str | None = None) -> Sweep:
-    """Data paths in the file count from its folder."""
+    """Paths of data and models in the file count from its folder."""
     try:
         with path.open("rb") as file:
             return parse_sweep(file.read(MAX_BYTES + 1), scale, path.stem, path.parent)
@@ -51,8 +51,10 @@ def parse_sweep(content: bytes, scale: str | None = None, title: str = "Sweep", 
         raise UserError(f"It has no [scale.{scale}] table. Leave out --scale, or add one.")
     tables = functools.reduce(_merged, layers + scaled)
     for key, value in tables.items():
-        if key in ("variants", "seeds") and not isinstance(value, list):
+        if key in ("variants", "seeds", "models") and not isinstance(value, list):
             tables[key] = [value]
+    if "models" in tables:
+        tables = {"seeds": [0]} | tables | {"models": [_located(model, folder) for model in tables["models"]]}
     if isinstance(tables.get("grid"), dict):
         tables["grid"] = {key: v if isinstance(v, list) else [v] for key, v in tables["grid"].items()}
     sweep = Sweep(**{"title": title} | tables)
@@ -61,6 +63,15 @@ def parse_sweep(content: bytes, scale: str | None = None, title: str = "Sweep", 
     if sweep.published:
         published_table(sweep.published)
     return sweep
+
+
+def _located(model: Any, folder: Path | None) -> Any:
+    """A model's table, with a path made absolute. Its row keeps the title as written."""
+    table = {"source": model} if isinstance(model, str) else model
+    source = table.get("source") if isinstance(table, dict) else None
+    if folder and isinstance(source, str) and source and (folder / source).exists():
+        return {"name": source} | table | {"source": str((folder / source).absolute())}
+    return table
 
 
 def _protocol(name: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -16,6 +16,8 @@ from geoviz.errors import UserError
 from geoviz.jobs.protocol import StoredJob
 from geoviz.jobs.running import run_job
 from geoviz.library.housekeeping import current_run_name
+from geoviz.library.hub import fetch_with_a_bar
+from geoviz.library.opening import Subject
 from geoviz.measures.attack import Attack
 from geoviz.measures.deepwdc_suites import Perturbed
 from geoviz.measures.defaults import is_colour
@@ -42,13 +44,22 @@ class SweepRequest(Record):
     key: str = ""  # of all that decides the results
 
     @classmethod
-    def of(cls, sweep: Sweep, command: str, data_of: Callable[[str], Dataset] = load_dataset) -> "SweepRequest":
+    def of(
+        cls,
+        sweep: Sweep,
+        command: str,
+        data_of: Callable[[str], Dataset] = load_dataset,
+        subjects: Sequence[Subject] = (),
+    ) -> "SweepRequest":
+        """`subjects` are its given models, if it has any."""
         sets = [data_of(name) for name in sorted({trial.config.data for trial in sweep.trials()})]
         fingerprints = [(data.train.fingerprint, data.test.fingerprint) for data in sets]
         # Only what differs from the first release adds to the key, so that its sweeps are still found.
         changes: dict[str, object] = {step.kind: step.version for step in sweep.all_steps() if step.version > 1}
         if any(step.eps is None for step in sweep.steps(Attack)) and any(is_colour(data.spec) for data in sets):
             changes["default eps"] = "colour"
+        if subjects:
+            changes["weights"] = [subject.digest for subject in subjects]
         key = content_key(_UNASKED | sweep.model_dump(mode="json"), fingerprints, *changes.items())
         return cls(sweep=sweep, command=command, key=key)
 
@@ -94,6 +105,8 @@ class StoredSweep(StoredJob[SweepRequest, Results]):
             self.job.write("results", Results(trials=in_order))
 
         with ExitStack() as stack:
+            if scheduler and self.sweep.models:
+                raise UserError("A sweep of models runs on this machine, where they are. Leave out --scheduler.")
             if scheduler:
                 slots = stack.enter_context(cluster_slots(store, scheduler, device))
             else:
@@ -120,7 +133,12 @@ def sweep(
 ) -> StoredSweep:
     """Run what is left of the sweep in this TOML file."""
     store = store or Store.default()
-    job = StoredSweep.create(store, SweepRequest.of(read_sweep(Path(file)), f"geoviz sweep {Path(file).name}"))
+    plan = read_sweep(Path(file))
+    subjects = []
+    for model in plan.models:
+        fetch_with_a_bar(model.source)
+        subjects.append(finish(model.open(store, load_dataset(plan.data), device)))
+    job = StoredSweep.create(store, SweepRequest.of(plan, f"geoviz sweep {Path(file).name}", subjects=subjects))
     finish(run_job(store, job, work=lambda: StoredSweep.read(job).work(store, device, workers, scheduler)))
     return StoredSweep.read(job)
 

@@ -99,6 +99,9 @@ def summary(stored: StoredSweep) -> dict[str, Any]:
         "rows": [row.model_dump() for row in rows_of(stored)],
         "paired_differences": [each.model_dump() for each in differences_of(stored)],
         "protocol_differences": stored.sweep.differences,
-        "trials": [trial.model_dump(exclude=without_hits) | {"diverged": trial.diverged} for trial in stored.results],
+        "trials": [
+            trial.model_dump(exclude=without_hits) | {"diverged": trial.diverged, "guessed": trial.guessed}
+            for trial in stored.results
+        ],
         "command": stored.command,
     }

@@ -1,4 +1,4 @@
-"""One trial: train, unless the store has that run, and measure."""
+"""One trial: train, unless the store has that run or the model is given, and measure."""
 
 from dataclasses import replace
 
@@ -14,6 +14,7 @@ from geoviz.measures.measurement import Statistic
 from geoviz.steps import Steps
 from geoviz.store import Store
 from geoviz.store.files import content_key
+from geoviz.sweeps.given_models import GivenModel
 from geoviz.sweeps.plan import Trial
 from geoviz.sweeps.results import TrialResult
 
@@ -27,6 +28,8 @@ def run_name(store: Store, trial: Trial, data: Dataset) -> str:
 
 def run_trial(store: Store, trial: Trial, data: Dataset, device: str) -> Steps[TrialResult]:
     """A failure is a result too."""
+    if trial.given:
+        return (yield from _trial_of_given_model(store, trial, trial.given, data, device))
     result = TrialResult(row=trial.row, seed=trial.config.seed, run=run_name(store, trial, data))
     try:
         data = data.to(pick_device(device))
@@ -40,6 +43,23 @@ def run_trial(store: Store, trial: Trial, data: Dataset, device: str) -> Steps[T
     except Exception as error:
         return result.model_copy(update={"error": explanation(error)})
     return result.model_copy(update={"measures": statistics, "training_seconds": seconds, "note": status.message})
+
+
+def _trial_of_given_model(
+    store: Store, trial: Trial, given: GivenModel, data: Dataset, device: str
+) -> Steps[TrialResult]:
+    result = TrialResult(row=trial.row, seed=trial.config.seed)
+    try:
+        subject = yield from given.open(store, data, device)
+        statistics = yield from _statistics(store, trial, subject)
+    except Exception as error:
+        return result.model_copy(update={"error": explanation(error)})
+    card = subject.model.card
+    notes = list(subject.data.notes)
+    if card.guessed:
+        notes.insert(0, f"Guessed: its {', '.join(card.guessed).replace('_', ' ')}.")
+    found = {"run": subject.name, "measures": statistics, "sources": card.sources, "note": " ".join(notes)}
+    return result.model_copy(update=found)
 
 
 def _statistics(store: Store, trial: Trial, subject: Subject) -> Steps[dict[str, Statistic]]:

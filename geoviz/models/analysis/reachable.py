@@ -6,6 +6,7 @@ import logging
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import ContextDecorator
 from itertools import islice
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -34,6 +35,9 @@ def reachable(model: object) -> list[Any]:
 def members(value: Any) -> Iterable[Any]:
     if isinstance(value, Tensor | np.ndarray | ModuleType | logging.Logger):
         return ()
+    if isinstance(value, ContextDecorator) and hasattr(value, "gen"):
+        # Made by `contextmanager`. As a decorator it starts a new generator for each call, and never advances this one.
+        return [each for name, each in vars(value).items() if name != "gen"]
     if isinstance(value, dict):
         return list(islice(value.values(), _MOST_ITEMS))
     if isinstance(value, list | tuple | deque):

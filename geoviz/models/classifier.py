@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from geoviz.data import example_hashes
 from geoviz.data.classes import names_for_outputs
 from geoviz.data.dataset import InputSpec
-from geoviz.data.image_transform import ImageTransform
+from geoviz.data.image_transform import LARGEST_SIDE, ImageTransform
 from geoviz.devices import seeded_globally
 from geoviz.distributional.head import WdcHead, WdcSettings
 from geoviz.errors import UserError
@@ -20,8 +20,6 @@ from geoviz.models.library_networks import CoreSpec, build_core, core_tensors
 from geoviz.models.migration import migrated
 from geoviz.models.networks.architectures import ARCHITECTURES, build_backbone, build_feature_map
 from geoviz.settings import Record
-
-_LARGEST_SIDE = 2048
 
 
 class ModelCard(Record):
@@ -110,7 +108,7 @@ class Classifier(nn.Module):
                 core = CoreSpec(**header["core"]) if header["core"] else None
                 layers = tuple(map(Layer.from_json, header["layers"]))
                 sides = [n for layer in walk(layers) if layer.kind != "reshape" for n in layer.args]
-                if any(isinstance(n, int) and abs(n) > _LARGEST_SIDE for n in (*sides, *card.spec.shape[1:])):
+                if any(isinstance(n, int) and abs(n) > LARGEST_SIDE for n in (*sides, *card.spec.shape[1:])):
                     raise ValueError("a layer is too large")
                 return cls(card, Rebuilt(layers, tensors, build_core(core, tensors) if core else None), core).eval()
             with torch.device("meta"):  # First with no memory, in case the header promises more than the file holds.

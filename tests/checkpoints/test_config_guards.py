@@ -68,7 +68,7 @@ class TestConfigs:
             ({"auto_map": {"AutoImageProcessor": "marker.Processor"}}, "asks for code"),
             ({"image_processor_type": "AutoModel"}, "not an image processor"),
             ({"processor_class": "nobody/nothing"}, A_PLACE),
-            ({"size": {"height": 5000, "width": 32}}, "larger than 4,096"),
+            ({"size": {"height": 5000, "width": 32}}, "larger than 2,048"),
             ({"image_std": [0, 0, 0]}, "no mean and std"),
         ],
     )

@@ -43,7 +43,8 @@ def test_several_files_wait_for_the_rest_and_loose_images_become_the_data(open_p
         image.save(buffer := io.BytesIO(), "JPEG")
         files.append((f"IMG_{number}.JPG", buffer.getvalue()))
     drop(app, *files)
-    assert app.selectbox(key="data").value.startswith("images-") and not (app.error or app.exception)
+    assert app.selectbox(key="data").value.startswith("images-")
+    assert [each.value for each in (*app.error, *app.exception)] == []
     serve(store, idle_seconds=0.1)
     assert store.jobs("inspections")[0].status().state == "finished"
 

@@ -44,7 +44,8 @@ def _indexed(x: Tensor, axis: int, index: Tensor | slice) -> Tensor:
 
 
 def gather(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
-    return _indexed(x, axis, indices.long())
+    # With an axis more, since torch would read a single index back from the GPU.
+    return _indexed(x, axis, indices.long()[None]).squeeze(axis % x.dim())
 
 
 def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:

@@ -57,14 +57,17 @@ class Program(nn.Module):
                 constants[node.output[0]] = value if isinstance(value, Tensor) else torch.tensor(value)
             else:
                 self.steps.append(_step(node, opset_of(model)))
-        # Whole numbers are mostly sizes, which Python reads, so they stay on the CPU when the module moves.
-        self.integers = {name: value for name, value in constants.items() if not value.is_floating_point()}
-        self.weight_names = [name for name in constants if name not in self.integers]
+        # Python reads these, and most whole numbers, which are sizes. So they stay on the CPU when the module moves.
+        lists = {name for step in self.steps for name in step.inputs[_tensor_count(step) :]}
+        self.on_cpu = {
+            name: value for name, value in constants.items() if name in lists or not value.is_floating_point()
+        }
+        self.weight_names = [name for name in constants if name not in self.on_cpu]
         self.weights = nn.ParameterList(nn.Parameter(constants[name], False) for name in self.weight_names)
         self.last_reader = {name: step for step in self.steps for name in step.inputs if name != self.output}
 
     def forward(self, x: Tensor, observe: Observer | None = None) -> Tensor:
-        values = self.integers | dict(zip(self.weight_names, self.weights.parameters(), strict=True)) | {self.input: x}
+        values = self.on_cpu | dict(zip(self.weight_names, self.weights.parameters(), strict=True)) | {self.input: x}
         for step in self.steps:
             try:
                 inputs = [values[name] if name else None for name in step.inputs]
@@ -86,8 +89,13 @@ def opset_of(model: onnx.ModelProto) -> int:
     return next(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
 
 
+def _tensor_count(step: Step) -> int:
+    """Its inputs after these are passed as lists."""
+    return TENSOR_INPUTS.get(step.operator, len(step.inputs))
+
+
 def _run(step: Step, inputs: list[Tensor | None]) -> tuple[Tensor, ...]:
-    count = TENSOR_INPUTS.get(step.operator, len(inputs))
+    count = _tensor_count(step)
     tensors = inputs[:count]
     lists = [None if value is None else value.tolist() for value in inputs[count:]]
     if device := next((value.device for value in tensors if value is not None and value.device.type != "cpu"), None):
@@ -97,7 +105,7 @@ def _run(step: Step, inputs: list[Tensor | None]) -> tuple[Tensor, ...]:
 
 
 def _on_device(value: Tensor, device: torch.device) -> Tensor:
-    """What is still on the CPU comes from whole-number constants and shapes, so is the same in every pass."""
+    """What is still on the CPU comes from constants and shapes, so is the same in every pass."""
     if value.device == device:
         return value
     if value.numel() > _LARGEST_CONSTANT:

@@ -16,9 +16,10 @@ from geoviz.reports.report import InspectSettings, Report
 from geoviz.reports.report_job import InspectRequest, StoredReport
 from geoviz.settings import command_line
 from geoviz.store import Store
-from geoviz.views import verdict
 from geoviz.views.report_html import html_report
+from geoviz.views.report_json import summary
 from geoviz.views.report_sections import network_section
+from geoviz.views.report_terminal import terminal_report
 from geoviz.views.table import Table
 
 _MOST_TENSORS_SHOWN = 60
@@ -56,8 +57,10 @@ def command(
     findings = subject.findings
     if out:
         write_output(out, html_report(result, findings, line).encode())
-    lines = [verdict.headline(result), *verdict.verdict(result), verdict.certificate_advice(result)]
-    report(as_json, verdict.summary(result, findings) | {"command": line}, *_how_it_was_read(findings), *lines)
+    parts = [*terminal_report(result), *_how_it_was_read(findings)]
+    if result.seen and not out:
+        parts += [" ", "To see the damaged and the attacked images, add --report report.html."]
+    report(as_json, summary(result, findings) | {"command": line}, *parts)
 
 
 def _report_on(subject: Subject, settings: InspectSettings) -> Report:
@@ -78,7 +81,7 @@ def _how_it_was_read(findings: Findings | None) -> list[str | Table]:
         return []
     section = network_section(findings)
     inputs = "; ".join(f"{choice}: {findings.best.picks[choice]}" for choice in (SCALE, SIZE))
-    return [section.text, inputs, section.table or "", " "]
+    return [" ", section.text, inputs, section.table or ""]
 
 
 def _with_tensors(refusal: NotRecognisedError) -> str:

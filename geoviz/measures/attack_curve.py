@@ -103,3 +103,12 @@ class AttackCurve(Record):
 
     def at_reference(self, attack: str = "auto") -> float:
         return self.accuracy[attack][self.eps.index(self.reference_eps)]
+
+    @property
+    def right_images(self) -> int:
+        """With no attack."""
+        return round(self.accuracy["auto"][0] * self.images)
+
+    def survival(self) -> float:
+        """The share of the right answers that stay right at the reference ε. There must be one."""
+        return self.at_reference() / self.accuracy["auto"][0]

@@ -1,4 +1,4 @@
-"""Every kind of measurement, in the order in which reports compute them and sweeps show them."""
+"""Every kind of measurement, in the order in which sweeps show them."""
 
 from geoviz.measures import accuracy, attack, attack_curve, certificate, class_pairs, damage, deepwdc_suites, geodesic
 from geoviz.measures.measure import Measure

@@ -5,15 +5,19 @@ from collections.abc import Callable
 from geoviz.graph.counting import count_multiplications
 from geoviz.library.model_files import find_model
 from geoviz.library.opening import Subject
+from geoviz.measures.accuracy import Accuracy
 from geoviz.measures.attack import Attack
 from geoviz.measures.attack_curve import NORMS
+from geoviz.measures.damage import Damage
 from geoviz.measures.kinds import KINDS
-from geoviz.measures.measure import ReportBudget, measured
+from geoviz.measures.measure import Measure, ReportBudget, measured
 from geoviz.models.calling import device_of
 from geoviz.reports.report import InspectSettings, Peer, Report
+from geoviz.reports.seen_images import seen_images
 from geoviz.steps import Progress, Steps, within
 from geoviz.store import Store
 
+_FIRST: list[type[Measure]] = [Accuracy, Damage]  # They are cheap, and fill half of the scorecard.
 PEERS = ("mnist-erm", "mnist-pgd", "mnist-gaussian")
 # Multiplications of one pass over all attacked images, for small and for larger ones.
 _SMALL_IMAGE_WORK, _LARGE_IMAGE_WORK = 6e8, 3.5e9
@@ -28,12 +32,20 @@ def inspect(
     data = subject.data
     card = subject.model.card.model_copy(update={"class_names": data.class_names})
     report = Report(
-        model=subject.name, card=card, data=data.name, data_title=data.title, settings=settings, notes=data.notes
+        model=subject.name,
+        card=card,
+        data=data.name,
+        data_title=data.title,
+        settings=settings,
+        notes=data.notes,
+        labelled=data.labelled,
+        seen=seen_images(subject.limited(settings.limit)),
     )
+    keep(report)
     budget = budget_for(subject, settings)
     total = sum(kind.report_share for kind in KINDS)
     done = 0.0
-    for kind in KINDS:
+    for kind in dict.fromkeys([*_FIRST, *KINDS]):
         yield Progress(stage=kind.stage, fraction=done / total)
         wanted = kind.for_report(budget)
         for number, (measure, examples) in enumerate(wanted):

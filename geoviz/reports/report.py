@@ -1,18 +1,21 @@
 """What a report holds: a summary of each of its measurements. They are added one by one."""
 
+from statistics import fmean
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from geoviz.evaluation.attacks.threat import Norm
 from geoviz.evaluation.geodesic import PairScore
 from geoviz.measures.accuracy import Accuracy, confusion
 from geoviz.measures.attack_curve import AttackCurve, AttackCurves
 from geoviz.measures.certificate import Certify, is_certified
 from geoviz.measures.class_pairs import ClassPairs, pair_scores
-from geoviz.measures.damage import Damage, accuracy_by_severity
+from geoviz.measures.damage import EVERYDAY_SEVERITIES, Damage, DamagedImage, Survival, accuracy_by_severity
 from geoviz.measures.measure import Measure
 from geoviz.measures.measurement import Measurement, Statistic
 from geoviz.models.classifier import ModelCard
+from geoviz.reports.seen_images import SeenImage
 from geoviz.settings import Record, Seed, Settings
 from geoviz.store.files import Result
 
@@ -43,6 +46,29 @@ class Peer(Record):
 class Corruptions(Record):
     images: int
     accuracy: dict[str, list[float]]  # from severity 0, the undamaged images, to 5
+    survival: Survival | None  # None if no clean answer is right
+    pictures: list[DamagedImage] = Field(default_factory=list)
+
+    @classmethod
+    def of(cls, measurement: Measurement) -> "Corruptions":
+        return cls(
+            images=len(measurement),
+            accuracy=accuracy_by_severity(measurement),
+            survival=Survival.of(measurement),
+            pictures=measurement.details["pictures"],
+        )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _survival_of_an_older_report(cls, values: Any) -> Any:
+        """It kept only accuracies, whose ratio is the nearest figure."""
+        if not isinstance(values, dict) or "survival" in values or "accuracy" not in values:
+            return values
+        by_kind = {}
+        for name, accuracies in values["accuracy"].items():
+            if accuracies[0] > 0:
+                by_kind[name] = min(1, fmean(accuracies[level] for level in EVERYDAY_SEVERITIES) / accuracies[0])
+        return values | {"survival": Survival(by_kind=by_kind) if by_kind else None}
 
 
 class CertifiedCurve(Record):
@@ -71,6 +97,8 @@ class Report(Result):
     data_title: str
     settings: InspectSettings
     notes: tuple[str, ...] = ()  # about the data, and how it was matched to the model
+    labelled: bool = True  # If not, every accuracy here is agreement with the model's own clean answers.
+    seen: list[SeenImage] = Field(default_factory=list)
     has_softmax: bool = False
     clean: Clean | None = None
     attacks: list[AttackCurve] = Field(default_factory=list)
@@ -80,6 +108,9 @@ class Report(Result):
     smoothed: CertifiedCurve | None = None
     others: dict[str, dict[str, Statistic]] = Field(default_factory=dict)  # by kind, those with no field of their own
     finished: bool = False
+
+    def attack(self, norm: Norm) -> AttackCurve | None:
+        return next((curve for curve in self.attacks if curve.norm == norm), None)
 
     def adding(self, measure: Measure, measurement: Measurement) -> "Report":
         return self.model_copy(update=self._fields_from(measure, measurement))
@@ -94,7 +125,7 @@ class Report(Result):
                 curves = [*self.attacks, AttackCurve.of(measurement)]
                 return {"attacks": curves, "has_softmax": measurement.details["has_softmax"]}
             case Damage():
-                return {"corruptions": Corruptions(images=images, accuracy=accuracy_by_severity(measurement))}
+                return {"corruptions": Corruptions.of(measurement)}
             case ClassPairs():
                 return {"pairs": pair_scores(measurement)}
             case Certify():

@@ -1,5 +1,7 @@
 """The facts about a model that decide its figures, each with its source."""
 
+from collections import Counter
+
 from geoviz.models.classifier import ModelCard
 from geoviz.models.facts import Fact
 from geoviz.views.table import Cell, Table
@@ -70,6 +72,13 @@ def short_name(name: str) -> str:
         return first
     half = _LONGEST_NAME // 2
     return f"{name[:half]}…{name[1 - half :]}"  # Names that start alike often differ at their end.
+
+
+def answer_names(card: ModelCard) -> list[str]:
+    """Short names, in full where two would be the same. The last, at -1, is for an output that is no number."""
+    short = [short_name(name) for name in card.class_names]
+    uses = Counter(short)
+    return [*(name if uses[name] == 1 else full for name, full in zip(short, card.class_names, strict=True)), "NaN"]
 
 
 def _numbers(values: tuple[float, ...]) -> str:

@@ -7,8 +7,10 @@ from plotly.offline import get_plotlyjs
 from geoviz.checkpoints.findings import Findings
 from geoviz.palette import BLUE
 from geoviz.reports.report import Report
+from geoviz.views.model_facts import guessed_text
 from geoviz.views.report_sections import network_section, sections
-from geoviz.views.verdict import headline, verdict
+from geoviz.views.scorecard import scorecard, scorecard_html
+from geoviz.views.verdict import headline
 
 _TEMPLATES = Environment(
     loader=PackageLoader("geoviz.views", "."),
@@ -25,8 +27,10 @@ def html_report(report: Report, findings: Findings | None, command: str) -> str:
         question=findings.question if findings else None,
         notes=report.notes,
         headline=headline(report),
-        verdict=verdict(report),
-        network=network_section(findings) if findings else None,
+        data_title=report.data_title,
+        scorecard=scorecard_html(scorecard(report)),
+        guessed=guessed_text(report.card),
+        network=network_section(findings) if findings and findings.best else None,
         sections=sections(report, BLUE),
         command=command,
         chart=_chart_html,

@@ -1,26 +1,21 @@
 """A report as a list of sections, which the page and the HTML file both show."""
 
+import html
 from collections.abc import Iterator
-from dataclasses import dataclass
-
-import plotly.graph_objects as go
 
 from geoviz.checkpoints.findings import Findings
-from geoviz.reports.report import Report
+from geoviz.measures.attack_curve import AttackCurve
+from geoviz.measures.damage import EVERYDAY_SEVERITIES, PICTURED_SEVERITY
+from geoviz.reports.report import CertifiedCurve, Clean, Corruptions, Report
 from geoviz.views import robustness
 from geoviz.views.layers import layer_diagram
+from geoviz.views.model_facts import answer_names, facts_table, guessed_text, resize_text
+from geoviz.views.reference_sections import reference_sections
+from geoviz.views.report_pictures import attack_html, damage_html, seen_html
+from geoviz.views.section import Section
 from geoviz.views.table import Cell, Table
-from geoviz.views.verdict import NORM_NAMES, certificate_advice, eps_text
-
-
-@dataclass(frozen=True)
-class Section:
-    key: str
-    title: str
-    text: str  # plain text
-    figure: go.Figure | None = None
-    html: str = ""
-    table: Table | None = None
+from geoviz.views.verdict import NORM_NAMES, certificate_advice, eps_text, verdict
+from geoviz.views.wording import wording
 
 
 def network_section(findings: Findings) -> Section:
@@ -47,67 +42,133 @@ def network_section(findings: Findings) -> Section:
 
 
 def sections(report: Report, colour: str) -> Iterator[Section]:
-    names = report.card.class_names
+    """Pictures first, and of the charts those that help most to decide."""
+    if report.seen:
+        yield _seen_section(report)
+    if report.corruptions and report.corruptions.pictures:
+        yield _damage_pictures_section(report, report.corruptions)
     for curve in report.attacks:
-        rows: list[list[Cell]] = [[*row] for row in zip(curve.eps, *curve.accuracy.values(), strict=True)]
-        yield Section(
-            curve.norm,
-            f"Accuracy under {NORM_NAMES[curve.norm]} attack",
-            f"{curve.images} images, with a 95% band. auto is the worst case of every attack tried; a stronger one may "
-            "exist. Below are images and their smallest attacks.",
-            figure=robustness.attack_figure(curve, colour, eps_text(curve, curve.reference_eps)),
-            html=robustness.examples_html(curve, names, lambda eps, curve=curve: eps_text(curve, eps)),  # type: ignore[misc]
-            table=Table(["ε", *curve.accuracy], rows, dict.fromkeys(curve.accuracy, ".1%")),
-        )
-    if report.clean:
-        answers = (*names, "NaN")  # -1 stands for an output that is no number
-        commonest_first = sorted(report.clean.confusion, key=lambda cell: -cell[2])
-        rows = [[names[label], answers[answer], count] for label, answer, count in commonest_first]
-        text = "Counts of test images. Colour marks the mistakes."
-        figure = robustness.confusion_figure(report.clean.confusion, names)
-        yield Section("confusion", "What it confuses", text, figure, table=Table(["Class", "Answer", "Images"], rows))
+        yield _attack_section(report, curve, colour)
+    yield from reference_sections(report, colour)
     if report.corruptions:
-        accuracy = report.corruptions.accuracy
-        heads = [f"Severity {level}" for level in range(6)]
-        text = (
-            f"{report.corruptions.images} images. These corruptions are geoviz's own, in the style of CIFAR-10-C and "
-            "ImageNet-C, with strengths that follow the images' size."
-        )
-        table = Table(["Damage", *heads], [[name, *row] for name, row in accuracy.items()], dict.fromkeys(heads, ".1%"))
-        yield Section("corruptions", "Everyday damage", text, robustness.corruption_figure(accuracy), table=table)
+        yield _severity_section(report, report.corruptions)
+    if report.clean and report.labelled:
+        yield _confusion_section(report, report.clean, colour)
+    elif report.clean:
+        yield _answers_section(report, report.clean, colour)
     if report.pairs:
-        rows = [[*(names[c] for c in pair.classes), pair.worst_loss, pair.worst_t] for pair in report.pairs]
-        text = "The peak of the loss on the geodesic between two classes, in pixels. High means confident mistakes."
-        figure = robustness.pairs_figure(report.pairs[:8], names, colour)
-        yield Section(
-            "pairs", "Its weakest class pairs", text, figure, table=Table(["From", "To", "Peak loss", "Worst t"], rows)
-        )
-    if smoothed := report.smoothed:
-        text = f"σ = {smoothed.sigma:g}, n = {smoothed.n:,}, α = {smoothed.alpha:g}, {smoothed.images} images. "
-        curve_points = (smoothed.radii, smoothed.certified_accuracy)
-        figure = robustness.certified_figure(*curve_points, smoothed.images, smoothed.largest_radius, colour)
-        table = Table(
-            ["Radius", "Certified"], [[*row] for row in zip(*curve_points, strict=True)], {"Certified": ".1%"}
-        )
-        yield Section("certificates", "Certificates", text + certificate_advice(report), figure, table=table)
+        yield _pairs_section(report, colour)
+    if report.smoothed:
+        yield _certificates_section(report, report.smoothed, colour)
     for kind, statistics in report.others.items():
-        rows = [[title, each.value, each.examples] for title, each in statistics.items()]
+        rows: list[list[Cell]] = [[title, each.value, each.examples] for title, each in statistics.items()]
         formats = {"Value": ".1%"} if all(each.is_share for each in statistics.values()) else {}
         table = Table(["Figure", "Value", "Examples"], rows, formats)
         yield Section(kind, kind.replace("_", " ").capitalize(), "", table=table)
-    if report.peers:
-        columns = [
-            "Model",
-            "Clean",
-            *(f"{NORM_NAMES[c.norm]}, ε = {eps_text(c, c.reference_eps)}" for c in report.attacks),
-        ]
-        table = Table(
-            columns, [[p.name, p.clean, p.linf, p.l2] for p in report.peers], dict.fromkeys(columns[1:], ".1%")
-        )
-        yield Section(
-            "peers",
-            "Beside the gallery",
-            "Accuracy on the same images, under the same 20 steps of PGD. That is a weaker attack than auto, so it "
-            "flatters every model, and most of all one whose gradients mislead.",
-            table=table,
-        )
+    text = f"Every figure rests on these facts. {guessed_text(report.card)}"
+    yield Section("facts", "The model", text.strip(), table=facts_table(report.card))
+    if lines := verdict(report):
+        items = "".join(f"<li>{html.escape(line)}</li>" for line in lines)
+        yield Section("words", "In words", "", html=f'<ul style="padding-left:1.2rem">{items}</ul>')
+
+
+def _seen_section(report: Report) -> Section:
+    text = "Some of the images, each with the model's answer."
+    if report.card.transform:
+        text += f" Resize and crop: {resize_text(report.card)}. Damage and attacks come after that."
+    return Section("seen", "As the model sees them", text, html=seen_html(report), wide=True)
+
+
+def _damage_pictures_section(report: Report, corruptions: Corruptions) -> Section:
+    text = (
+        f"Each kind at severity {PICTURED_SEVERITY} of 5, on an image whose answer it changed if there is one. The "
+        f"share says how often the model {wording(report.labelled).survival.lower()} at severities "
+        f"{EVERYDAY_SEVERITIES[0]} to {EVERYDAY_SEVERITIES[-1]}, on {corruptions.images} images."
+    )
+    if corruptions.survival and corruptions.survival.interval:
+        low, high = corruptions.survival.interval
+        text += f" Their mean is {corruptions.survival.mean:.0%} (95% interval {low:.0%} to {high:.0%})."
+    return Section("damaged", "Everyday damage", text, html=damage_html(report), wide=True)
+
+
+def _attack_section(report: Report, curve: AttackCurve, colour: str) -> Section:
+    words = wording(report.labelled)
+    rows: list[list[Cell]] = [[*row] for row in zip(curve.eps, *curve.accuracy.values(), strict=True)]
+    return Section(
+        curve.norm,
+        f"{words.accuracy} under {NORM_NAMES[curve.norm]} attack",
+        f"{curve.images} images, with a 95% band. auto is the worst case of every attack tried; a stronger one may "
+        "exist. Below are images and their smallest attacks.",
+        figure=robustness.attack_figure(curve, colour, eps_text(curve, curve.reference_eps), words.accuracy),
+        html=attack_html(report, curve),
+        table=Table(["ε", *curve.accuracy], rows, dict.fromkeys(curve.accuracy, ".1%")),
+    )
+
+
+def _severity_section(report: Report, corruptions: Corruptions) -> Section:
+    accuracy = corruptions.accuracy
+    heads = [f"Severity {level}" for level in range(6)]
+    text = (
+        f"The percentage of {corruptions.images} images on which it {wording(report.labelled).is_right}. These "
+        "corruptions are geoviz's own, in the style of CIFAR-10-C and ImageNet-C, with strengths that follow the "
+        "images' size."
+    )
+    table = Table(["Damage", *heads], [[name, *row] for name, row in accuracy.items()], dict.fromkeys(heads, ".1%"))
+    return Section("corruptions", "Damage by severity", text, robustness.corruption_figure(accuracy), table=table)
+
+
+def _confusion_section(report: Report, clean: Clean, colour: str) -> Section:
+    full_names = (*report.card.class_names, "NaN")  # -1 stands for an output that is no number
+    names = answer_names(report.card)
+    commonest_first = sorted(clean.confusion, key=lambda cell: -cell[2])
+    rows: list[list[Cell]] = [
+        [full_names[label], full_names[answer], count] for label, answer, count in commonest_first
+    ]
+    mistakes = [
+        (f"{names[label]} → {names[answer]}", count) for label, answer, count in commonest_first if label != answer
+    ]
+    if robustness.fits_a_matrix(clean.confusion) or not mistakes:
+        text = "Counts of test images. Colour marks the mistakes."
+        figure = robustness.confusion_figure(clean.confusion, names)
+    else:
+        text = "Its commonest mistakes, as class → answer."
+        figure = robustness.bar_figure(mistakes, "Images", colour)
+    return Section("confusion", "What it confuses", text, figure, table=Table(["Class", "Answer", "Images"], rows))
+
+
+def _answers_section(report: Report, clean: Clean, colour: str) -> Section:
+    full_names = (*report.card.class_names, "NaN")
+    names = answer_names(report.card)
+    commonest_first = sorted(clean.confusion, key=lambda cell: -cell[2])
+    figure = robustness.bar_figure([(names[answer], count) for _, answer, count in commonest_first], "Images", colour)
+    table = Table(["Answer", "Images"], [[full_names[answer], count] for _, answer, count in commonest_first])
+    text = f"Its commonest answers to {clean.images:,} images. If they make no sense, check the model's facts."
+    return Section("answers", "What it answers", text, figure, table=table)
+
+
+def _pairs_section(report: Report, colour: str) -> Section:
+    full_names = report.card.class_names
+    names = answer_names(report.card)
+    rows: list[list[Cell]] = [
+        [*(full_names[c] for c in pair.classes), pair.worst_loss, pair.worst_t] for pair in report.pairs
+    ]
+    text = "The peak of the loss on the geodesic between two classes, in pixels. High means confident mistakes."
+    bars = [(" – ".join(names[c] for c in pair.classes), pair.worst_loss) for pair in report.pairs]
+    table = Table(["From", "To", "Peak loss", "Worst t"], rows)
+    return Section(
+        "pairs", "Its weakest class pairs", text, robustness.bar_figure(bars, "Peak loss", colour), table=table
+    )
+
+
+def _certificates_section(report: Report, smoothed: CertifiedCurve, colour: str) -> Section:
+    title = wording(report.labelled).certified_accuracy
+    text = f"σ = {smoothed.sigma:g}, n = {smoothed.n:,}, α = {smoothed.alpha:g}, {smoothed.images} images. "
+    rows: list[list[Cell]] = [[*row] for row in zip(smoothed.radii, smoothed.certified_accuracy, strict=True)]
+    column = "Certified" if report.labelled else title
+    return Section(
+        "certificates",
+        "Certificates",
+        text + certificate_advice(report),
+        robustness.certified_figure(smoothed, colour, title),
+        table=Table(["Radius", column], rows, {column: ".1%"}),
+    )

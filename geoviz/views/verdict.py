@@ -1,68 +1,102 @@
-"""A report in plain words, and as JSON."""
+"""A report in plain words."""
 
-from typing import Any
-
-from geoviz.checkpoints.findings import Findings
 from geoviz.evaluation.accuracy import wilson_interval
 from geoviz.measures.attack_curve import AttackCurve
 from geoviz.models.class_matching import OTHER_ORDER
-from geoviz.reports.report import Report
+from geoviz.reports.grades import AttackGrade, DamageGrade, attack_grade, damage_grade
+from geoviz.reports.report import CertifiedCurve, Report
 from geoviz.smoothing.settings import round_down
+from geoviz.views.wording import wording
 
 NORM_NAMES = {"linf": "ℓ∞", "l2": "ℓ2"}
+_SIZES_IN_BYTES = (4 / 255, 8 / 255)
+_ATTACK_HEADLINES: dict[AttackGrade, str] = {
+    "fragile": "Fragile under attack, as ordinary models are.",
+    "partly robust": "Partly robust under attack.",
+    "robust": "Robust to the attacks tried.",
+}
+_DAMAGE_HEADLINES: dict[DamageGrade, str] = {
+    "sensitive": "Sensitive to everyday damage.",
+    "somewhat sensitive": "Somewhat sensitive to everyday damage.",
+    "steady": "Steady under everyday damage.",
+}
 
 
 def eps_text(curve: AttackCurve, eps: float) -> str:
-    in_bytes = curve.norm == "linf" and curve.reference_eps == 8 / 255
+    in_bytes = curve.norm == "linf" and curve.reference_eps in _SIZES_IN_BYTES
     return f"{255 * eps:.2g}/255" if in_bytes and eps < 0.38 else f"{eps:.3g}"
 
 
 def headline(report: Report) -> str:
-    if not (report.clean and len(report.attacks) == 2):
+    """As much of it as has been measured."""
+    if not report.clean:
         return ""
     if any(note.startswith(OTHER_ORDER) for note in report.notes):
         return "Check the class names first: its answers fit another order of the classes better."
-    kept = min(curve.at_reference() / max(curve.accuracy["auto"][0], 1e-9) for curve in report.attacks)
-    if report.clean.accuracy < 0.5:
+    if report.labelled and report.clean.accuracy < 0.5:
         return "Weak: it gets most images wrong with no attack at all."
-    if kept < 0.25:
-        return "Fragile: small changes break most of its right answers."
-    if kept < 0.7:
-        return "Partly robust: attacks of the usual size break many of its right answers."
-    return "Robust to the attacks tried: most of its right answers survive those of the usual size."
+    sentences = []
+    if under_attack := attack_grade(report):
+        sentences.append(_ATTACK_HEADLINES[under_attack])
+    if under_damage := damage_grade(report):
+        sentences.append(_DAMAGE_HEADLINES[under_damage])
+    return " ".join(sentences)
 
 
 def verdict(report: Report) -> list[str]:
     lines = []
-    if clean := report.clean:
-        low, high = wilson_interval(clean.accuracy, clean.images)
-        lines.append(
-            f"It is right on {clean.accuracy:.1%} of {clean.images:,} test images of {report.data_title} "
-            f"(95% interval {low:.1%} to {high:.1%})."
-        )
-    for curve in report.attacks:
-        low, high = wilson_interval(curve.at_reference(), curve.images)
-        half = ""
-        if curve.median_distance:
-            size = eps_text(curve, curve.median_distance)
-            half = f" Half of its right answers can be flipped by a change of {size} or less."
-        lines.append(
-            f"Under {NORM_NAMES[curve.norm]} attacks of size {eps_text(curve, curve.reference_eps)}, "
-            f"{curve.at_reference():.0%} of {curve.images} images stay right ({low:.0%} to {high:.0%}).{half}"
-        )
+    if report.clean:
+        lines.append(_clean_sentence(report))
+    lines += [_attack_sentence(curve, report.labelled) for curve in report.attacks]
     if any(curve.masked for curve in report.attacks):
         lines.append(
             "Its gradients mislead: a black-box search broke images that they could not, so FGSM and PGD flatter it."
         )
     if report.corruptions:
         name, accuracy = min(report.corruptions.accuracy.items(), key=lambda each: each[1][-1])
-        lines.append(f"Of everyday damage, {name} hurts most: {accuracy[-1]:.0%} stay right at its strongest.")
-    if smoothed := report.smoothed:
         lines.append(
-            f"Smoothed with noise σ = {smoothed.sigma:g}, it is certified on {smoothed.certified_accuracy[0]:.0%} of "
-            f"{smoothed.images} images, with an average ℓ2 radius of {round_down(smoothed.average_radius):g}."
+            f"Of everyday damage at its strongest, {name} hurts most: it {wording(report.labelled).is_right} on "
+            f"{accuracy[-1]:.0%} of {report.corruptions.images} images."
         )
+    if report.smoothed:
+        lines.append(_certificate_sentence(report.smoothed, report.labelled))
     return lines
+
+
+def _clean_sentence(report: Report) -> str:
+    assert report.clean
+    images = report.clean.images
+    if not report.labelled:
+        return (
+            f"The {images:,} images of {report.data_title} have no labels, so every figure says whether the model "
+            "keeps its answer to the clean image, which may itself be a mistake."
+        )
+    low, high = wilson_interval(report.clean.accuracy, images)
+    return (
+        f"It is right on {report.clean.accuracy:.1%} of {images:,} test images of {report.data_title} "
+        f"(95% interval {low:.1%} to {high:.1%})."
+    )
+
+
+def _attack_sentence(curve: AttackCurve, labelled: bool) -> str:
+    words = wording(labelled)
+    low, high = wilson_interval(curve.at_reference(), curve.images)
+    sentence = (
+        f"Under {NORM_NAMES[curve.norm]} attacks of size {eps_text(curve, curve.reference_eps)}, it {words.is_right} "
+        f"on {curve.at_reference():.0%} of {curve.images} images ({low:.0%} to {high:.0%})."
+    )
+    if curve.median_distance:
+        size = eps_text(curve, curve.median_distance)
+        sentence += f" Half of its {words.answers} can be flipped by a change of {size} or less."
+    return sentence
+
+
+def _certificate_sentence(smoothed: CertifiedCurve, labelled: bool) -> str:
+    return (
+        f"Smoothed with noise σ = {smoothed.sigma:g}, it {wording(labelled).is_certified} on "
+        f"{smoothed.certified_accuracy[0]:.0%} of {smoothed.images} images, with an average ℓ2 radius of "
+        f"{round_down(smoothed.average_radius):g}."
+    )
 
 
 def certificate_advice(report: Report) -> str:
@@ -76,19 +110,3 @@ def certificate_advice(report: Report) -> str:
             " radii. For larger ones, train or fine-tune it with Gaussian noise (geoviz train --method gaussian)."
         )
     return text
-
-
-def summary(report: Report, findings: Findings | None) -> dict[str, Any]:
-    sentences = []
-    if findings and findings.question:
-        sentences.append(findings.question)
-    if headline(report):
-        sentences.append(headline(report))
-    return {
-        "architecture": report.card.arch,
-        "clean_accuracy": report.clean and report.clean.accuracy,
-        "normalization": {"mean": list(report.card.mean), "std": list(report.card.std)},
-        "verdict": sentences + verdict(report),
-        **report.model_dump(mode="json"),
-        "findings": findings and findings.model_dump(mode="json"),
-    }

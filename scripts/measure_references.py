@@ -1,0 +1,93 @@
+"""Measure the well-known models that a report on photographs is set beside, as the quick report measures any model.
+
+It downloads them. Measurements are kept in the home folder, so a stopped run goes on where it was.
+"""
+
+from dataclasses import replace
+
+import click
+import numpy as np
+from numpy.typing import NDArray
+
+from geoviz.cli.output import show_progress
+from geoviz.library.opening import Subject, open_subject
+from geoviz.measures.attack_curve import AttackCurve, AttackCurves
+from geoviz.measures.damage import Damage, Survival
+from geoviz.measures.measure import Measure, measured
+from geoviz.measures.measurement import Measurement
+from geoviz.reports.references import MEASURED_FILE, MeasuredModel, MeasuredReferences, Robustness
+from geoviz.store import Store
+from geoviz.store.files import write_record
+
+MODELS = {
+    "MobileNetV3-S": "hf:timm/mobilenetv3_small_100.lamb_in1k",
+    "ConvNeXt-Atto": "hf:timm/convnext_atto.d2_in1k",
+    "ResNet-18": "hf:timm/resnet18.a1_in1k",
+    "ViT-Tiny": "hf:timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k",
+}
+DATA = "full-size ImageNet photographs, each of another class"
+METHOD = (
+    "The quick report's everyday damage and ℓ∞ attacks, with seed 0, on evenly spaced images of "
+    "github.com/EliSchwartz/imagenet-sample-images (every third class). The models may have trained on them."
+)
+
+
+def all_and_right(store: Store, subject: Subject, measure: Measure) -> tuple[Measurement, Measurement]:
+    """Against the model's own answers: every row, and those whose answer is right."""
+    unlabelled = replace(subject, data=replace(subject.data, labelled=False))
+    measurement = show_progress(measured(store, unlabelled, measure))
+    is_right = measurement.column("answer") == measure.examples(subject).labels.cpu().numpy()
+    return measurement, rows_of(measurement, is_right)
+
+
+def rows_of(measurement: Measurement, kept: NDArray[np.bool_]) -> Measurement:
+    rows = np.flatnonzero(kept)
+    columns = {name: [values[row] for row in rows] for name, values in measurement.columns.items()}
+    return Measurement.of([measurement.examples[row] for row in rows], columns, **measurement.details)
+
+
+def robustness(damage: Measurement, attack: Measurement) -> Robustness:
+    survival = Survival.of(damage)
+    assert survival
+    curve = AttackCurve.of(attack)
+    return Robustness(
+        under_damage=survival.mean,
+        damaged_images=len(damage),
+        under_attack=curve.survival(),
+        median_distance=curve.median_distance,
+        attacked_images=len(attack),
+    )
+
+
+@click.command(help=__doc__)
+@click.argument("folder")
+@click.option("--damaged", default=30, help="Images to damage.")
+@click.option("--attacked", default=30, help="Images to attack.")
+def main(folder: str, damaged: int, attacked: int) -> None:
+    store = Store.default()
+    models = []
+    for name, source in MODELS.items():
+        subject = show_progress(open_subject(store, source, folder))
+        all_damaged, right_damaged = all_and_right(store, subject, Damage(limit=damaged))
+        all_attacked, right_attacked = all_and_right(store, subject, AttackCurves(norm="linf", limit=attacked))
+        model = MeasuredModel(
+            name=name,
+            source=source,
+            of_right_answers=robustness(right_damaged, right_attacked),
+            of_all_answers=robustness(all_damaged, all_attacked),
+        )
+        click.echo(model)
+        models.append(model)
+    references = MeasuredReferences(
+        data=DATA,
+        method=METHOD,
+        command=f"python -m scripts.measure_references FOLDER --damaged {damaged} --attacked {attacked}",
+        versions={kind.kind: kind.version for kind in (Damage, AttackCurves)},
+        eps=all_attacked.details["reference_eps"],
+        models=models,
+    )
+    write_record(MEASURED_FILE, references)
+
+
+if __name__ == "__main__":
+    main()

@@ -4,7 +4,7 @@ import streamlit as st
 
 from app.inspection import bringing, corrections
 from app.inspection.close_up import show_close_up
-from app.inspection.report_view import show_other_reports, show_report, show_section
+from app.inspection.report_view import apply_phone_order, show_details, show_other_reports, show_scorecard, show_section
 from app.server import backend, visitor
 from app.widgets import choosers, layout, uploads
 from app.widgets.fields import IN_URL, field_inputs
@@ -78,6 +78,7 @@ def inspect(imported: Import | None) -> None:
     test_data = data_name or choosers.own_data(model)
     with class_names_area:
         corrections.class_names_form(model, imported, test_data)
+    scorecard_area = st.container(key="scorecard")
     (subject,) = choosers.subjects_for(test_data, [model])
     request = InspectRequest.of(subject, settings)
     stored = StoredReport.find(store, request)
@@ -85,21 +86,24 @@ def inspect(imported: Import | None) -> None:
         submit(store, StoredReport.create(store, request))
         stored = StoredReport.find(store, request)
     assert stored
+    with scorecard_area:
+        layout.polling(lambda: show_scorecard(request, findings), stored.status.active, about=CHOICES)
     if imported and findings:
         with st.expander(layout.plain(f"Read as {model.network.card.arch}, on {subject.data.title}")):
             show_section(network_section(findings))
             corrections.correction_form(imported, findings)
-    layout.polling(lambda: show_report(request, findings), stored.status.active, about=CHOICES)
+    layout.polling(lambda: show_details(request, findings), stored.status.active, seconds=2, about=CHOICES)
     if stored.report and stored.report.smoothed and subject.data.spec.kind == "image":
         show_close_up(subject, stored.report.smoothed.sigma)
     show_other_reports(subject, request)
     layout.commands(request.command())
 
 
-layout.heading(
-    "Inspect",
-    "Drop in a checkpoint. geoviz works out the network, attacks it and certifies it. The file never runs code.",
-)
+apply_phone_order()
+with st.container(key="inspect-heading"):
+    layout.heading(
+        "Inspect", "Drop in a model, and see how it stands up to damage and attack. The file never runs code."
+    )
 if next_model := st.session_state.pop("_next_model", None):
     st.session_state.model = next_model
 if next_data := st.session_state.pop("_next_data", None):

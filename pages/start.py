@@ -53,7 +53,7 @@ STEPS = {
 }
 NEXT_PAGES = [
     ("playground", "Teach", "Train two networks on points in the plane, and certify a point with a click."),
-    ("inspection", "Inspect", "Drop in a checkpoint, and get a verdict on its robustness."),
+    ("inspection", "Inspect", "Drop in a model and your photographs, and get a scorecard of its robustness."),
     ("train", "Train", "Train a model on the worst cases, and watch it learn."),
 ]
 

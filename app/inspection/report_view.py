@@ -1,5 +1,6 @@
 """A report on the page, with its downloads."""
 
+import itertools
 import json
 from functools import partial
 
@@ -14,13 +15,26 @@ from geoviz.library.opening import Subject
 from geoviz.reports.report import Report
 from geoviz.reports.report_job import InspectRequest, StoredReport
 from geoviz.views import verdict
+from geoviz.views.model_facts import guessed_text
 from geoviz.views.report_html import html_report
-from geoviz.views.report_sections import Section, sections
+from geoviz.views.report_json import summary
+from geoviz.views.report_sections import sections
+from geoviz.views.scorecard import scorecard, scorecard_html
+from geoviz.views.section import Section
+
+# On a phone the controls would fill the first screen, so the scorecard goes before them.
+_PHONE_ORDER = """<style>
+@media (max-width: 640px) {
+  div:has(> .st-key-inspect-heading) { order: -2; }
+  div:has(> .st-key-scorecard) { order: -1; }
+}
+</style>"""
 
 
 def show_section(section: Section) -> None:
     layout.section(section.title)
-    st.caption(layout.plain(section.text))
+    if section.text:
+        st.caption(layout.plain(section.text))
     if section.figure:
         layout.chart(section.figure, f"figure-{section.key}")
     if section.html:
@@ -30,8 +44,13 @@ def show_section(section: Section) -> None:
             layout.table(section.table, section.key)
 
 
-def show_report(request: InspectRequest, findings: Findings | None) -> bool:
-    """Whether it is still being computed."""
+def apply_phone_order() -> None:
+    """Call it before the heading. The containers' keys are `inspect-heading` and `scorecard`."""
+    st.html(_PHONE_ORDER)
+
+
+def show_scorecard(request: InspectRequest, findings: Findings | None) -> bool:
+    """Whether the report is still being computed."""
     store = visitor.store()
     stored = StoredReport.find(store, request)
     if stored is None:
@@ -39,18 +58,32 @@ def show_report(request: InspectRequest, findings: Findings | None) -> bool:
     job_controls(store, stored.job, stored.status)
     report = stored.report
     if report and report.clean:
-        with st.container(border=True, key="verdict"):
-            st.markdown(f"**{verdict.headline(report) or 'The verdict so far'}**")
-            st.markdown("\n".join(f"- {layout.plain(line)}" for line in verdict.verdict(report)))
-            if report.finished:
-                _offer_next_steps(report, findings, request.command())
-        parts = list(sections(report, model_colours(store)[request.model]))
-        for first in range(0, len(parts), 2):
-            for column, section in zip(st.columns(2, gap="large"), parts[first:], strict=False):
-                with column:
-                    show_section(section)
+        so_far = "" if report.finished else "The verdict so far: "
+        st.markdown(f"{so_far}**{layout.plain(verdict.headline(report) or '…')}**")
+        st.html(scorecard_html(scorecard(report)))
+        st.caption(layout.plain(f"{report.model} on {report.data_title}. {guessed_text(report.card)}"))
     elif findings and findings.best:
         st.markdown(f"**The verdict so far:** it reads as {layout.plain(findings.best.architecture)}.")
+    return stored.status.active
+
+
+def show_details(request: InspectRequest, findings: Findings | None) -> bool:
+    """Whether the report is still being computed."""
+    store = visitor.store()
+    stored = StoredReport.find(store, request)
+    if stored is None:
+        return False
+    if report := stored.report:
+        if report.finished:
+            _offer_next_steps(report, findings, request.command())
+        parts = list(sections(report, model_colours(store)[request.model]))
+        for section in parts:
+            if section.wide:
+                show_section(section)
+        for pair in itertools.batched((section for section in parts if not section.wide), 2, strict=False):
+            for column, section in zip(st.columns(2, gap="large"), pair, strict=False):
+                with column:
+                    show_section(section)
     return stored.status.active
 
 
@@ -58,7 +91,7 @@ def _offer_next_steps(report: Report, findings: Findings | None, command: str) -
     name = report.model
     with st.container(horizontal=True, vertical_alignment="center"):
         layout.download("Report as HTML", partial(_html, report, findings, command), f"{name}.html")
-        layout.download("JSON", json.dumps(verdict.summary(report, findings) | {"command": command}), f"{name}.json")
+        layout.download("JSON", partial(_json, report, findings, command), f"{name}.json")
         layout.link("certify", "Certify it in full", **certify_link(report))
 
 
@@ -76,6 +109,10 @@ def _html(report: Report, findings: Findings | None, command: str) -> bytes:
     return html_report(report, findings, command).encode()
 
 
+def _json(report: Report, findings: Findings | None, command: str) -> bytes:
+    return json.dumps(summary(report, findings) | {"command": command}).encode()
+
+
 def show_other_reports(subject: Subject, shown: InspectRequest) -> None:
     with (listing := st.expander("Other reports on this model", key="other-reports", on_change="rerun")):
         if not listing.open:
@@ -85,5 +122,6 @@ def show_other_reports(subject: Subject, shown: InspectRequest) -> None:
         st.caption("On other data, with other settings, or by an earlier geoviz." if others else "There are none.")
         for other in others:
             if (report := other.report) and report.clean:
-                label = f"{report.data_title}: {report.clean.accuracy:.1%} right of {report.clean.images:,}"
+                right = f"{report.clean.accuracy:.1%} right of" if report.labelled else "no labels,"
+                label = f"{report.data_title}: {right} {report.clean.images:,} images"
                 layout.download(label, partial(_html, report, None, other.request.command()), f"{other.job.id}.html")

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoviz.cli.output import show_progress
+from geoviz.evaluation.accuracy import own_answers
 from geoviz.library.opening import Subject, open_subject
 from geoviz.measures.attack_curve import AttackCurve, AttackCurves
 from geoviz.measures.damage import Damage, Survival
@@ -34,9 +35,10 @@ METHOD = (
 
 def all_and_right(store: Store, subject: Subject, measure: Measure) -> tuple[Measurement, Measurement]:
     """Against the model's own answers: every row, and those whose answer is right."""
-    unlabelled = replace(subject, data=replace(subject.data, labelled=False))
-    measurement = show_progress(measured(store, unlabelled, measure))
-    is_right = measurement.column("answer") == measure.examples(subject).labels.cpu().numpy()
+    examples = measure.examples(subject)
+    answered = examples.relabelled(own_answers(subject.model, examples.stored).to(examples.device))
+    measurement = show_progress(measured(store, replace(subject, data=replace(subject.data, test=answered)), measure))
+    is_right = measurement.column("answer") == examples.labels.cpu().numpy()
     return measurement, rows_of(measurement, is_right)
 
 

@@ -12,9 +12,14 @@ from geoviz.data.dataset import Dataset, fingerprint
 from geoviz.data.files.decoder import image_input
 from geoviz.data.pictures import png_uri
 from geoviz.library.opening import Subject
-from geoviz.reports.close_up import Break, CloseUp, close_up
+from geoviz.measures.defaults import takes_photographs
+from geoviz.models.calling import device_of, logits_of, top_class
+from geoviz.reports.close_up import Break, CloseUp, close_up, is_large
 from geoviz.smoothing.settings import round_down
+from geoviz.views.model_facts import resize_text, short_name
 from geoviz.views.picture_rows import Tile, picture_row
+
+_ASKED_FOR = "_close_up_asked_for"
 
 
 @st.cache_resource(max_entries=64, show_spinner="Attacking and certifying this image")
@@ -22,20 +27,35 @@ def _close_up(model_digest: str, image_digest: str, sigma: float, _model: torch.
     return close_up(_model, _image, sigma)
 
 
-def _chosen_image(data: Dataset) -> Tensor | None:
-    ways = ["Pick", "Upload", "Draw"]
+def _chosen_image(subject: Subject) -> Tensor | None:
+    data = subject.data
+    transform = subject.model.card.transform
+    ways = ["Pick", "Upload"] if takes_photographs(subject.model) else ["Pick", "Upload", "Draw"]
     way = st.segmented_control(
         "Image", ways, default="Pick", required=True, key="source", label_visibility="collapsed", **IN_URL
     )
     if way == "Pick":
-        number = st.number_input("Test image", 1, len(data.test), key="image", **IN_URL)
-        st.caption(f"Its class is {layout.plain(data.class_names[data.test.labels[number - 1]])}.")
-        return data.test.inputs(slice(number - 1, number))[0]
+        return _picked_image(data)
     if way == "Upload":
-        file = st.file_uploader("An image", key="picture", max_upload_size=50, help="It is cropped and scaled to fit.")
-        return image_input(file.getvalue(), file.name, data.spec.shape) if file else None
+        fitting = (
+            f"Resize and crop: {resize_text(subject.model.card)}." if transform else "It is cropped and scaled to fit."
+        )
+        file = st.file_uploader("An image", key="picture", max_upload_size=50, help=fitting)
+        return image_input(file.getvalue(), file.name, data.spec.shape, transform) if file else None
     picture = components.show("pad", "pad", on_picture_change=lambda: None).picture
-    return image_input(base64.b64decode(picture.partition(",")[2]), "The drawing", data.spec.shape) if picture else None
+    if not picture:
+        return None
+    return image_input(base64.b64decode(picture.partition(",")[2]), "The drawing", data.spec.shape, transform)
+
+
+def _picked_image(data: Dataset) -> Tensor:
+    number = st.number_input("Test image", 1, len(data.test), key="image", **IN_URL)
+    example = data.test.subset(torch.tensor([number - 1]))
+    if data.has_image_files:
+        st.caption(layout.plain(str(example.example_names()[0])))
+    if data.labelled:
+        st.caption(f"Its class is {layout.plain(data.class_names[example.labels[0]])}.")
+    return example.inputs()[0]
 
 
 @st.fragment
@@ -43,28 +63,41 @@ def show_close_up(subject: Subject, sigma: float) -> None:
     layout.section("One image up close")
     chooser, view = st.columns([1, 3], gap="large")
     with chooser, layout.explaining_errors():
-        image = _chosen_image(subject.data)
-        if image is not None:
-            with view:
-                result = _close_up(str(subject.digest), fingerprint(image), sigma, subject.model, image)
-                _show(result, subject.data.class_names)
+        image = _chosen_image(subject)
+        if image is None:
+            return
+        names = [*map(short_name, subject.data.class_names), "nothing"]
+        request = (str(subject.digest), fingerprint(image), sigma)
+        with view:
+            if is_large(image) and st.session_state.get(_ASKED_FOR) != request:
+                _offer(subject, image, names, request)
+            else:
+                _show(_close_up(*request, subject.model, image), names)
 
 
-def _show(result: CloseUp, class_names: tuple[str, ...]) -> None:
-    names = (*class_names, "nothing")
+def _offer(subject: Subject, image: Tensor, names: list[str], request: tuple[str, str, float]) -> None:
+    answer = int(top_class(logits_of(subject.model, image[None].to(device_of(subject.model)))))
+    st.markdown(f"**The model sees {layout.plain(names[answer])}**")
+    st.html(_pictures(image, None, names))
+    st.button("Attack and certify this image", on_click=st.session_state.update, args=({_ASKED_FOR: request},))
 
-    def tiles(attack: Break | None) -> str:
-        row = [Tile(png_uri(result.image), ["the image"])]
-        if attack:
-            change = attack.image - result.image
-            row += [Tile(png_uri(0.5 + change / (2 * change.abs().max())), ["change, amplified"])]
-            row += [Tile(png_uri(attack.image), [f"sees {names[attack.answer]}"], flagged=True)]
-        return picture_row(row, wrap=False)
 
+def _pictures(image: Tensor, attack: Break | None, names: list[str]) -> str:
+    row = [Tile(png_uri(image), ["the image"])]
+    if attack:
+        change = attack.image - image
+        row += [Tile(png_uri(0.5 + change / (2 * change.abs().max())), ["change, amplified"])]
+        row += [Tile(png_uri(attack.image), [f"sees {names[attack.answer]}"], flagged=True)]
+    if is_large(image):
+        return picture_row(row, wrap=False, width=224, crisp=False)
+    return picture_row(row, wrap=False)
+
+
+def _show(result: CloseUp, names: list[str]) -> None:
     plain, smoothed = st.columns(2, gap="large")
     with plain:
         st.markdown(f"**The model sees {layout.plain(names[result.answer])}**")
-        st.html(tiles(result.attack))
+        st.html(_pictures(result.image, result.attack, names))
         st.caption(
             f"The smallest attack found has ℓ2 size {result.attack.distance:.3g}."
             if result.attack
@@ -74,7 +107,8 @@ def _show(result: CloseUp, class_names: tuple[str, ...]) -> None:
         abstains = result.smoothed_answer < 0
         answer = "abstains" if abstains else f"sees {layout.plain(names[result.smoothed_answer])}"
         st.markdown(f"**Smoothed at σ = {result.sigma:g}, it {answer}**")
-        st.html(tiles(attack := result.smoothed_attack))
+        attack = result.smoothed_attack
+        st.html(_pictures(result.image, attack, names))
         found = f"The smallest attack found has size {attack.distance:.3g}." if attack else "No attack was found."
         proof = (
             f"Certified: no change below ℓ2 size {round_down(result.radius):g} alters that (n = {result.n:,}). {found}"

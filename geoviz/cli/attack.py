@@ -6,10 +6,10 @@ from geoviz.cli import options
 from geoviz.cli.inputs import heading, named_subject, names_in_json
 from geoviz.cli.output import note, report, show_progress
 from geoviz.evaluation.attacks.settings import AttackSettings
+from geoviz.measures.agreement import as_agreement
 from geoviz.measures.attack import Attack
 from geoviz.measures.defaults import EPS_HELP
 from geoviz.measures.measure import measured
-from geoviz.measures.reference import as_agreement
 from geoviz.store import Store
 from geoviz.views.result_tables import attack_table
 

@@ -13,9 +13,9 @@ from geoviz.evaluation.accuracy import wilson_interval
 from geoviz.evaluation.benchmark_accuracy import cifar10c_accuracies
 from geoviz.evaluation.deepwdc_suites import SUITES, suites_for
 from geoviz.library.opening import load_model
+from geoviz.measures.agreement import as_agreement
 from geoviz.measures.deepwdc_suites import Perturbed
 from geoviz.measures.measure import measured
-from geoviz.measures.reference import as_agreement
 from geoviz.models.classifier import ModelCard
 from geoviz.store import Store
 from geoviz.views.table import Cell, Table

@@ -6,8 +6,8 @@ from geoviz.cli import options
 from geoviz.cli.inputs import heading, named_subject, names_in_json, sigma_for
 from geoviz.cli.output import report, show_progress
 from geoviz.evaluation.accuracy import share
+from geoviz.measures.agreement import as_agreement
 from geoviz.measures.defaults import SIGMA_HELP
-from geoviz.measures.reference import as_agreement, reference_examples
 from geoviz.smoothing.prediction import PredictSettings, prediction_steps
 from geoviz.views.wording import wording
 
@@ -24,7 +24,7 @@ def command(
 ) -> None:
     subject = named_subject(model, data, device, declared)
     settings = PredictSettings(**options.given(flags) | {"sigma": sigma_for(subject, flags["sigma"])})
-    test = reference_examples(subject, limit)
+    test = subject.data.test.limited(limit)
     predictions = show_progress(prediction_steps(subject.model, test.stored, settings))
     right = share(predictions == test.labels)
     abstains = share(predictions < 0)

@@ -25,11 +25,6 @@ def own_answers(model: nn.Module, inputs: Tensor) -> Tensor:
     return top_class(logits_of(model, inputs.to(device_of(model)))).clamp(min=0)
 
 
-def with_own_answers(model: nn.Module, split: Split) -> Split:
-    answers = torch.cat([own_answers(model, batch) for batch in split.batches()])
-    return split.relabelled(answers.to(split.device))
-
-
 def wilson_interval(rate: float, count: int) -> tuple[float, float]:
     """The 95% interval for a share that was measured on `count` examples."""
     pull = _Z_95**2 / count

@@ -24,7 +24,7 @@ def perturbed_hits(model: nn.Module, split: Split, perturbation: Perturbation, s
         raise UserError("A perturbation resamples a cloud's points, and an MLP takes a fixed number. Use a PointNet.")
     generator = seeded_generator("cpu", seed)
     device = device_of(model)
-    batches = (perturbation(as_float(some.cpu()), generator).to(device) for some in split.stored.split(256))
+    batches = (perturbation(as_float(some.cpu()), generator).to(device) for some in split.batches(256))
     return torch.cat([top_class(logits_of(model, batch)).cpu() for batch in batches]) == split.labels.cpu()
 
 

@@ -42,7 +42,7 @@ class Attack(AttackSettings, Measure):
         return self.model_copy(update={"eps": eps, "steps": self.step_count})
 
     def compute(self, store: Store, subject: Subject) -> Steps[Measurement]:
-        test = self.labelled_examples(subject)
+        test = self.examples(subject)
         settings = AttackSettings(**self.model_dump(exclude={"name", "limit"}))
         result = yield from attack_steps(subject.model, test.stored, test.labels, settings)
         columns = {"label": result.labels, "answer": result.clean_predictions, "attacked": result.predictions}

@@ -36,7 +36,7 @@ class AttackCurves(Measure):
         return [(cls(norm=norm, thorough=budget.thorough, seed=budget.seed), budget.few) for norm in NORMS]
 
     def compute(self, store: Store, subject: Subject) -> Steps[Measurement]:
-        test = self.labelled_examples(subject)
+        test = self.examples(subject)
         attacker = Attacker(subject.model, test.stored, test.labels, self.seed)
         reference = default_eps(self.norm, subject.data.spec, subject.model)
         found = yield from smallest_attacks(attacker, self.norm, reference, THOROUGH if self.thorough else QUICK)

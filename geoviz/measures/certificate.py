@@ -13,7 +13,6 @@ from geoviz.measures.certification_job import VERSION, CertifyRequest, StoredCer
 from geoviz.measures.defaults import default_sigma, takes_photographs, tolerated_sigma
 from geoviz.measures.measure import Measure, ReportBudget
 from geoviz.measures.measurement import Measurement, Statistic
-from geoviz.measures.reference import with_references
 from geoviz.smoothing.certificate import Certificate
 from geoviz.smoothing.certification import Certification
 from geoviz.smoothing.settings import CertifySettings
@@ -50,7 +49,7 @@ class Certify(CertifySettings, Measure):
         sigma = model.card.sigma
         if not sigma:
             tried = budget.subject.data.train.limited(16 if takes_photographs(model) else 32)
-            sigma = tolerated_sigma(model, with_references(budget.subject, tried))
+            sigma = tolerated_sigma(model, tried)
         if budget.thorough:
             return [(cls(sigma=sigma, n=10_000, n0=50, seed=budget.seed, limit=budget.examples), budget.few)]
         n = max(200, min(1000, 100 * (budget.examples // 25)))
@@ -62,7 +61,6 @@ class Certify(CertifySettings, Measure):
     def compute(self, store: Store, subject: Subject) -> Steps[Measurement]:
         test = self.examples(subject)
         if subject.digest is None:
-            test = self.labelled_examples(subject)
             certification = Certification(subject.model, test.stored, test.labels, self.at_sigma(self.sigma))
             certificate = yield from certification.steps()
         else:

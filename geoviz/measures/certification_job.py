@@ -9,7 +9,7 @@ from pydantic import ConfigDict
 from geoviz.data.dataset import evenly_spaced
 from geoviz.jobs.protocol import StoredJob
 from geoviz.library.opening import Subject
-from geoviz.measures.reference import as_agreement, reference_examples
+from geoviz.measures.agreement import as_agreement
 from geoviz.measures.requests import NAMES, SubjectRequest
 from geoviz.settings import command_line
 from geoviz.smoothing.certificate import Certificate
@@ -89,7 +89,7 @@ class StoredCertification(StoredJob[CertifyRequest, StoredTally]):
 
     def certify(self, subject: Subject) -> Steps[Status]:
         """For a caller that has opened the model and its data already."""
-        test = reference_examples(subject, self.request.images)
+        test = subject.data.test.limited(self.request.images)
         # Read again, since another process may have gone on with it while this one waited.
         so_far = self.read(self.job).certificate
         tally = so_far.tally if so_far else None

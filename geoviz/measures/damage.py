@@ -17,7 +17,6 @@ from geoviz.library.opening import Subject
 from geoviz.measures.differences import half_width
 from geoviz.measures.measure import Measure, ReportBudget
 from geoviz.measures.measurement import Measurement, Statistic
-from geoviz.measures.reference import with_references
 from geoviz.models.calling import device_of, logits_of, top_class
 from geoviz.settings import Record, Seed
 from geoviz.steps import Progress, Steps
@@ -64,7 +63,7 @@ class Damage(Measure):
             return top_class(logits_of(subject.model, images.to(device_of(subject.model)))).cpu()
 
         for batch_number, rows in enumerate(batches):
-            batch = with_references(subject, test.subset(rows))
+            batch = test.subset(rows)
             images = batch.inputs().cpu()
             labels = batch.labels.cpu()
             clean = answers_to(images)

@@ -31,7 +31,7 @@ class Perturbed(Measure):
         return []  # A report has everyday damage.
 
     def compute(self, store: Store, subject: Subject) -> Steps[Measurement]:
-        test = self.labelled_examples(subject)
+        test = self.examples(subject)
         columns = {}
         for number, name in enumerate(self.suites):
             yield Progress(stage="Perturbing", fraction=number / len(self.suites))

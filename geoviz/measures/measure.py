@@ -8,7 +8,6 @@ from typing import ClassVar, Self
 from geoviz.data.dataset import Split
 from geoviz.library.opening import Subject
 from geoviz.measures.measurement import Measurement, Statistic
-from geoviz.measures.reference import with_references
 from geoviz.settings import Settings
 from geoviz.steps import Steps
 from geoviz.store import Store
@@ -59,10 +58,6 @@ class Measure(Settings, ABC):
         """The test examples that it measures: a kind with a `limit` takes that many, evenly spaced."""
         return subject.data.test.limited(getattr(self, "limit", None))
 
-    def labelled_examples(self, subject: Subject) -> Split:
-        """Its examples with their labels or, where the data has none, with the model's own clean answers."""
-        return with_references(subject, self.examples(subject))
-
     def other_inputs(self, subject: Subject) -> object:
         """Whatever else decides the rows, besides the settings, the weights and the examples."""
         return None
@@ -75,8 +70,6 @@ class Measure(Settings, ABC):
         examples = self.examples(subject)
         settings = self.model_dump(mode="json", exclude={"name", "limit"})
         inputs = (subject.digest, examples.fingerprint, examples.example_names().tolist(), self.other_inputs(subject))
-        if not subject.data.labelled:
-            settings["labelled"] = False
         return f"{self.kind}-{content_key(self.version, settings, inputs)}"
 
 

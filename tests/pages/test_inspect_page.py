@@ -12,6 +12,7 @@ from geoviz.paths import data_folder
 from geoviz.reports.report_job import StoredReport
 from tests.cli.test_cli import answer
 from tests.pages.test_pages import button
+from tests.reports.photographs import photo_folder, photo_model
 
 WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 
@@ -80,3 +81,21 @@ def test_a_link_to_a_run_without_weights_shows_no_other_model(open_page):
 def test_a_decimal_comma_is_named():
     with pytest.raises(UserError, match="decimal point"):
         Hints(std=(0, 5))
+
+
+def test_the_close_up_of_a_photograph_waits_for_its_button_and_an_upload_is_cropped_for_the_model(
+    open_page, figures, tmp_path
+):
+    photo_model(tmp_path / "model.safetensors")
+    folder = photo_folder(data_folder() / "photos")
+    name = answer(f"inspect {tmp_path / 'model.safetensors'} --data {folder} --mean 0.5 --limit 2")["model"]
+    app = open_page("inspection", model=name, data="photos", limit="2")
+    assert not app.error and len(figures(app)) >= 5
+    picked = [each.proto.body for each in app.get("html") if "the image" in each.proto.body]
+    assert len(picked) == 1 and not any("smallest attack found" in each.value for each in app.caption)
+
+    app = open_page("inspection", model=name, data="photos", limit="2", source="Upload")
+    labelled(app.file_uploader, "An image").upload("0.jpg", (folder / "0.jpg").read_bytes()).run()
+    assert [each.proto.body for each in app.get("html") if "the image" in each.proto.body] == picked
+    button(app, "Attack and certify this image").click().run()
+    assert any("smallest attack found has ℓ2 size" in each.value for each in app.caption)

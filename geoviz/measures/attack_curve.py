@@ -72,6 +72,13 @@ def _survives(measurement: Measurement, attack: str, eps: float) -> np.ndarray:
     return ~(measurement.column(attack) <= eps)
 
 
+def median_distance(measurement: Measurement) -> float | None:
+    """Of the smallest attacks on the right answers; None if half of them were not broken."""
+    distances = np.sort(measurement.column("smallest attack")[measurement.is_right("answer")])  # NaN goes last.
+    median = distances[(len(distances) - 1) // 2] if len(distances) else math.nan
+    return None if math.isnan(median) else float(median)
+
+
 class AttackCurve(Record):
     norm: Norm
     eps: list[float]
@@ -88,15 +95,13 @@ class AttackCurve(Record):
         accuracy = {}
         for name in _ATTACKS:
             accuracy[name] = [float(_survives(measurement, name, eps).mean()) for eps in details["eps"]]
-        distances = np.sort(measurement.column("smallest attack")[measurement.is_right("answer")])  # NaN goes last.
-        median = distances[(len(distances) - 1) // 2] if len(distances) else math.nan
         return cls(
             norm=details["norm"],
             eps=details["eps"],
             accuracy=accuracy,
             reference_eps=details["reference_eps"],
             images=len(measurement),
-            median_distance=None if math.isnan(median) else median,
+            median_distance=median_distance(measurement),
             masked=details["masked"],
             examples=details["pictures"],
         )

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
@@ -40,6 +40,7 @@ class Damage(Measure):
     version = 3
     stage = "Damaging the images"
     report_share = 2
+    severities: ClassVar[tuple[int, ...]] = SEVERITIES
 
     limit: int = Field(1000, ge=1)
     seed: Seed = 0
@@ -71,7 +72,7 @@ class Damage(Measure):
             columns["answer"].append(clean)
             for kind_number, name in enumerate(kinds):
                 yield Progress(stage=self.stage, fraction=(batch_number + kind_number / len(kinds)) / len(batches))
-                for severity in SEVERITIES:
+                for severity in self.severities:
                     damaged = corrupted(images, name, severity, generator)
                     answers = answers_to(damaged)
                     columns[f"{name} {severity}"].append(answers)

@@ -87,8 +87,10 @@ def test_the_close_up_of_a_photograph_waits_for_its_button_and_an_upload_is_crop
     open_page, figures, tmp_path
 ):
     photo_model(tmp_path / "model.safetensors")
+    (tmp_path / "names.txt").write_text("\n".join(f"animal {number}" for number in range(30)))
     folder = photo_folder(data_folder() / "photos")
-    name = answer(f"inspect {tmp_path / 'model.safetensors'} --data {folder} --mean 0.5 --limit 2")["model"]
+    flags = f"--data {folder} --class-names {tmp_path / 'names.txt'} --limit 2"
+    name = answer(f"inspect {tmp_path / 'model.safetensors'} {flags}")["model"]
     app = open_page("inspection", model=name, data="photos", limit="2")
     assert not app.error and len(figures(app)) >= 5
     picked = [each.proto.body for each in app.get("html") if "the image" in each.proto.body]

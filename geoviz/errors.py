@@ -1,12 +1,18 @@
 """The error that users are meant to read."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
 class UserError(ValueError):
-    """A mistake that the user can mend. The message names the cause and the remedy."""
+    """A mistake that the user can mend. The message names the cause and the remedy.
 
+    In it and in any note, a flag stands in parentheses after the words for it: "Choose other data (--data)."
+    """
+
+
+_FLAGS = re.compile(r" \(--[a-z][^()]*\)")
 
 OUT_OF_MEMORY = "The device ran out of memory. Close other programs and try again, or use a smaller batch size."
 
@@ -14,6 +20,11 @@ OUT_OF_MEMORY = "The device ran out of memory. Close other programs and try agai
 def is_out_of_memory(error: Exception) -> bool:
     """Each device's allocator has its own error."""
     return isinstance(error, MemoryError) or any(s in str(error).lower() for s in ("out of memory", "can't allocate"))
+
+
+def without_flags(message: str) -> str:
+    """For a page, which has controls instead."""
+    return _FLAGS.sub("", message)
 
 
 def file_problem(error: OSError) -> str:

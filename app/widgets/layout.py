@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import plotly.graph_objects as go
 import streamlit as st
 
-from geoviz.errors import UserError, file_problem
+from geoviz.errors import UserError, file_problem, without_flags
 from geoviz.paths import UI_ROOT
 from geoviz.views.table import Table
 
@@ -41,12 +41,17 @@ def plain(text: str) -> str:
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
 
 
+def message(text: str) -> str:
+    """An error or a note of the backend, as Markdown."""
+    return plain(without_flags(text))
+
+
 @contextmanager
 def explaining_errors() -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        st.error(plain(str(error)))
+        st.error(message(str(error)))
     except OSError as error:
         st.error(plain(file_problem(error)))
 

@@ -23,7 +23,8 @@ def fitted_directions(settings: TheorySettings) -> Array:
     A sum of k samples of y·x is N(kμ, kσ²I), so each part of a training set is drawn as its sum.
     """
     if settings.trials * settings.dim > _MAX_DRAWN_VALUES:
-        raise UserError(f"trials times dim can be at most {_MAX_DRAWN_VALUES:,}. Lower --trials.")
+        most = _MAX_DRAWN_VALUES // settings.dim
+        raise UserError(f"In {settings.dim} dimensions, at most {most:,} trials (--trials) fit. Ask for fewer.")
     mu = class_mean(settings)
     noise = settings.sigma * _noise(settings.seed, settings.trials, settings.dim)
     per_class, odd = divmod(settings.n0, 2)

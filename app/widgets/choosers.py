@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -182,10 +181,7 @@ def _choose_geodesic(subjects: list[Subject], fields: list[str]) -> tuple[Geodes
     """The settings, and a notice for each way in which they differ from what was asked for."""
     data = subjects[0].data
     spec = max((working_spec(each.model, each.data.spec) for each in subjects), key=lambda spec: math.prod(spec.shape))
-    defaults: dict[str, Any] = {}
-    if spec.is_large:
-        usual = GeodesicSettings()
-        defaults["pairs"] = fitting_rows(spec, usual.pairs, usual.points)
+    defaults = {}
     if data.transform and not is_ready(visitor.store(), data, GeodesicSettings()):
         defaults["embedding"] = "pixels"
     names = ["embedding", "latent_size", *fields]

@@ -37,9 +37,15 @@ def _classes_by_name() -> dict[str, set[int]]:
 
 
 def classes_named(name: str) -> set[int]:
-    """By a WordNet id in it, or by any of a class's names. "crane" is two classes."""
+    """By a WordNet id in it, or by any of a class's names. "crane" is two classes; "Cardigan" is only the dog."""
     wnid = _WNID.search(name)
-    return _classes_by_name().get(_plain(wnid[0] if wnid else name), set())
+    found = _classes_by_name().get(_plain(wnid[0] if wnid else name), set())
+    spelt_alike = {index for index in found if _classes()[index][1].partition(",")[0] == name}
+    return spelt_alike or found
+
+
+def unclear_names(names: Sequence[str]) -> list[str]:
+    return [name for name in names if len(classes_named(name)) != 1]
 
 
 def distinct_names() -> tuple[str, ...]:
@@ -49,17 +55,19 @@ def distinct_names() -> tuple[str, ...]:
     return tuple(name if uses[name] == 1 else f"{name} {wnid}" for wnid, name in names.items())
 
 
+def may_have_imagenet_outputs(outputs: int, output_names: Sequence[str] | None) -> bool:
+    """Some models put a background class first."""
+    if output_names is None:
+        return outputs == CLASSES
+    if outputs not in (CLASSES, CLASSES + 1):
+        return False
+    in_place = sum(index in classes_named(name) for index, name in enumerate(output_names[-CLASSES:]))
+    return in_place > 0.9 * CLASSES
+
+
 def imagenet_outputs(names: Sequence[str], outputs: int, output_names: Sequence[str] | None) -> tuple[int, ...] | None:
     """The output for each of these classes, if all are ImageNet's and the model may be too."""
-    first = outputs - CLASSES  # Some models put a background class first.
-    if first not in (0, 1) or (first and output_names is None):
+    if not may_have_imagenet_outputs(outputs, output_names) or unclear_names(names):
         return None
-    if output_names is not None:
-        in_place = sum(index in classes_named(name) for index, name in enumerate(output_names[first:]))
-        if in_place < 0.9 * CLASSES:
-            return None
-    found = [classes_named(name) for name in names]
-    if any(len(candidates) != 1 for candidates in found):
-        return None
-    order = tuple(first + min(candidates) for candidates in found)
+    order = tuple(outputs - CLASSES + min(classes_named(name)) for name in names)
     return order if len(set(order)) == len(order) else None

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from geoviz.data import classes
+from geoviz.data import classes, imagenet
 from geoviz.data.classes import ClassOrder, OrderedBy, list_classes
 from geoviz.data.dataset import Split, evenly_spaced
 from geoviz.data.example_hashes import are_among
@@ -165,6 +165,13 @@ class ClassMatcher:
         return f"With {order} it would get {self._hits(better) / total:.0%} of {total} examples right."
 
     def _mismatch(self) -> UserError:
+        if imagenet.may_have_imagenet_outputs(self.outputs, self.output_names):
+            unclear = imagenet.unclear_names(self.names)
+            if 0 < len(unclear) <= len(self.names) / 10:
+                return UserError(
+                    f"Its classes are ImageNet's, but for {list_classes(unclear)}, which could be none or several. "
+                    "Call each by its WordNet id, such as n01440764, or leave it out."
+                )
         if self.output_names is None:
             problem = f"The model has {self.outputs:,} outputs and no names for them, so the data's classes can't be"
             problem += " paired with them"

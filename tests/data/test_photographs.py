@@ -207,7 +207,14 @@ def test_imagenet_s_classes_are_found_by_id_or_name(tmp_path, names_from):
     assert ("ImageNet's order" in said(data)) == (names_from is None)
 
 
+def test_a_name_that_two_of_imagenet_s_classes_share_is_singled_out(tmp_path):
+    root = write_photographs(tmp_path / "d", in_classes([*imagenet.distinct_names()[:10], "crane"], 1))
+    with pytest.raises(UserError, match="but for 'crane', which"):
+        match_data(photo_model(imagenet.distinct_names()), load_dataset(root))
+
+
 def test_imagenet_s_order_is_never_forced():
+    assert possible_orders(imagenet.distinct_names(), "folders", 1000, None)[0].outputs == tuple(range(1000))
     with_background = ["background", *imagenet.distinct_names()]
     assert possible_orders(["n01440764"], "folders", 1001, with_background)[0].outputs == (1,)
     assert not possible_orders(["n01440764"], "folders", 1000, [f"product {number}" for number in range(1000)])

@@ -57,7 +57,7 @@ def _are_padded_numbers(labels: list[np.ndarray]) -> bool:
 
 
 def _with_suffix(files: list[File], suffixes: tuple[str, ...]) -> list[File]:
-    return [file for file in files if file.suffix in suffixes]
+    return [file for file in files if file.name.lower().endswith(suffixes)]
 
 
 def _check_parts_share_a_class(labels: list[np.ndarray]) -> None:

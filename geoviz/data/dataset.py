@@ -100,6 +100,11 @@ class Split:
         return InputSpec.of(self.stored)
 
     @property
+    def is_lazy(self) -> bool:
+        """Whether its examples are still in their files."""
+        return False
+
+    @property
     def fits_in_memory(self) -> bool:
         return True
 
@@ -128,6 +133,10 @@ class Split:
         names = self.example_names()[rows.cpu().numpy()]
         rows = rows.to(self.device)
         return Split(self.stored[rows], self.labels[rows], names)
+
+    def in_memory(self) -> "Split":
+        """As plain tensors, whose fingerprint is that of their pixels."""
+        return Split(self.stored_at(slice(None)), self.labels, self.names)
 
     def relabelled(self, labels: Tensor) -> "Split":
         return Split(self.stored, labels, self.names)
@@ -228,6 +237,10 @@ class Dataset:
 
     def to(self, device: torch.device) -> "Dataset":
         return replace(self, train=self.train.to(device), test=self.test.to(device))
+
+    def in_memory(self) -> "Dataset":
+        test = self.test.in_memory()
+        return replace(self, train=test if self.undivided else self.train.in_memory(), test=test)
 
     def require_labels(self) -> None:
         if not self.labelled:

@@ -126,6 +126,10 @@ class FileSplit(Split):
         return len(self) * int(np.prod(self.spec.shape))
 
     @property
+    def is_lazy(self) -> bool:
+        return self.folder.pixels is None
+
+    @property
     def fits_in_memory(self) -> bool:
         return self.decoded_bytes <= MAX_BYTES
 
@@ -185,7 +189,7 @@ class FileSplit(Split):
     def fingerprint(self) -> str:
         """A model's answers are left out: the weights are part of every key that they matter to."""
         labels = [self._labels] if isinstance(self._labels, Tensor) else []
-        if self.folder.pixels is not None:
+        if not self.is_lazy:
             return fingerprint(self.folder.decode(self.rows), *labels)
         versions = "\n".join(file.version for file in self.files)
         content = f"{self.folder.decoder} {fingerprint(*labels)} {versions}"

@@ -134,7 +134,7 @@ def _numbered_as_outputs(matcher: ClassMatcher, data: Dataset) -> Dataset:
 
 def _without_training_examples(model: Classifier, data: Dataset) -> Dataset:
     card = model.card
-    if data.undivided and card.split_from == data.test.fingerprint:
+    if data.undivided and _was_split_from(model, data):
         return data.divided()
     if model.is_imported or {card.data, data.name} <= CATALOG.keys():
         return data
@@ -154,6 +154,17 @@ def _without_training_examples(model: Classifier, data: Dataset) -> Dataset:
     return data.noting(f"{overlap}, so the figures flatter it. Test it on new examples.")
 
 
+def _was_split_from(model: Classifier, data: Dataset) -> bool:
+    card = model.card
+    if card.split_from is None or not data.labelled:
+        return False
+    if card.split_from == data.test.fingerprint:
+        return True
+    # geoviz 0.1 kept no hashes, and knew a folder only by all its pixels.
+    is_known_by_pixels = not model.training_hashes and card.data == data.name and data.test.is_lazy
+    return is_known_by_pixels and data.test.fits_in_memory and card.split_from == data.test.in_memory().fingerprint
+
+
 def _hashes_of_its_data(model: Classifier) -> bytes | None:
     """For a model that doesn't carry them: one trained on a named set, or by geoviz 0.1."""
     card = model.card
@@ -161,10 +172,12 @@ def _hashes_of_its_data(model: Classifier) -> bytes | None:
     if name in CATALOG and CATALOG[name].train_size * math.prod(CATALOG[name].shape) > _LARGEST_SET_COMPARED:
         return None
     try:
-        original = load_dataset(name)
+        original = as_seen_by(model, load_dataset(name))
     except UserError:
         return None
-    if card.split_from not in (None, original.test.fingerprint):
+    if card.split_from is None and (original.test.is_lazy or not original.labelled):
+        return None  # A large folder is not decoded for this.
+    if card.split_from is not None and not _was_split_from(model, original):
         return None
     return hashes_of(original.divided().train)
 

@@ -90,7 +90,14 @@ class Run(StoredJob[TrainConfig, History]):
         return ended and self._has_model() and not self._checkpoint_path.exists()
 
     def work(self, store: Store, device: str) -> Steps[Status]:
-        return self.train_on(store, load_dataset(self.config.data).to(pick_device(device)))
+        data = load_dataset(self.config.data)
+        if data.has_image_files and self._began_without_hashes():
+            data = data.in_memory()
+        return self.train_on(store, data.to(pick_device(device)))
+
+    def _began_without_hashes(self) -> bool:
+        """Then geoviz 0.1 began it, which decoded a folder whole and with no transform."""
+        return self._has_model() and "training_hashes" not in (read_header(self.model_path) or {})
 
     def train_on(self, store: Store, data: Dataset) -> Steps[Status]:
         trainer = Trainer(self.config, data, store)

@@ -43,7 +43,7 @@ def estimated_seconds(config: TrainConfig, spec: InputSpec, examples: int) -> fl
 
 def decoding_seconds(config: TrainConfig, data: Dataset) -> float:
     """Image files are decoded once to be trained on and once to be remembered; or in every epoch, if they don't fit."""
-    if not isinstance(data.train, FileSplit) or data.train.folder.pixels is not None:
+    if not isinstance(data.train, FileSplit) or not data.train.is_lazy:
         return 0
     survey = data.train.folder.survey
     passes = 2 if data.train.fits_in_memory else config.epochs

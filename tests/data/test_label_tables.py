@@ -28,6 +28,7 @@ def labels_by_name(data, split):
     [
         "filename,label\n" + ROWS,
         ROWS,
+        "File,Truth\nfilename,label\n" + ROWS,
         "\ufeffMy pets\r\n\r\nImage;Species\r\n" + ROWS.replace(",", ";").replace("\n", "\r\n"),
         "id\tbreed\n" + ROWS.replace(",", "\t").replace(".jpg", "").replace(".png", ""),
         ',class,path,by\n0,cat,pics\\a.jpg,x\n1,dog,"./pics/b b.jpg",y\n2,cat,pics/c.png,\n3,dog,pics/d.jpg,x\n',
@@ -69,6 +70,7 @@ def test_parts_come_from_a_column_or_from_the_tables_names(root, tmp_path):
         (ROWS + "{outside},dog", "outside the table's folder"),
         (ROWS.replace("d.jpg,dog", "d.jpg,"), "Line 4 has no label"),
         ("file,age,breed\na.jpg,3,x\n", "could be any of 'age', 'breed'"),
+        ("file,weight\na.jpg,1.5\n", "not whole numbers or names"),
         ("file,cat,dog\na.jpg,1,1\n", "Line 2 marks 2 classes"),
     ],
 )

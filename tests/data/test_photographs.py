@@ -19,8 +19,14 @@ from geoviz.data.files.packing import zip_of
 from geoviz.data.image_transform import ImageTransform
 from geoviz.data.loading import load_dataset, own_folders
 from geoviz.errors import UserError
+from geoviz.jobs.running import run_job
 from geoviz.library.matching import match_data
+from geoviz.library.runs import Run
 from geoviz.paths import data_folder
+from geoviz.steps import finish
+from geoviz.store.files import write_tensors
+from geoviz.training.config import TrainConfig
+from geoviz.training.trainer import Trainer
 from tests.data.photographs import CROP, in_classes, photo_model, photograph, write_photographs
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -120,7 +126,7 @@ def test_a_lazy_folder_has_the_pixels_of_one_that_is_read_whole(tmp_path, monkey
     whole = load_dataset(tmp_path)
     monkeypatch.setattr(survey, "_FEW_FILES", 0)
     lazy = load_dataset(tmp_path)
-    assert whole.test.folder.pixels is not None and lazy.test.folder.pixels is None
+    assert lazy.test.is_lazy and not whole.test.is_lazy
     assert torch.equal(lazy.test.stored, whole.test.stored) and lazy.notes
     assert all(len(image.unique()) > 1 for image in lazy.seen_through(CROP).test.stored)
 
@@ -265,3 +271,21 @@ def test_a_model_with_no_transform_gets_photographs_cropped_to_its_own_size(tmp_
     root = write_photographs(tmp_path / "d", in_classes("38", 2))
     data = geoviz.load_dataset(root, model=geoviz.load_model("mnist-erm"))
     assert data.test.stored.shape == (4, 1, 28, 28) and "scaled to 28×28 grey pixels" in said(data)
+
+
+def test_a_run_of_version_0_1_on_a_folder_resumes_and_keeps_its_test_images(tmp_path, decoded, store):
+    """It knew its folder by the fingerprint of all pixels, and kept neither hashes nor a transform."""
+    root = write_photographs(tmp_path / "d", in_classes("ab", 15))
+    config = TrainConfig(data=root, arch="mlp", epochs=2, batch_size=8)
+    trainer = Trainer(config, load_dataset(root).in_memory(), store)
+    finish(trainer.prepare())
+    finish(trainer.train_epoch())
+    trainer.model.training_hashes = b""
+    job = Run.create(store, config)
+    write_tensors(job.folder / "checkpoint.safetensors", *trainer.checkpoint())
+    write_tensors(job.folder / "model.safetensors", *trainer.model.saved())
+    test = geoviz.load_dataset(root, model=geoviz.load_model(job.id)).test
+    assert torch.equal(test.stored, trainer.data.test.stored)
+    assert finish(run_job(store, job, "cpu")).state == "finished"
+    assert Run.read(job).history.epochs[0] == trainer.history.epochs[0]
+    assert torch.equal(geoviz.load_dataset(root, model=geoviz.load_model(job.id)).test.stored, test.stored)

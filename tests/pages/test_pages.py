@@ -94,7 +94,10 @@ def test_the_server_is_private_by_default():
     assert config["server"]["address"] == "127.0.0.1" and config["browser"]["gatherUsageStats"] is False
 
 
-def test_large_images_are_shown_with_fewer_pairs_and_a_long_map_waits_to_be_asked_for(open_page, figures, tmp_path):
+def test_large_images_are_shown_with_fewer_pairs_and_a_long_map_waits_to_be_asked_for(
+    open_page, figures, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("geoviz.measures.pair_map._MULTIPLICATIONS_A_SECOND", 1e9)
     pixels = np.random.default_rng(0).integers(0, 256, (24, 224, 224, 3), np.uint8)
     labels = np.arange(24) % 3
     np.savez(tmp_path / "large.npz", x_train=pixels[:6], y_train=labels[:6], x_test=pixels, y_test=labels)

@@ -10,6 +10,7 @@ from geoviz.data.files.columns import LABEL, LIKELY_LABEL, ROW_NUMBER, plain_nam
 from geoviz.data.files.csv_table import labels_in
 from geoviz.data.files.delimited import Grid, Line, cells_of, lines_of
 from geoviz.data.files.listing import File
+from geoviz.data.files.numerals import is_number, is_whole
 from geoviz.data.files.parts import ROLES, TRAIN, VALIDATION
 from geoviz.errors import UserError
 from geoviz.wording import counted, listed
@@ -68,7 +69,8 @@ def _layout_of_rows(rows: list[list[str]], separator: str) -> _Layout | None:
     for column in range(len(first)):
         named = [row for row in rows if row[column:] and row[column].lower().endswith(images.SUFFIXES)]
         if named and len(named) >= len(rows) / 2:
-            return _Layout(separator, None if named[0] is first else first, len(first), column)
+            above = rows[: rows.index(named[0])]
+            return _Layout(separator, above[-1] if above else None, len(above[-1] if above else first), column)
     # Kaggle's tables leave out the suffix. With more columns, these may be an id and the features of a vector.
     for column, heading in enumerate(headings):
         is_file_heading = _FILE_HEADING.fullmatch(heading) and not ROW_NUMBER.fullmatch(heading)
@@ -136,7 +138,10 @@ def _labels_in(grid: Grid, header: list[str], columns: list[int]) -> tuple[list[
     likely = [column for column in columns if LIKELY_LABEL.fullmatch(headings[column])]
     candidates = surely or likely or unnumbered
     if len(candidates) == 1:
-        return candidates, labels_in(grid, candidates[0]).tolist()
+        labels = labels_in(grid, candidates[0]).tolist()
+        if fractions := [label for label in set(labels) if is_number(label) and not is_whole(label)]:
+            raise UserError(f"Its labels, such as {min(fractions)}, are not whole numbers or names. Give each a class.")
+        return candidates, labels
     flags = [grid.column(column) for column in unnumbered]
     if flags and all(set(cells) <= {"0", "1", "0.0", "1.0"} for cells in flags):
         labels = []

@@ -11,7 +11,7 @@ if sys.path[0] != str(ROOT):
 import pandas  # noqa: F401
 import streamlit as st
 
-from app.server import warmup
+from app.server import address, warmup
 from app.widgets import layout, link_check
 
 PAGES = {
@@ -42,14 +42,9 @@ page = st.navigation(
     }
 )
 st.set_page_config(page_title=f"{page.title} · geoviz")
-arrived = st.session_state.get("_page") != page.url_path
-link = link_check.asked() if arrived else {}
-# Streamlit carries a URL-bound value to any page with a widget of that name, where it means something else.
-if arrived and "_page" in st.session_state:
-    st.session_state.clear()
-st.session_state["_page"] = page.url_path
+link = address.query() if address.arrive(page.url_path) else {}
 layout.apply_style()
-with layout.explaining_errors():
+with layout.drawing():
     page.run()
     link_check.report(link)
 warmup.start()

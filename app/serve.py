@@ -12,12 +12,14 @@ sys.path.insert(0, str(ROOT))
 import streamlit as st
 from starlette.middleware import Middleware
 
-from app.server.base_url import Rooted
+from app.server import downloads
 from app.server.gate import Gate
+from app.server.page_head import PageHead
 from geoviz.paths import CLASSROOM_VARIABLE
 
 app = st.App(
     ROOT / "app" / "main.py",
-    middleware=[Middleware(Gate, token=os.environ.get(CLASSROOM_VARIABLE)), Middleware(Rooted)],
+    routes=[downloads.ROUTE],
+    middleware=[Middleware(Gate, token=os.environ.get(CLASSROOM_VARIABLE)), Middleware(PageHead)],
 )
 threading.Thread(target=import_module, args=("pandas",), daemon=True).start()  # while the browser opens

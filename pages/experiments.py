@@ -5,7 +5,7 @@ from app.experiments.sweep_launch import show_launcher
 from app.experiments.sweep_view import show_sweeps
 from app.server import visitor
 from app.widgets import layout
-from app.widgets.fields import tabs
+from app.widgets.fields import views
 from geoviz.store import Store
 from geoviz.sweeps.claims import Claim, claims
 from geoviz.views.sweep_tables import claim_figures
@@ -41,7 +41,4 @@ def show_claims(store: Store) -> None:
 VIEWS = {"Results": show_sweeps, "The papers' claims": show_claims, "Runs": show_runs, "Start a sweep": show_launcher}
 
 layout.heading("Experiments", "Sweeps over seeds, the papers' tables beside our own, and all your runs.")
-if started := st.session_state.pop("_started", None):
-    st.session_state.update({"view": "Results", "sweep": started})
-    st.query_params["sweep"] = started  # A control that isn't on the page yet doesn't write its value there.
-VIEWS[tabs("View", "view", list(VIEWS))](visitor.store())
+VIEWS[views("View", "view", list(VIEWS))](visitor.store())

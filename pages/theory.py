@@ -2,7 +2,7 @@ import streamlit as st
 
 from app.theory import topics
 from app.widgets import layout
-from app.widgets.fields import tabs
+from app.widgets.fields import views
 
 TOPICS = {
     "Transport": topics.transport,
@@ -13,4 +13,4 @@ TOPICS = {
 }
 
 st.title("Gaussian theory", anchor=False)
-layout.on_its_own(TOPICS[tabs("Topic", "topic", list(TOPICS))])
+layout.on_its_own(TOPICS[views("Topic", "topic", list(TOPICS))])

@@ -74,7 +74,7 @@ def show_launcher(store: Store) -> None:
         visitor.check_duration(seconds)
         job = StoredSweep.create(store, SweepRequest.of(sweep, command, backend.dataset, subjects))
         submit(store, job)
-        st.session_state["_started"] = job.id
+        st.query_params.from_dict({"sweep": job.id})
         st.rerun()
     layout.commands(command)
 

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from app.widgets import layout
-from app.widgets.fields import IN_URL
+from app.widgets.fields import IN_URL, newest_or_example
 from app.widgets.job_controls import job_controls
 from geoviz.library.housekeeping import delete_job
 from geoviz.store import Job, Store
@@ -20,10 +20,10 @@ _ALL_RADII = "The whole curve"
 
 
 def show_sweeps(store: Store) -> None:
-    jobs = {job.id: job for job in store.jobs(StoredSweep.kind) + store.gallery_jobs(StoredSweep.kind)}
-    opening = next((index for index, name in enumerate(jobs) if name == OPENING_SWEEP), 0)
-    job = jobs[st.selectbox("Sweep", list(jobs), opening, key="sweep", width=420, **IN_URL)]
-    layout.polling(lambda: _show(store, job), job.status().active, seconds=1.5, about=["view", "sweep"])
+    own, gallery = store.jobs(StoredSweep.kind), store.gallery_jobs(StoredSweep.kind)
+    name = newest_or_example("Sweep", "sweep", [j.id for j in own], [j.id for j in gallery], OPENING_SWEEP, width=420)
+    job = next(job for job in own + gallery if job.id == name)
+    layout.polling(lambda: _show(store, job), job.status().active, seconds=1.5, about=["sweep"])
     if not store.in_gallery(job) and not job.status().active:
         with st.popover("Delete", icon=":material/delete:"):
             st.button("Delete this sweep's table; its runs stay", on_click=_delete, args=(store, job))

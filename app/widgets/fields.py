@@ -1,13 +1,15 @@
 """Widgets made from the same fields that validate their values. Each keeps its value in the URL."""
 
+import html
 from collections.abc import Iterable
 from typing import Any, Literal, get_args, get_origin
+from urllib.parse import urlencode
 
 import streamlit as st
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from app.server import visitor
+from app.server import address, visitor
 
 IN_URL: dict[str, Any] = {"bind": "query-params"}
 _LARGEST_IN_A_BROWSER = 2**53 - 1
@@ -49,6 +51,30 @@ def tabs(label: str, key: str, options: list[str]) -> str:
     """Unlike Streamlit's own tabs, only the chosen one is computed."""
     look: dict[str, Any] = {"required": True, "label_visibility": "collapsed", "wrap": True}
     return st.pills(label, options, default=options[0], key=key, **look, **IN_URL) or options[0]
+
+
+def views(label: str, key: str, options: list[str]) -> str:
+    """Tabs that share no controls. Each is a link, and the browser remembers the address at which it was left."""
+    chosen = st.query_params.get(key, options[0])
+    if chosen not in options[1:]:
+        st.query_params.pop(key, None)
+        chosen = options[0]
+    st.session_state[key] = chosen  # for the link check
+    links = []
+    for option in options:
+        query = "" if option == options[0] else urlencode({key: option})
+        current = 'aria-current="page"' if option == chosen else ""
+        links.append(f'<a href="?{query}" {current}>{html.escape(option)}</a>')
+    st.html(f'<nav class="views" aria-label="{label}" data-key="{key}">{"".join(links)}</nav>')
+    return chosen
+
+
+def newest_or_example(label: str, key: str, own: list[str], gallery: list[str], example: str, **look: Any) -> str:
+    """Opens on the first of the user's own, or else on the gallery's example."""
+    names = own + gallery
+    if own:
+        address.pin(key)
+    return str(st.selectbox(label, names, 0 if own else names.index(example), key=key, **look, **IN_URL))
 
 
 def field_inputs(

@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 import plotly.graph_objects as go
 import streamlit as st
 
+from app.server import address, downloads
 from geoviz.errors import UserError, file_problem, without_flags
 from geoviz.paths import UI_ROOT
 from geoviz.views.table import Table
@@ -27,6 +28,16 @@ _STYLE = """<style>
 [data-testid="stCode"] code { word-break: keep-all !important; }
 a.page-link { color: inherit; text-decoration: none; padding: 0.3rem 0.5rem; border-radius: 0.5rem; }
 a.page-link:hover { background: rgb(150 150 150 / 15%); }
+nav.views { display: flex; flex-wrap: wrap; gap: 0.25rem; padding: 2px; }
+nav.views a, button.download { border: 1px solid rgb(140 140 140 / 40%); color: inherit; background: none; }
+nav.views a, button.download { font-size: 0.875rem; }
+nav.views a { border-radius: 1rem; padding: 0.25rem 0.75rem; text-decoration: none; }
+nav.views a[aria-current] { border-color: #2E8FCB; background: rgb(46 143 203 / 15%); font-weight: 600; }
+button.download { display: flex; gap: 0.5rem; align-items: center; min-height: 2.5rem; }
+button.download { padding: 0 0.75rem; border-radius: 0.5rem; }
+button.download::before { content: "download" / ""; font: 1rem "Material Symbols Rounded"; }
+nav.views a:hover, button.download:hover { background: rgb(150 150 150 / 15%); }
+nav.views a:focus-visible, button.download:focus-visible, a.page-link:focus-visible { outline: 2px solid #2E8FCB; }
 h1 { font-size: 2rem !important; padding-block: 0 0.25rem !important; }
 h3 { font-size: 1.2rem !important; }
 </style>"""
@@ -56,6 +67,15 @@ def explaining_errors() -> Iterator[None]:
         st.error(plain(file_problem(error)))
 
 
+@contextmanager
+def drawing() -> Iterator[None]:
+    """Around a page, or a part of one that is redrawn alone."""
+    with downloads.redrawing():
+        with explaining_errors():
+            yield
+        address.follow_controls()
+
+
 def heading(title: str, meaning: str) -> None:
     st.title(title, anchor=False)
     st.markdown(meaning)
@@ -81,10 +101,10 @@ def table(content: Table, name: str, *more_downloads: Callable[[], None], **opti
             button()
 
 
-def download(label: str, content: str | bytes | Callable[[], bytes], file_name: str) -> None:
-    """Served on the click. A file that is served at once has gone by the next redraw, and the browser logs that."""
-    data = content if callable(content) else lambda: content
-    st.download_button(plain(label), data, file_name, key=file_name, on_click="ignore", icon=":material/download:")
+def download(label: str, content: downloads.Content, file_name: str) -> None:
+    """`file_name` is unique on the page. Content that is a function is made on the click."""
+    target = downloads.offer(file_name, content)
+    st.html(f'<button class="download" data-address="{target}">{html.escape(label)}</button>', width="content")
 
 
 def commands(*lines: str) -> None:
@@ -96,10 +116,9 @@ def link(page: str, label: str, **query: Any) -> None:
     if not query:
         st.page_link(UI_ROOT / "pages" / f"{page}.py", label=label, icon=":material/arrow_forward:")
         return
-    # st.page_link drops each value that is named like a control of the page that it is on.
-    address = html.escape(f"{page}?{urlencode(query, doseq=True)}")
+    target = html.escape(f"{page}?{urlencode(query, doseq=True)}")
     arrow = '<span aria-hidden="true">→</span>'
-    st.html(f'<a class="page-link" href="{address}">{arrow} {html.escape(label)}</a>', width="content")
+    st.html(f'<a class="page-link" href="{target}">{arrow} {html.escape(label)}</a>', width="content")
 
 
 def on_its_own(draw: Callable[[], object]) -> None:
@@ -107,7 +126,7 @@ def on_its_own(draw: Callable[[], object]) -> None:
 
     @st.fragment
     def part() -> None:
-        with explaining_errors():
+        with drawing():
             draw()
 
     with st.container():

@@ -10,10 +10,6 @@ from app.widgets.layout import plain
 _MOST_NAMED = 6
 
 
-def asked() -> dict[str, list[str]]:
-    return {key: st.query_params.get_all(key) for key in st.query_params}
-
-
 def report(link: dict[str, list[str]]) -> None:
     """Call it after the page has made its widgets."""
     refused = [key[:30] for key, texts in link.items() if not _taken(texts, st.session_state.get(key))]

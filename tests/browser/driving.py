@@ -115,5 +115,5 @@ def choose(page, key, option):
 
 def download(page, label):
     with page.expect_download() as arrival:
-        page.get_by_test_id("stDownloadButton").get_by_role("button", name=label).first.click()
+        page.locator("button.download", has_text=label).first.click()
     return arrival.value.path().read_text()

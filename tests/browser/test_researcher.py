@@ -48,7 +48,7 @@ def test_a_sweep_outlives_its_server_and_is_compared_and_exported(tmp_path, stor
             assert r"Plain \& 100\%" in download(page, "LaTeX")
             page.get_by_text("Paired differences").wait_for()
 
-            page.get_by_role("radio", name="Runs").click()
+            page.get_by_role("link", name="Runs").click()
             page.get_by_role("heading", name="All runs").wait_for()
             settle(page)
             with page.expect_download() as arrival:

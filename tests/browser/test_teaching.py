@@ -46,7 +46,7 @@ def the_tour_and_the_theory_lab(page):
     with no_round_trip(page):
         scrub(page, "transport")
         wait_for_plot(page, "transport", "Math.abs(data[3].x[0] - data[1].x[0]) < 0.01")
-    page.get_by_role("radio", name="Errors").click()
+    page.get_by_role("link", name="Errors").click()
     wait_for_plot(page, "errors")
     before = traces(page, "errors")[0]["y"][0]
     page.locator(".st-key-n0").get_by_role("slider").press("ArrowRight")
@@ -116,7 +116,7 @@ def latent_distributional_and_experiments(page):
 
     go_to(page, "Experiments")
     wait_for_plot(page, "sweep-plot")
-    page.get_by_role("radio", name="The papers' claims").click()
+    page.get_by_role("link", name="The papers' claims").click()
     page.get_by_text("not reproduced").first.wait_for()
 
 

@@ -82,7 +82,7 @@ def test_each_protocol_certifies(open_page, figures, store, protocol, has_tsv):
     button(app, "Certify").click().run()
     serve(store, idle_seconds=0.1)
     assert figures(app.run())[0].data[1].y[0] >= 0.9
-    assert any("TSV" in each.label for each in app.get("download_button")) == has_tsv
+    assert any("TSV of" in each.proto.body for each in app.get("html")) == has_tsv
 
 
 def test_user_text_is_not_markdown():

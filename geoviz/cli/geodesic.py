@@ -6,9 +6,9 @@ from geoviz.cli import options
 from geoviz.cli.inputs import heading, named_subject, names_in_json
 from geoviz.cli.output import report, show_progress
 from geoviz.evaluation.geodesic import fitting_rows
+from geoviz.measures.agreement import as_agreement
 from geoviz.measures.geodesic import GeodesicLoss, GeodesicSettings, classes_to_offer, with_known_classes
 from geoviz.measures.measure import measured
-from geoviz.measures.reference import as_agreement
 from geoviz.store import Store
 from geoviz.transport.fitting import is_ready
 from geoviz.views.result_tables import geodesic_points, geodesic_summary

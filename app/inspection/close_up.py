@@ -16,7 +16,7 @@ from geoviz.measures.defaults import takes_photographs
 from geoviz.models.calling import device_of, logits_of, top_class
 from geoviz.reports.close_up import Break, CloseUp, close_up, is_large
 from geoviz.smoothing.settings import round_down
-from geoviz.views.model_facts import resize_text, short_name
+from geoviz.views.model_facts import answer_names, resize_text
 from geoviz.views.picture_rows import Tile, picture_row
 
 _ASKED_FOR = "_close_up_asked_for"
@@ -66,7 +66,7 @@ def show_close_up(subject: Subject, sigma: float) -> None:
         image = _chosen_image(subject)
         if image is None:
             return
-        names = [*map(short_name, subject.data.class_names), "nothing"]
+        names = answer_names(subject.data.class_names)
         request = (str(subject.digest), fingerprint(image), sigma)
         with view:
             if is_large(image) and st.session_state.get(_ASKED_FOR) != request:

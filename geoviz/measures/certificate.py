@@ -53,7 +53,8 @@ class Certify(CertifySettings, Measure):
         if budget.thorough:
             return [(cls(sigma=sigma, n=10_000, n0=50, seed=budget.seed, limit=budget.examples), budget.few)]
         n = max(200, min(1000, 100 * (budget.examples // 25)))
-        return [(cls(sigma=sigma, n=n, n0=50, seed=budget.seed, limit=100), budget.few)]
+        n0 = 20 if takes_photographs(model) else 50
+        return [(cls(sigma=sigma, n=n, n0=n0, seed=budget.seed, limit=100), budget.few)]
 
     def with_defaults(self, subject: Subject) -> Self:
         return self.model_copy(update={"sigma": self.sigma or default_sigma(subject.model.card)})

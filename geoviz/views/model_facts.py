@@ -1,6 +1,7 @@
 """The facts about a model that decide its figures, each with its source."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from geoviz.models.classifier import ModelCard
 from geoviz.models.facts import Fact
@@ -65,20 +66,18 @@ def resize_text(card: ModelCard) -> str:
 
 def short_name(name: str) -> str:
     """A class's name for a caption or an axis. ImageNet's are lists of synonyms, up to 121 characters long."""
-    if len(name) <= _LONGEST_NAME:
-        return name
-    first = name.partition(", ")[0]
+    first = name.partition(", ")[0] or name
     if len(first) <= _LONGEST_NAME:
         return first
     half = _LONGEST_NAME // 2
-    return f"{name[:half]}…{name[1 - half :]}"  # Names that start alike often differ at their end.
+    return f"{first[:half]}…{first[1 - half :]}"  # Names that start alike often differ at their end.
 
 
-def answer_names(card: ModelCard) -> list[str]:
+def answer_names(class_names: Sequence[str]) -> list[str]:
     """Short names, in full where two would be the same. The last, at -1, is for an output that is no number."""
-    short = [short_name(name) for name in card.class_names]
+    short = [short_name(name) for name in class_names]
     uses = Counter(short)
-    return [*(name if uses[name] == 1 else full for name, full in zip(short, card.class_names, strict=True)), "NaN"]
+    return [*(name if uses[name] == 1 else full for name, full in zip(short, class_names, strict=True)), "NaN"]
 
 
 def _numbers(values: tuple[float, ...]) -> str:
@@ -87,7 +86,7 @@ def _numbers(values: tuple[float, ...]) -> str:
 
 def _classes_text(card: ModelCard) -> str:
     count = len(card.class_names)
-    shown = [short_name(name) for name in card.class_names[:_NAMES_SHOWN]]
+    shown = answer_names(card.class_names)[: min(count, _NAMES_SHOWN)]
     if count > _NAMES_SHOWN:
         shown.append("…")
     return f"{count:,} classes ({'; '.join(shown)})"

@@ -14,7 +14,7 @@ from geoviz.reports.references import (
 )
 from geoviz.reports.report import Report
 from geoviz.views.section import Section
-from geoviz.views.style import axis, figure, line, text
+from geoviz.views.style import axis, figure
 from geoviz.views.table import Cell, Table
 from geoviz.views.verdict import NORM_NAMES, eps_text
 from geoviz.views.wording import wording
@@ -58,39 +58,43 @@ def _measured_section(references: MeasuredReferences, own: Robustness, labelled:
     ]
     rows: list[list[Cell]] = []
     for name, each in models.items():
-        distance = each.median_distance and 255 * each.median_distance
+        distance = _in_255ths(each.median_distance)
         rows.append([name, each.under_damage, each.under_attack, distance, each.attacked_images])
     sample = references.models[0].of_all_answers
     caption = (
-        f"Up and to the right is better. The others were measured by geoviz in the same way, but on other data: "
+        f"How often each {words.survival.lower()} under everyday damage, and the ℓ∞ size that flips half of its "
+        f"{words.answers}. More is better. geoviz measured the others too, but on other data: "
         f"{sample.damaged_images} damaged and {sample.attacked_images} attacked {references.data}. "
-        "Small gaps mean little, and a model with fewer than their 1,000 classes keeps its answer more easily."
+        "So few leave small gaps to chance, and a model with fewer than their 1,000 classes keeps its answer more "
+        "easily."
     )
     table = Table(columns, rows, {columns[1]: ".0%", columns[2]: ".0%", columns[3]: ".2g"})
-    return Section("references", "Beside well-known models", caption, _map(models, labelled, colour), table=table)
+    return Section("references", "Beside well-known models", caption, _bars(models, colour), table=table)
 
 
-def _map(models: dict[str, Robustness], labelled: bool, colour: str) -> go.Figure:
-    words = wording(labelled)
-    traces = []
-    for name, each in models.items():
-        if each.median_distance:
-            is_own = name == THIS_MODEL
-            marker = {"color": colour if is_own else GREY, "size": 15 if is_own else 9}
-            label = {"text": [f"<b>{text(name)}</b>" if is_own else text(name)], "textposition": "top center"}
-            point = ([255 * each.median_distance], [each.under_damage])
-            traces.append(line(*point, name, colour, mode="markers+text", marker=marker, cliponaxis=False, **label))
-    widest = max(trace["x"][0] for trace in traces)
-    lowest = min(each.under_damage for each in models.values())
+def _bars(models: dict[str, Robustness], colour: str) -> go.Figure:
+    """A row for each model, with damage on the left and attack on the right."""
+    shared = {
+        "type": "bar",
+        "orientation": "h",
+        "y": list(models),
+        "marker": {"color": [colour if name == THIS_MODEL else GREY for name in models]},
+        "hoverinfo": "skip",
+    }
+    damage = {"x": [each.under_damage for each in models.values()], "texttemplate": "%{x:.0%}"}
+    attack = {"x": [_in_255ths(each.median_distance) for each in models.values()], "texttemplate": "%{x:.2g}"}
     return figure(
-        traces,
-        height=290,
+        [shared | damage, shared | attack | {"xaxis": "x2"}],
+        height=70 + 34 * len(models),
         showlegend=False,
-        xaxis=axis(
-            f"ℓ∞ size that flips half of its {words.answers}, in 255ths", range=[0, 1.25 * widest], hoverformat=".2g"
-        ),
-        yaxis=axis(f"{words.survival} under damage", range=[max(0, lowest - 0.1), 1.05], tickformat=".0%"),
+        xaxis=axis("Under damage", domain=[0, 0.46], range=[0, 1], showticklabels=False, showgrid=False),
+        xaxis2=axis("Half flip at (255ths)", domain=[0.54, 1], showticklabels=False, showgrid=False),
+        yaxis={"type": "category", "autorange": "reversed", "automargin": True},
     )
+
+
+def _in_255ths(distance: float | None) -> float | None:
+    return None if distance is None else 255 * distance
 
 
 def _published_section(published: PublishedReferences, report: Report) -> Section:

@@ -14,7 +14,7 @@ def is_small(spec: InputSpec) -> bool:
 
 
 def seen_html(report: Report) -> str:
-    names = answer_names(report.card)
+    names = answer_names(report.card.class_names)
     tiles = []
     for each in report.seen:
         if each.label is None or each.label == each.answer:
@@ -27,7 +27,7 @@ def seen_html(report: Report) -> str:
 def damage_html(report: Report) -> str:
     """The kind that hurts most comes first."""
     assert report.corruptions
-    names = answer_names(report.card)
+    names = answer_names(report.card.class_names)
     survival = report.corruptions.survival.by_kind if report.corruptions.survival else {}
     tiles = []
     for each in sorted(report.corruptions.pictures, key=lambda each: survival.get(each.kind, 0)):
@@ -43,7 +43,7 @@ def attack_html(report: Report, curve: AttackCurve) -> str:
     """Images over their smallest attacks."""
     if not curve.examples:
         return ""
-    names = answer_names(report.card)
+    names = answer_names(report.card.class_names)
     crisp = is_small(report.card.spec)
     shown = curve.examples if crisp else curve.examples[:4]
     originals = [Tile(each.original, [names[each.label]]) for each in shown]

@@ -119,7 +119,7 @@ def _severity_section(report: Report, corruptions: Corruptions) -> Section:
 
 def _confusion_section(report: Report, clean: Clean, colour: str) -> Section:
     full_names = (*report.card.class_names, "NaN")  # -1 stands for an output that is no number
-    names = answer_names(report.card)
+    names = answer_names(report.card.class_names)
     commonest_first = sorted(clean.confusion, key=lambda cell: -cell[2])
     rows: list[list[Cell]] = [
         [full_names[label], full_names[answer], count] for label, answer, count in commonest_first
@@ -138,7 +138,7 @@ def _confusion_section(report: Report, clean: Clean, colour: str) -> Section:
 
 def _answers_section(report: Report, clean: Clean, colour: str) -> Section:
     full_names = (*report.card.class_names, "NaN")
-    names = answer_names(report.card)
+    names = answer_names(report.card.class_names)
     commonest_first = sorted(clean.confusion, key=lambda cell: -cell[2])
     figure = robustness.bar_figure([(names[answer], count) for _, answer, count in commonest_first], "Images", colour)
     table = Table(["Answer", "Images"], [[full_names[answer], count] for _, answer, count in commonest_first])
@@ -148,7 +148,7 @@ def _answers_section(report: Report, clean: Clean, colour: str) -> Section:
 
 def _pairs_section(report: Report, colour: str) -> Section:
     full_names = report.card.class_names
-    names = answer_names(report.card)
+    names = answer_names(report.card.class_names)
     rows: list[list[Cell]] = [
         [*(full_names[c] for c in pair.classes), pair.worst_loss, pair.worst_t] for pair in report.pairs
     ]

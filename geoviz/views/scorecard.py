@@ -71,7 +71,7 @@ def _unlabelled_score(report: Report) -> Score:
         title=title,
         figure=f"{clean.images:,}",
         meaning="images, with its own answers as the reference",
-        detail=f"Commonest: {answer_names(report.card)[answer]}, {count / clean.images:.0%}.",
+        detail=f"Commonest: {answer_names(report.card.class_names)[answer]}, {count / clean.images:.0%}.",
     )
 
 
@@ -134,9 +134,9 @@ def _certificate_score(report: Report) -> Score:
     return Score(
         title=title,
         figure=f"{round_down(smoothed.average_radius):g}",
-        meaning=f"average ℓ2 radius, if smoothed at σ = {smoothed.sigma:g}",
-        detail=f"It {wording(report.labelled).is_certified} on {smoothed.certified_accuracy[0]:.0%} of "
-        f"{smoothed.images} images.",
+        meaning="average ℓ2 radius, if it is smoothed",
+        detail=f"At σ = {smoothed.sigma:g} it {wording(report.labelled).is_certified} on "
+        f"{smoothed.certified_accuracy[0]:.0%} of {smoothed.images} images.",
     )
 
 

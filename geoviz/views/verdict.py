@@ -107,6 +107,6 @@ def certificate_advice(report: Report) -> str:
     if report.card.sigma is None:
         text += (
             " This model shows no sign of training under noise, so σ is the most that it tolerates, and that limits its"
-            " radii. For larger ones, train or fine-tune it with Gaussian noise (geoviz train --method gaussian)."
+            " radii. For larger ones, train or fine-tune it with Gaussian noise."
         )
     return text

@@ -34,7 +34,7 @@ from tests.cli.test_cli import answer, run
 from tests.helpers import subject
 from tests.reports.photographs import photo_folder, photo_model
 
-NEEDS_LABELS = re.compile(r"accura|\bright\b(?! is better)|\bwrong\b", re.IGNORECASE)
+NEEDS_LABELS = re.compile(r"accura|\bright\b|\bwrong\b", re.IGNORECASE)
 
 
 def pixels_of(uri):

@@ -19,9 +19,13 @@ _HELP = (
 )
 
 
+def _taken() -> int:
+    """It is in the controls' keys. A new key empties them, so that they never name another model than the report's."""
+    return int(st.session_state.get("_taken", 0))
+
+
 def file_drop() -> list[Upload]:
-    # A new key empties it, so that it never names a file beside another model's report.
-    key = f"upload-{st.session_state.get('_taken', 0)}"
+    key = f"upload-{_taken()}"
     files = st.file_uploader("A model's file or files, or photographs", accept_multiple_files=True, key=key, help=_HELP)
     return [(file.name, file.getvalue()) for file in files]
 
@@ -31,7 +35,7 @@ def take_files(uploads: list[Upload], data: str | None) -> None:
     has_images = any(is_image(name) for name, _ in uploads)
     of_data = [each for each in uploads if has_images and (is_image(each[0]) or each[0].lower().endswith(".csv"))]
     of_model = [each for each in uploads if each not in of_data]
-    taken = st.session_state.get("_taken", 0)
+    taken = _taken()
     st.session_state["_taken"] = taken + 1
     visitor.check_upload(sum(len(content) for _, content in uploads))
     try:
@@ -51,7 +55,11 @@ def hub_form() -> str:
     """The hub model that was asked for just now, if any. A classroom's visitors can name none."""
     if visitor.in_classroom():
         return ""
-    with st.popover("Or from Hugging Face", icon=":material/download:"), st.form("hub", border=False):
+    key = f"hub-{_taken()}"
+    with (
+        st.popover("Or from Hugging Face", icon=":material/download:", key=key, on_change="rerun"),
+        st.form(f"{key}-form", border=False),
+    ):
         typed = st.text_input("A timm or transformers model", placeholder="timm/resnet18.a1_in1k")
         asked = st.form_submit_button("Download and inspect", type="primary")
     return hub.name_from(typed) if asked else ""
@@ -64,6 +72,7 @@ def take_hub_model(name: str, data: str | None) -> None:
             bar.progress(step.fraction, layout.plain(step.stage))
     finally:
         bar.empty()
+    st.session_state["_taken"] = _taken() + 1
     _import(find_model(visitor.store(), name).path, data)
 
 

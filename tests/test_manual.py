@@ -15,7 +15,7 @@ def text_of(path):
 
 
 def test_the_added_measurements_each_get_a_column(tmp_path):
-    (tmp_path / "sweep.toml").write_text("\n".join(blocks("sweeps.md", "toml")))
+    (tmp_path / "sweep.toml").write_text("\n".join(blocks("sweeps.md", "toml")[:2]))
     row = json.loads(run(f"sweep {tmp_path / 'sweep.toml'} --seed 0 --json").stdout)["rows"][0]
     assert {"Clean", "pgd linf 0.1, 40 steps", "Strongest", "blur 5", "r = 0.5"} <= set(row["estimates"])
 

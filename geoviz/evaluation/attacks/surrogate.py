@@ -78,7 +78,9 @@ class Surrogate:
                 use_winograd(graph)
                 programs.insert(0, Program(graph))
             for program in programs:
-                if agrees(partial(program, examples), logits) and _same_gradient(program, examples, labels, gradient):
+                # One example too, since a recording may hold its batch size, as of a ViT's class tokens.
+                fits = agrees(partial(program, examples), logits) and agrees(partial(program, examples[:1]), logits[:1])
+                if fits and _same_gradient(program, examples, labels, gradient):
                     self._forward = program
                     self.rewritten = True
                     break

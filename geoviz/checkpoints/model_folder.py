@@ -25,6 +25,8 @@ STANDARD_WEIGHTS = (
 )
 _WEIGHTS = re.compile(r"(?!training_args|optimizer|scheduler|scaler|rng_state|adapter_)[^/]+\.(safetensors|bin|pth|pt)")
 _TRAINER_CHECKPOINT = re.compile(r"checkpoint-(\d{1,18})")
+_OF_TRANSFORMERS = {"transformers_version", "architectures", "id2label", "auto_map", "hidden_size", "hidden_sizes"}
+_OF_TIMM = {"pretrained_cfg", "model_args", "num_features", "crop_pct", "label_names"}
 _LITTER = re.compile(r"(^|/)(\.|__MACOSX/)")
 _LARGEST_JSON = 16 * 2**20
 _MOST_MEMBERS = 10_000
@@ -78,7 +80,10 @@ class SavedModel:
 
 
 def is_library_config(config: dict[str, Any]) -> bool:
-    return "model_type" in config or "architecture" in config
+    """People's own configs use the words model_type and architecture too, so it takes a second sign."""
+    if "model_type" in config and config.keys() & _OF_TRANSFORMERS:
+        return True
+    return "architecture" in config and bool(config.keys() & _OF_TIMM)
 
 
 def weights_among(names: Collection[str]) -> str | None:
@@ -163,10 +168,15 @@ def saved_model_at(path: Path) -> SavedModel | None:
     return model
 
 
+def hub_model_at(folder: Path) -> str | None:
+    """The model's name, if this is its folder in the hub's cache."""
+    return folder.parents[1].name.rpartition("--")[2] if folder.match("models--*/snapshots/*") else None
+
+
 def _refuse_links_out(folder: Path, shards: Collection[str]) -> None:
     """The hub's cache keeps a model's files outside its folder, and links to them."""
     folder = folder.resolve()
-    allowed = folder.parents[2] if folder.parent.name == "snapshots" and len(folder.parents) > 2 else folder
+    allowed = folder.parents[2] if hub_model_at(folder) else folder
     for name in shards:
         if not (folder / name).resolve().is_relative_to(allowed):
             raise UserError(f"The shard {name} is a link out of the folder. Put the file itself there.")

@@ -75,7 +75,8 @@ def cannot_write(folder: Path | str, error: Exception) -> UserError:
     )
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
+def read_checkpoint(path: Path, with_config: bool = False) -> Checkpoint:
+    """`with_config` is for a model that describes itself. Otherwise only its weights are read."""
     from safetensors.torch import load
 
     check_size(path)
@@ -85,7 +86,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
         raise cannot_write(error.filename or "the temporary folder", error) from None
     with scratch as name:
         folder = Path(name)
-        _run_reader(path, folder)
+        _run_reader(path, folder, "describe" if with_config else "read")
         contents = CheckpointContents.model_validate_json((folder / "contents").read_bytes())
         return Checkpoint(contents, load((folder / "tensors").read_bytes()))
 
@@ -93,13 +94,13 @@ def read_checkpoint(path: Path) -> Checkpoint:
 def check_stored_model(path: Path) -> None:
     """Builds and runs a model file of ours under the reader's caps, which its header might ask for more than."""
     check_size(path)
-    _run_reader(path)
+    _run_reader(path, Path(), "check")
 
 
-def _run_reader(path: Path, *folder: Path) -> None:
+def _run_reader(path: Path, folder: Path, task: str) -> None:
     try:
         reader = subprocess.run(
-            [*_READER, str(path), *map(str, folder)],
+            [*_READER, str(path), str(folder), task],
             env=os.environ | _ONE_THREAD | _OFFLINE,
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -99,7 +99,7 @@ def read_model(
         findings = Findings(file_format="geoviz", tensors=[], weights=[])
     elif file.describes_itself and network is None and not hints.arch:
         yield Progress(stage="Building the network from its config", fraction=0)
-        model, findings = described_classifier(read_checkpoint(file.path), hints)
+        model, findings = described_classifier(read_checkpoint(file.path, with_config=True), hints)
     else:
         checkpoint = read_checkpoint(file.path)
         model, findings = yield from recognition.recognise(checkpoint, data or _loadable_data(), hints, network)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from geoviz.checkpoints.model_folder import CONFIG, STANDARD_WEIGHTS, saved_model_at
+from geoviz.checkpoints.model_folder import CONFIG, STANDARD_WEIGHTS, hub_model_at, saved_model_at
 from geoviz.checkpoints.reading import check_stored_model, external_weights
 from geoviz.errors import UserError, unknown
 from geoviz.library import hub
@@ -51,8 +51,8 @@ class ModelFile:
     def stem(self) -> str:
         """What its owner calls it."""
         path = self.path
-        if path.parent.name == "snapshots":  # in the hub's cache, under models--ORG--NAME
-            return path.parent.parent.name.rpartition("--")[2].partition(".")[0]
+        if name := hub_model_at(path):
+            return name.partition(".")[0]
         return path.parent.name if path.name == MODEL_FILE else path.name.partition(".")[0]
 
     def load(self) -> Classifier:

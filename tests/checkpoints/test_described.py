@@ -1,5 +1,6 @@
 """Models with a config of timm or transformers, against their libraries' own pipelines."""
 
+import copy
 import json
 import shutil
 
@@ -60,6 +61,19 @@ class TestForms:
         torch.save({prefix + key: value for key, value in load_file(folder / MODEL_FILE).items()}, other / name)
         torch.save({"lr": 0.1}, other / "training_args.bin")
         assert_same_logits(geoviz.load_model(other), folder)
+
+    def test_somebodys_own_config_beside_the_weights_is_left_alone(self, lenet, store, tmp_path):
+        save_file(lenet.state_dict(), tmp_path / MODEL_FILE)
+        (tmp_path / "config.json").write_text(json.dumps({"architecture": "lenet", "model_type": "cnn", "lr": 0.1}))
+        assert (
+            find_model(store, tmp_path).path == find_model(store, tmp_path / MODEL_FILE).path == tmp_path / MODEL_FILE
+        )
+
+    def test_a_refused_config_leaves_the_weights_to_the_users_own_class(self, lenet, tmp_path):
+        save_file(lenet.state_dict(), tmp_path / MODEL_FILE)
+        (tmp_path / "config.json").write_text(json.dumps({"model_type": "lenet", "auto_map": {"AutoModel": "a.B"}}))
+        model = geoviz.load_model(tmp_path, "mnist-sample", model=copy.deepcopy(lenet), mean=0, std=1)
+        torch.testing.assert_close(model(images := torch.rand(2, 1, 28, 28)), lenet(images))
 
     def test_shards(self, tmp_path):
         folder = save_transformers(tmp_path / "sharded", max_shard_size="2KB")

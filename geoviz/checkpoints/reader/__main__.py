@@ -1,6 +1,6 @@
 """Reads the file named by the first argument, and writes what it holds into the folder named by the second.
 
-With no second argument, it only checks that a model file of ours builds and runs.
+The third is the task: `read` the weights, also `describe` them by their config, or only `check` a model file of ours.
 """
 
 import errno
@@ -18,6 +18,7 @@ from geoviz.checkpoints.model_folder import SavedModel, files_of, saved_model_at
 from geoviz.checkpoints.reader import containers
 from geoviz.checkpoints.reader.formats import HEAD_BYTES, format_of
 from geoviz.checkpoints.reader.limits import limit_resources
+from geoviz.checkpoints.reader.shards import read_weights
 from geoviz.checkpoints.reader.state_dicts import state_dicts
 from geoviz.checkpoints.reader.weight_sets import READERS, Reading, reading_of
 from geoviz.checkpoints.reading import cannot_open, cannot_write, external_weights
@@ -27,9 +28,9 @@ SetMemoryCap = Callable[[int], None]
 _MOST_SETS = 4
 
 
-def read(path: Path, cap_memory: SetMemoryCap) -> Reading:
+def read(path: Path, cap_memory: SetMemoryCap, with_config: bool) -> Reading:
     if model := saved_model_at(path):
-        return _read_configured(path, model, cap_memory)
+        return _read_configured(path, model, cap_memory, with_config)
     cap_memory(2**30 + 8 * path.stat().st_size)
     with path.open("rb") as file:
         kind = format_of(file.read(HEAD_BYTES))
@@ -46,9 +47,11 @@ def read(path: Path, cap_memory: SetMemoryCap) -> Reading:
         return reading_of(found, title, ordered=kind != "safetensors")
 
 
-def _read_configured(path: Path, model: SavedModel, cap_memory: SetMemoryCap) -> Reading:
+def _read_configured(path: Path, model: SavedModel, cap_memory: SetMemoryCap, with_config: bool) -> Reading:
     with files_of(path) as files:
         cap_memory(_memory_to_run(sum(files.sizes[name] for name in model.weights)))
+        if not with_config:
+            return read_weights(files, model)
         from geoviz.checkpoints.reader.configured import read_configured
 
         return read_configured(files, model)
@@ -75,9 +78,9 @@ def _read_onnx(source: Path | tuple[zipfile.ZipFile, str], size: int, cap_memory
     return CheckpointContents(format="ONNX", onnx=info), {"onnx": graph.numpy()}
 
 
-def explained(path: Path, cap_memory: SetMemoryCap = lambda size: None) -> Reading:
+def explained(path: Path, cap_memory: SetMemoryCap = lambda size: None, with_config: bool = False) -> Reading:
     try:
-        return read(path, cap_memory)
+        return read(path, cap_memory, with_config)
     except (UserError, ImportError):
         raise
     except Exception as error:  # A stranger's bytes can fail in any way.
@@ -97,11 +100,11 @@ def explained(path: Path, cap_memory: SetMemoryCap = lambda size: None) -> Readi
         raise UserError(f"The file is {cause}. Copy or download it again.") from None
 
 
-def main(source: Path, folder: Path | None = None) -> None:
-    if folder is None:
+def main(source: Path, folder: Path, task: str) -> None:
+    if task == "check":
         _check_stored(source)
         return
-    contents, tensors = explained(source, limit_resources)
+    contents, tensors = explained(source, limit_resources, with_config=task == "describe")
     try:
         (folder / "contents").write_text(contents.model_dump_json(), encoding="utf-8")
         save_file(tensors, folder / "tensors")
@@ -111,7 +114,7 @@ def main(source: Path, folder: Path | None = None) -> None:
 
 if __name__ == "__main__":
     try:
-        main(*map(Path, sys.argv[1:]))
+        main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3])
     except UserError as refusal:
         # Not into a file, since the cause may be a full disk.
         sys.stdout.buffer.write(str(refusal).encode(errors="replace"))

@@ -1,6 +1,5 @@
 """Reading a model that comes with a config, and building it once where memory and time are capped."""
 
-import io
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,17 +10,12 @@ from torch import Tensor
 
 from geoviz.checkpoints.description import describe
 from geoviz.checkpoints.model_folder import Files, SavedModel
-from geoviz.checkpoints.reader.formats import HEAD_BYTES, format_of
-from geoviz.checkpoints.reader.state_dicts import Found, state_dicts
-from geoviz.checkpoints.reader.tensors import TensorRef
-from geoviz.checkpoints.reader.weight_sets import READERS, Reading, reading_of
+from geoviz.checkpoints.reader.shards import read_weights
+from geoviz.checkpoints.reader.weight_sets import Reading
 from geoviz.errors import UserError, is_out_of_memory
 from geoviz.models.classifier import Classifier
 from geoviz.models.library_networks import CoreSpec, build_core
 from geoviz.store.files import read_tensors
-
-# What torch.compile, DataParallel and transformers' wrapper of timm put before every name.
-_WRAPPERS = ("_orig_mod.", "module.", "timm_model.")
 
 
 def read_configured(files: Files, model: SavedModel) -> Reading:
@@ -32,7 +26,7 @@ def read_configured(files: Files, model: SavedModel) -> Reading:
         description = describe(files.json(model.config), processor_config)
     if model.note:
         description = description.model_copy(update={"notes": (model.note, *description.notes)})
-    contents, arrays = reading_of([_weights(files, model)], f"a {description.core.library} config", ordered=False)
+    contents, arrays = read_weights(files, model)
     tensors = {key: torch.from_numpy(array) for key, array in zip(contents.sets[0].keys, arrays.values(), strict=True)}
     transform = description.preprocessing.transform
     _try_out(description.core, tensors, (transform.channels, transform.height, transform.width))
@@ -45,28 +39,6 @@ def check_stored(path: Path) -> None:
     with _blaming_the_config(), torch.no_grad():
         model = Classifier.restored(tensors, header)
         model(torch.zeros(1, *model.spec.shape))
-
-
-def _weights(files: Files, model: SavedModel) -> Found:
-    tensors: dict[str, TensorRef] = {}
-    for name in model.weights:
-        with files.open(name) as file:
-            content = file.read(files.sizes[name])
-        kind = format_of(content[:HEAD_BYTES])
-        if kind == "onnx":
-            raise UserError(f"{name} is not a PyTorch or safetensors file. Save the model again.")
-        held = READERS[kind][1](io.BytesIO(content))
-        if model.index:  # A shard may hold no more than a bias.
-            shard = {key: value for key, value in held.items() if isinstance(value, TensorRef)}
-        else:
-            shard = max((found.tensors for found in state_dicts(held)), key=len, default={})
-        if repeated := sorted(tensors.keys() & shard.keys()):
-            raise UserError(f"'{repeated[0][:100]}' is in two shards. Save the model again, into an empty folder.")
-        tensors |= shard
-    for prefix in _WRAPPERS:
-        if all(key.startswith(prefix) for key in tensors):
-            tensors = {key.removeprefix(prefix): tensor for key, tensor in tensors.items()}
-    return Found("", tensors)
 
 
 def _try_out(core: CoreSpec, tensors: Mapping[str, Tensor], shape: tuple[int, int, int]) -> None:

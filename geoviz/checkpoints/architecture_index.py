@@ -92,7 +92,9 @@ def matches(shapes: Shapes, ordered: bool, among: Sequence[Architecture]) -> lis
 
 def _matches_by_name(shapes: Shapes, among: Sequence[Architecture]) -> Iterator[Match]:
     for prefix in _wrapper_prefixes(shapes):
-        hashes = {key: _hash(key.removeprefix(prefix), shape) for key, shape in shapes.items() if key.startswith(prefix)}
+        hashes = {
+            key: _hash(key.removeprefix(prefix), shape) for key, shape in shapes.items() if key.startswith(prefix)
+        }
         bodies: dict[tuple[str, ...], tuple[list[str], int]] = {}
         for architecture in among:
             left_out = architecture.spare if architecture.root else architecture.head + architecture.spare

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
@@ -12,7 +13,8 @@ from torch.nn import functional as F
 from geoviz.checkpoints.families.family import Family
 from geoviz.data.augment import shift_and_flip
 from geoviz.data.classes import names_for_outputs, possible_orders
-from geoviz.data.dataset import Dataset
+from geoviz.data.dataset import Dataset, Split, evenly_spaced
+from geoviz.data.image_transform import ImageTransform
 from geoviz.errors import UserError
 from geoviz.evaluation.attacks.losses import margin
 from geoviz.graph.counting import count_multiplications
@@ -23,8 +25,9 @@ NOISY_VIEWS = {f"noise {sigma}": sigma for sigma in (0.12, 0.25, 0.5, 1.0)}
 VIEWS = {"plain images": 0.0, "random crops": 0.3} | dict.fromkeys(NOISY_VIEWS, 2.0)  # with how unusual each is
 _TEMPERATURES = 2.0 ** torch.arange(-9, 5, 0.25)
 _OFF_SCALE = 0.2  # Training leaves logits near the temperature that suits them, so another one is evidence against.
-_MISFITS = (RuntimeError, ValueError, AssertionError, IndexError, TypeError)  # of layers that don't fit together
+MISFITS = (RuntimeError, ValueError, AssertionError, IndexError, TypeError)  # of layers that don't fit together
 _MOST_IMAGES = 4096
+_MOST_PHOTOGRAPHS = 1024
 _LUCKY_LOSS = 4.0  # in all, over a small sample
 _LARGEST_LOSS = 8.0  # of one image, so that a few wrong labels decide nothing
 
@@ -34,12 +37,36 @@ class LabelledImages:
 
     def __init__(self, data: Dataset, class_names: tuple[str, ...] | None = None, chosen: bool = False) -> None:
         """`class_names` are the user's names for the outputs, and `chosen` says that the user named this data."""
-        order = torch.randperm(len(data.train), generator=torch.Generator().manual_seed(0))[:_MOST_IMAGES]
+        order = torch.randperm(len(data.train), generator=torch.Generator().manual_seed(0))
         self.data = data
-        self.split = data.train.subset(order)
+        self._take("train", order[: _MOST_PHOTOGRAPHS if data.are_photographs else _MOST_IMAGES])
         self.classes = len(data.class_names)
         self.class_names = class_names
         self.chosen = chosen
+
+    def _take(self, part: str, rows: Tensor) -> None:
+        self._part = part
+        self._rows = rows
+        self.split: Split = getattr(self.data, part).subset(rows)
+        self._decoded: dict[ImageTransform, Split] = {}
+
+    def only(self, positions: Tensor) -> "LabelledImages":
+        fewer = copy(self)
+        fewer._take(self._part, self._rows[positions])
+        return fewer
+
+    def test_images(self, count: int) -> "LabelledImages":
+        """For showing what a reading scores. No choice is ever made on them."""
+        test = copy(self)
+        test._take("test", evenly_spaced(len(self.data.test), count))
+        return test
+
+    def _seen_through(self, transform: ImageTransform | None) -> Split:
+        if transform is None:
+            return self.split
+        if transform not in self._decoded:
+            self._decoded[transform] = getattr(self.data.seen_through(transform), self._part).subset(self._rows)
+        return self._decoded[transform]
 
     def class_orders(self, outputs: int) -> list[tuple[int, ...]]:
         """The ways in which the usual rule pairs the data's classes with so many outputs."""
@@ -50,8 +77,8 @@ class LabelledImages:
         orders = possible_orders(self.data.class_names, self.data.ordered_by, outputs, names)
         return [order.outputs for order in orders if len(set(order.outputs)) == self.classes]
 
-    def images(self, view: str, start: int, stop: int) -> Tensor:
-        images = self.split.inputs(slice(start, stop))
+    def images(self, view: str, start: int, stop: int, transform: ImageTransform | None = None) -> Tensor:
+        images = self._seen_through(transform).inputs(slice(start, stop))
         generator = torch.Generator().manual_seed(start)
         if view == "random crops":
             images = shift_and_flip(images, images.shape[-1] // 8, False, generator)
@@ -67,6 +94,7 @@ class ForwardPasses:
     family: Family
     layers: Layers
     view: str
+    transform: ImageTransform | None  # that photographs are decoded through
     sample: LabelledImages
     logits: Tensor | None = None
     failed: bool = False
@@ -80,19 +108,22 @@ class ForwardPasses:
     @cached_property
     def multiplications(self) -> float:
         run = partial(run_layers, self.layers, self.family.weights.tensors, self.family.core)
-        with suppress(*_MISFITS):
-            return count_multiplications(run, self.sample.images("plain images", 0, 2))
+        with suppress(*MISFITS):
+            return count_multiplications(run, self.sample.images("plain images", 0, 2, self.transform))
         return 1e7
 
     @torch.no_grad()
     def extend(self, count: int) -> None:
-        batch_size = 16 if any(layer.kind == "resize" and layer.args[0] > 64 for layer in self.layers) else 128
+        sides = [layer.args[0] for layer in self.layers if layer.kind.startswith("resize")]
+        if self.transform:
+            sides.append(self.transform.height)
+        batch_size = 16 if max(sides, default=0) > 64 else 128
         while not self.failed and self.images < (stop := min(count, len(self.sample.split))):
-            batch = self.sample.images(self.view, self.images, min(stop, self.images + batch_size))
+            batch = self.sample.images(self.view, self.images, min(stop, self.images + batch_size), self.transform)
             seen: list[Tensor] = []
             try:
                 logits = self._run(batch, seen).flatten(1)
-            except _MISFITS:
+            except MISFITS:
                 self.failed = True
                 return
             self.failed = len(logits) != len(batch) or not bool(logits.isfinite().all())
@@ -132,6 +163,32 @@ class ForwardPasses:
         for mean, square in (each / images for each in self._moments[images]):
             divergences.append(((square - 1 - (square - mean**2).clamp(min=1e-6).log()) / 2).clamp(0, 5).mean())
         return float((torch.stack(divergences).nan_to_num(5) + 1e-3).log().mean().exp())
+
+
+@dataclass(eq=False)
+class HeadPasses(ForwardPasses):
+    """Those of a head on a library's network, whose features all its heads share."""
+
+    body: ForwardPasses = field(kw_only=True)
+
+    @cached_property
+    def multiplications(self) -> float:
+        return self.body.multiplications
+
+    @torch.no_grad()
+    def extend(self, count: int) -> None:
+        self.body.extend(count)
+        self.failed = self.body.failed
+        if self.failed or self.body.logits is None:
+            return
+        try:
+            head = self.layers[len(self.body.layers) :]
+            self.logits = run_layers(head, self.family.weights.tensors, None, self.body.logits)
+        except MISFITS:
+            self.failed = True
+
+    def mismatch(self, count: int) -> float | None:
+        return self.body.mismatch(count)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from geoviz.settings import Record, Settings, command_line
 from geoviz.store.files import Result
 
 SCALE, SIZE = "normalization", "input size"  # two of the choices
+NETWORK = "network"
 # The hints that say the same as one of the choices.
 _FIELDS_OF = {SCALE: ("mean", "std"), SIZE: ("input_size", "resize", "fit", "interpolation")}
 _ARCH = re.compile(r"(timm|torchvision|transformers):\w[\w.-]{0,99}", re.ASCII)
@@ -114,6 +115,8 @@ class Reading(Record):
     loss: float
     norm_mismatch: float | None
     images: int
+    test_accuracy: float | None = None  # if it is one of two that fit equally
+    test_images: int = 0
 
 
 class Findings(Result):
@@ -123,6 +126,8 @@ class Findings(Result):
     data: str = ""
     best: Reading | None = None
     runner_up: Reading | None = None
+    picks: dict[str, str] = Field(default_factory=dict)  # of the reading in use, also where no images could judge it
+    same_shapes: list[str] = Field(default_factory=list)  # the libraries' architectures that the weights fit
     options: dict[str, list[str]] = Field(default_factory=dict)  # for each choice
     layers: list[Any] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
@@ -139,9 +144,13 @@ class Findings(Result):
     def tie_text(self) -> str:
         ways = " and ".join(f"the {name} may be '{a}' or '{b}'" for name, (a, b) in self.differences().items())
         text = f"Two readings fit about equally well: {ways or 'they differ in their weights or layers'}."
-        if self.best and self.runner_up and self.best.accuracy != self.runner_up.accuracy:
-            accuracies = f"{self.best.accuracy:.1%} and {self.runner_up.accuracy:.1%}"
-            text += f" With the classes in the order that fits, they get {accuracies} of the images tried right."
+        best, other = self.best, self.runner_up
+        if best and other and best.test_accuracy != other.test_accuracy:
+            accuracies = f"{best.test_accuracy:.1%} and {other.test_accuracy:.1%}"
+            text += (
+                f" With the classes in the order that fits, they get {accuracies} of the {best.test_images:,} test "
+                "images tried right."
+            )
         return text
 
     def differences(self) -> dict[str, tuple[str, str]]:
@@ -150,4 +159,14 @@ class Findings(Result):
             return {}
         own = self.best.picks
         other = self.runner_up.picks
-        return {name: (own[name], other[name]) for name in own if other.get(name, own[name]) != own[name]}
+        differences = {name: (own[name], other[name]) for name in own if other.get(name, own[name]) != own[name]}
+        networks = (self.best.architecture.replace(" ", ":"), self.runner_up.architecture.replace(" ", ":"))
+        if networks[0] != networks[1] and set(networks) <= set(self.same_shapes):
+            differences[NETWORK] = networks
+        return differences
+
+    def hints_for(self, side: int, earlier: Hints) -> Hints:
+        """Those that settle a tie for the best reading (0) or for the runner-up (1)."""
+        choices = {name: both[side] for name, both in self.differences().items()}
+        arch = choices.pop(NETWORK, earlier.arch)
+        return earlier.corrected(choices, arch=arch)

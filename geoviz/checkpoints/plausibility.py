@@ -45,18 +45,27 @@ def is_strong(accuracy: float, baseline: float) -> bool:
     return 1 - accuracy <= max(0.02, 0.35 * (1 - baseline))
 
 
-def doubt(candidate: Candidate, baseline: float) -> str:
-    """Why the candidate isn't convincing; empty if it is. `baseline` is the nearest class mean's accuracy."""
+def is_no_better_than_guessing(candidate: Candidate) -> bool:
+    assert candidate.score
+    split = candidate.passes.sample.split
+    guessing = int(split.labels.bincount().max()) / len(split)
+    return wilson_interval(candidate.score.accuracy, len(candidate.score.losses))[0] < guessing + 0.1 * (1 - guessing)
+
+
+def doubt(candidate: Candidate) -> str:
+    """Why the candidate isn't convincing; empty if it is."""
     assert candidate.score
     accuracy = candidate.score.accuracy
     mismatch = candidate.score.mismatch
     sample = candidate.passes.sample
-    guessing = int(sample.split.labels.bincount().max()) / len(sample.split)
     reached = f"the best candidate gets {accuracy:.0%} of {sample.data.title} right"
-    if wilson_interval(accuracy, len(candidate.score.losses))[0] < guessing + 0.1 * (1 - guessing):
+    if is_no_better_than_guessing(candidate):
         return f"{reached}, little better than guessing"
     if mismatch is not None and mismatch > _CLASHING_NORMS and not candidate.family.certain:
         return f"{reached}, but its activations are far from what its batch norms remember"
+    if candidate.family.core and candidate.passes.transform:  # Only its preprocessing was in question.
+        return ""
+    baseline = nearest_mean_accuracy(sample)
     if is_strong(accuracy, baseline):
         return ""
     # A modest accuracy may be a weak network or a wrong rebuild. A right one is at least consistent with itself.
@@ -90,6 +99,6 @@ def _typical_distance(candidate: Candidate) -> float:
         logits = run_layers(passes.layers, family.weights.tensors, family.core, images)
         return F.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits
 
-    images = passes.sample.images("plain images", 0, max(8, passes.images // 32))
+    images = passes.sample.images("plain images", 0, max(8, passes.images // 32), passes.transform)
     _, margins, gradient = input_gradient(forward, images, lambda logits: margin(logits, logits.argmax(dim=1)))
     return float((-margins / gradient.flatten(1).norm(dim=1)).nanmedian())

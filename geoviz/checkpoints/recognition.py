@@ -1,29 +1,29 @@
 """From a checkpoint and labelled images to a classifier, or to the reason why there is none."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from functools import cached_property
 
 from torch import nn
 
 from geoviz.checkpoints import plausibility
+from geoviz.checkpoints.bare_weights import BareNetwork, bare_networks, library_matches, why_none_fits
+from geoviz.checkpoints.choices import OpenChoices
+from geoviz.checkpoints.conclusions import Attempt, classifier_for, findings_of, unjudged_findings
 from geoviz.checkpoints.contents import EXPORT_TO_ONNX
-from geoviz.checkpoints.declared import input_sources
-from geoviz.checkpoints.evidence import NOISY_VIEWS, LabelledImages
-from geoviz.checkpoints.families import dense, library, plain, residual
+from geoviz.checkpoints.core_search import CoreSearch
+from geoviz.checkpoints.evidence import LabelledImages
+from geoviz.checkpoints.families import dense, library, plain, pretrained, residual
 from geoviz.checkpoints.families.family import Family
-from geoviz.checkpoints.findings import SCALE, SIZE, Findings, Hints, Reading
+from geoviz.checkpoints.findings import SIZE, Findings, Hints
 from geoviz.checkpoints.reading import Checkpoint
-from geoviz.checkpoints.search import VIEW, Candidate, Search, same_function, tied
+from geoviz.checkpoints.search import Search
 from geoviz.checkpoints.units import Weights, weights_in
-from geoviz.data.classes import list_classes
 from geoviz.data.dataset import Dataset
+from geoviz.data.image_transform import ImageTransform
 from geoviz.errors import UserError, unknown
-from geoviz.models.blueprint import Layer, Rebuilt, walk
-from geoviz.models.classifier import Classifier, ModelCard
-from geoviz.models.facts import Fact, Source
+from geoviz.models.classifier import Classifier
 from geoviz.steps import Progress, Steps
 
 VERSION = 3  # Raise it when a file would be read otherwise, so that no stored import or refusal answers for it.
@@ -31,98 +31,256 @@ _SURELY_ITS_DATA = 0.85  # accuracy
 _RACES = ((False, False), (False, True), (True, False))  # whether thorough, and whether in any order of the classes
 # Multiplications, after which no further kind of explanation is tried. Not seconds, so that the answer repeats.
 _WORK_BUDGET = 1e12
+_THUMBNAIL = 32  # the side at which photographs give their statistics
+_USUAL_READING = "so whatever is marked as guessed is only what is usual for such a network"
 
-
-@dataclass(frozen=True, eq=False)
-class _Attempt:
-    search: Search
-    best: Candidate
-    rival: Candidate | None
-    doubt: str
+Outcome = tuple[Classifier | None, Findings]
+FamilyFinder = Callable[[Dataset], Iterator[Family]]
 
 
 def recognise(
-    checkpoint: Checkpoint, data: Dataset | list[Dataset], hints: Hints, factory: nn.Module | None = None
-) -> Steps[tuple[Classifier | None, Findings]]:
-    """`data` is the user's choice, or a list to try. Cheap explanations are tried on all before dear ones on any."""
-    sets = _weight_sets(checkpoint, hints, any_tensors=factory is not None)
-    samples = _samples(data, hints)
-    data_sets = [sample.data for sample in samples]
-    _check_channels(hints, sets, data_sets)
-    attempts: list[_Attempt] = []
-    for with_torchvision in (False, True):
-        find_families = partial(_families, checkpoint, sets, hints, factory, with_torchvision)
-        searches = _likeliest_first(_searches(samples, find_families, hints))
-        yield from _try_races(searches, hints, attempts)
-        if attempts and not attempts[-1].doubt:
-            return _classifier(attempts[-1], hints), _findings(checkpoint, sets, attempts[-1], data_sets)
-    nearest = max(attempts, key=lambda each: each.best.score.accuracy if each.best.score else 0, default=None)
-    return None, _findings(checkpoint, sets, nearest, data_sets)
+    checkpoint: Checkpoint,
+    data: Dataset | None,
+    hints: Hints,
+    factory: nn.Module | None = None,
+    data_at_hand: Callable[[], list[Dataset]] = list,
+) -> Steps[Outcome]:
+    """`data` is the user's choice. Without one, those at hand are tried."""
+    if hints.arch and (factory or checkpoint.contents.onnx):
+        owner = "Your own code (--model)" if factory else "An ONNX file"
+        raise UserError(f"{owner} defines its network. Leave out the architecture (--arch).")
+    recognition = _Recognition(checkpoint, hints, factory)
+    if data is None:
+        return (yield from recognition.without_chosen_data(data_at_hand))
+    return (yield from recognition.on(data))
 
 
-def _samples(data: Dataset | list[Dataset], hints: Hints) -> list[LabelledImages]:
-    if isinstance(data, list):
-        return [LabelledImages(each, hints.class_names) for each in data if len(each.train.labels.unique()) > 1]
-    if len(present := data.train.labels.unique()) < 2:
-        raise UserError(
-            f"{data.title} has only one class, {data.class_names[int(present[0])]}, on which a right and a wrong "
-            "reading of a checkpoint look alike. Inspect it with two or more classes first; the model that this "
-            "stores can then be tested on one."
-        )
-    return [LabelledImages(data, hints.class_names, chosen=True)]
+class _Recognition:
+    """A network is whole if the file or the user defines it, named if a library has it, and otherwise searched for."""
+
+    def __init__(self, checkpoint: Checkpoint, hints: Hints, factory: nn.Module | None) -> None:
+        self.checkpoint = checkpoint
+        self.hints = hints
+        self.factory = factory
+        self.sets = _weight_sets(checkpoint, hints, any_tensors=factory is not None)
+        self.is_whole = bool(factory or checkpoint.contents.onnx)
+        self.is_named = not self.is_whole and any(library_matches(each, hints.arch) for each in self.sets)
+        self.attempts: list[Attempt] = []
+        if hints.arch and not self.is_named:
+            raise UserError(why_none_fits(self.sets[0], hints.arch))
+
+    def on(self, data: Dataset) -> Steps[Outcome]:
+        data = self._as_thumbnails(data)
+        _check_channels(self.hints, self.sets, [data])
+        if not _can_judge(data):
+            if not (self.is_named or (self.is_whole and (data.are_photographs or not data.labelled))):
+                raise _no_evidence(data)
+            return self._usual_reading(data, f"{data.title} has no two labelled classes to try it on")
+        sample = LabelledImages(data, self.hints.class_names, chosen=True)
+        if not (self.hints.arch or (data.are_photographs and (self.is_whole or self.is_named))):
+            yield from self._try_everything([sample])
+            return self._outcome([data])
+        if OpenChoices(list(self._known_families(data)), data, self.hints).are_settled():
+            return self._usual_reading(data, "")
+        yield from self._try_known([sample])
+        # Somebody may have changed a library's strides, which leaves the shapes as they were.
+        if self.attempts and self.attempts[-1].doubt and self._may_be_altered(data):
+            yield from self._try_races(self._searches([sample], self._searched_families))
+        if self._is_convinced or not self.attempts:
+            return self._outcome([data])
+        return self._despite_doubt(self.attempts[0], data)
+
+    def without_chosen_data(self, data_at_hand: Callable[[], list[Dataset]]) -> Steps[Outcome]:
+        no_data = "No data was given to try it on"
+        if (self.is_named or self.is_whole) and self.hints.says_how_to_fit:
+            return self._usual_reading(None, no_data)
+        tried = [self._as_thumbnails(each) for each in data_at_hand() if _can_judge(each)]
+        if self.is_named:  # Its passes are dear, and it can do without data.
+            outputs = {max(2, network.outputs) for networks in self._networks for network in networks}
+            tried = [each for each in tried if len(each.class_names) in outputs]
+        _check_channels(self.hints, self.sets, tried)
+        yield from self._try_everything([LabelledImages(each, self.hints.class_names) for each in tried])
+        if self.is_named and not self._is_convinced:
+            return self._usual_reading(None, no_data)
+        return self._outcome(tried)
+
+    def _as_thumbnails(self, data: Dataset) -> Dataset:
+        """Each reading decodes the photographs in its own way. Until then, they need only their channels."""
+        if not data.are_photographs:
+            return data
+        first_layers = [unit for weights in self.sets[:1] for unit in weights.of_kind("conv") or weights.units]
+        inputs = [unit.inputs for unit in first_layers]
+        if any(unit.kind == "conv" for unit in first_layers):
+            is_grey = 1 in inputs and 3 not in inputs
+        else:
+            is_grey = bool(inputs) and math.isqrt(max(inputs)) ** 2 == max(inputs)
+        side = _THUMBNAIL
+        return data.seen_through(ImageTransform(height=side, width=side, channels=1 if is_grey else 3, fit="stretch"))
+
+    @cached_property
+    def _networks(self) -> list[list[BareNetwork]]:
+        """For each set of weights that a library has a network for."""
+        found = [networks for weights in self.sets if (networks := bare_networks(weights, self.hints))]
+        if not found:
+            raise UserError(next(filter(None, (why_none_fits(each, self.hints.arch) for each in self.sets))))
+        return found
+
+    @cached_property
+    def _distinct_networks(self) -> list[list[BareNetwork]]:
+        return [pretrained.distinct_networks(networks) for networks in self._networks]
+
+    def _known_families(self, data: Dataset | None, only_the_usual: bool = False) -> Iterator[Family]:
+        if onnx := self.checkpoint.contents.onnx:
+            yield from library.onnx_families(self.checkpoint.tensors["onnx"], onnx, data, self.hints)
+        elif self.factory:
+            yield library.factory_family(self.factory, self.sets[0], data, self.hints)
+        elif only_the_usual:
+            yield from pretrained.families(self._networks[0][:1], self._networks[0], data, self.hints)
+        else:
+            for distinct, networks in zip(self._distinct_networks, self._networks, strict=True):
+                yield from pretrained.families(distinct, networks, data, self.hints)
+
+    def _deep_families(self, weights: Weights, data: Dataset) -> list[Family]:
+        return [family for kind in (residual, dense) for family in kind.families(weights, data, self.hints)]
+
+    def _searched_families(self, data: Dataset) -> Iterator[Family]:
+        for weights in self.sets:
+            deep = self._deep_families(weights, data)
+            yield from deep
+            # A ResNet without shortcut weights also reads as a plain stack, but nobody trains one so deep.
+            if not (deep and len(weights.of_kind("conv")) > 16):
+                yield from plain.families(weights, data, self.hints)
+
+    def _may_be_altered(self, data: Dataset) -> bool:
+        """Whether a library's network is also one that the search can vary."""
+        if self.is_whole or self.hints.arch:
+            return False
+        return any(self._deep_families(weights, data) for weights in self.sets)
+
+    @property
+    def _is_convinced(self) -> bool:
+        return bool(self.attempts) and not self.attempts[-1].doubt
+
+    def _try_everything(self, samples: list[LabelledImages]) -> Steps[None]:
+        """On small images, a ResNet is as often altered as not, so the search comes before the library."""
+        if not self.is_named:
+            find = self._known_families if self.is_whole else self._searched_families
+            yield from self._try_races(self._searches(samples, find))
+            return
+        small = [each for each in samples if not each.data.are_photographs and self._may_be_altered(each.data)]
+        if not self.hints.says_how_to_fit:
+            yield from self._try_races(self._searches(small, self._searched_families))
+        if not self._is_convinced:
+            yield from self._try_known(samples)
+
+    def _searches(self, samples: list[LabelledImages], find: FamilyFinder) -> Iterator[Search]:
+        """Grey images can be repeated for a colour network, but that is the less likely story."""
+        later = []
+        for sample in samples:
+            if families := list(find(sample.data)):
+                search = Search(families, sample, self.hints)
+                if families[0].channels in (None, sample.data.spec.shape[0]):
+                    yield search
+                else:
+                    later.append(search)
+        yield from later
+
+    def _try_known(self, samples: list[LabelledImages]) -> Steps[None]:
+        for sample in samples:
+            if not self._is_convinced and (families := list(self._known_families(sample.data))):
+                search = CoreSearch(families, sample, self.hints)
+                if best := (yield from search.run()):
+                    self._add(Attempt(search, best, plausibility.doubt(best)))
+
+    def _try_races(self, searches: Iterator[Search]) -> Steps[None]:
+        """Cheap explanations are tried on all data before dear ones on any, until one convinces or the budget ends."""
+        begun: set[Search] = set()
+        for (thorough, any_order), entrants in zip(_RACES, itertools.tee(searches, len(_RACES)), strict=True):
+            if sum(search.work for search in begun) > _WORK_BUDGET:
+                return
+            leaders = []
+            for search in entrants:
+                stage = f"Trying networks on {search.sample.data.title}"
+                yield Progress(stage=stage, fraction=min(0.9, len(self.attempts) / 6))
+                begun.add(search)
+                search.any_order = any_order
+                leader = search.first_race(thorough)
+                if leader and leader.score:
+                    if not any_order or (leader.score.learned_order and leader.score.accuracy > 0.4):
+                        leaders.append((search, leader))
+                    if leader.score.accuracy > _SURELY_ITS_DATA:
+                        break
+            for search, leader in sorted(leaders, key=lambda each: each[1].cost)[:2]:
+                yield Progress(stage="Refining the best candidate", fraction=min(0.9, (len(self.attempts) + 1) / 6))
+                best = search.refine(leader)
+                self._add(Attempt(search, best, plausibility.doubt(best)))
+                if self._is_convinced:
+                    return
+
+    def _add(self, attempt: Attempt) -> None:
+        self.attempts.append(Attempt(attempt.search, attempt.best, "") if self.hints.trust else attempt)
+
+    def _outcome(self, tried: list[Dataset]) -> Outcome:
+        if self._is_convinced:
+            return self._accepted(self.attempts[-1], tried)
+        nearest = max(self.attempts, key=lambda each: each.best.score.accuracy if each.best.score else 0, default=None)
+        return None, findings_of(self.checkpoint, self.sets, nearest, tried)
+
+    def _accepted(self, attempt: Attempt, tried: list[Dataset]) -> Outcome:
+        classifier = classifier_for(attempt.search.choices, attempt.best.family, attempt.best.picks, self.hints)
+        return classifier, findings_of(self.checkpoint, self.sets, attempt, tried)
+
+    def _despite_doubt(self, attempt: Attempt, data: Dataset) -> Outcome:
+        """The network is known, so poor answers are a finding about it or the data, and no reason to refuse it."""
+        if plausibility.is_no_better_than_guessing(attempt.best):
+            return self._usual_reading(data, f"No reading does much better than guessing on {data.title}")
+        classifier, findings = self._accepted(Attempt(attempt.search, attempt.best, ""), [data])
+        return classifier, findings.model_copy(update={"caution": f"Check what was guessed: {attempt.doubt}."})
+
+    def _usual_reading(self, data: Dataset | None, why: str) -> Outcome:
+        family = next(self._known_families(data, only_the_usual=True), None)
+        if family is None:
+            raise UserError("These are the weights of a network for images. Choose data (--data) that holds images.")
+        choices = OpenChoices([family], data, self.hints)
+        *likelier, last = sorted(family.sizes, key=lambda label: family.sizes[label].cost)
+        for label in (*likelier, last):
+            picks = choices.picks(family, {SIZE: label})
+            try:
+                classifier = classifier_for(choices, family, picks, self.hints)
+                break
+            except UserError:
+                if label == last:
+                    raise
+        caution = f"{why}, {_USUAL_READING}." if why and classifier.card.guessed else ""
+        return classifier, unjudged_findings(self.checkpoint, self.sets, choices, family, picks, caution)
+
+
+def _can_judge(data: Dataset) -> bool:
+    return data.labelled and len(data.train.labels.unique()) > 1
+
+
+def _no_evidence(data: Dataset) -> UserError:
+    if data.labelled:
+        problem = f"has only one class, {data.class_names[int(data.train.labels[0])]}, on which"
+    else:
+        problem = "has no labels, and without them"
+    return UserError(
+        f"{data.title} {problem} a right and a wrong reading of a checkpoint look alike. Inspect it with two or more "
+        "labelled classes first; the model that this stores can then be tested on any images."
+    )
 
 
 def _check_channels(hints: Hints, sets: list[Weights], data_sets: list[Dataset]) -> None:
     first_layers = [unit for weights in sets for unit in weights.of_kind("conv")[:1]]
-    channels = {1, *(data.spec.shape[0] for data in data_sets), *(unit.inputs for unit in first_layers)}
+    channels = {
+        1,
+        *(data.spec.shape[0] for data in data_sets),
+        *([] if data_sets else [3]),
+        *(unit.inputs for unit in first_layers),
+    }
     if any(values and len(values) not in channels for values in (hints.mean, hints.std)):
         counts = " or ".join(map(str, sorted(channels & {1, 3})))
         raise UserError(f"The mean and the std take one number for each of the images' channels: {counts}.")
-
-
-def _searches(
-    samples: list[LabelledImages], find_families: Callable[[Dataset], Iterator[Family]], hints: Hints
-) -> Iterator[Search]:
-    for sample in samples:
-        if families := list(find_families(sample.data)):
-            yield Search(families, sample, hints)
-
-
-def _try_races(searches: Iterator[Search], hints: Hints, attempts: list[_Attempt]) -> Steps[None]:
-    """Adds to `attempts` until one is convincing, or the budget is spent."""
-    begun: set[Search] = set()
-    for (thorough, any_order), entrants in zip(_RACES, itertools.tee(searches, len(_RACES)), strict=True):
-        if sum(search.work for search in begun) > _WORK_BUDGET:
-            return
-        leaders = []
-        for search in entrants:
-            stage = f"Trying networks on {search.sample.data.title}"
-            yield Progress(stage=stage, fraction=min(0.9, len(attempts) / 6))
-            begun.add(search)
-            search.any_order = any_order
-            leader = search.first_race(thorough)
-            if leader and leader.score:
-                if not any_order or (leader.score.learned_order and leader.score.accuracy > 0.4):
-                    leaders.append((search, leader))
-                if leader.score.accuracy > _SURELY_ITS_DATA:
-                    break
-        for search, leader in sorted(leaders, key=lambda each: each[1].cost)[:2]:
-            yield Progress(stage="Refining the best candidate", fraction=min(0.9, (len(attempts) + 1) / 6))
-            attempt = _judged(search, search.refine(leader))
-            attempts.append(replace(attempt, doubt="") if hints.trust else attempt)
-            if not attempts[-1].doubt:
-                return
-
-
-def _likeliest_first(searches: Iterator[Search]) -> Iterator[Search]:
-    """Grey images can be repeated for a colour network, but that is the less likely story."""
-    later = []
-    for search in searches:
-        if search.families[0].channels in (None, search.sample.data.spec.shape[0]):
-            yield search
-        else:
-            later.append(search)
-    yield from later
 
 
 def _weight_sets(checkpoint: Checkpoint, hints: Hints, any_tensors: bool) -> list[Weights]:
@@ -140,196 +298,3 @@ def _weight_sets(checkpoint: Checkpoint, hints: Hints, any_tensors: bool) -> lis
     if chosen := [each for each in sets if each.name == hints.weights]:
         return chosen
     raise unknown("weights", hints.weights, (each.name for each in sets))
-
-
-def _families(
-    checkpoint: Checkpoint,
-    sets: list[Weights],
-    hints: Hints,
-    factory: nn.Module | None,
-    torchvision: bool,
-    data: Dataset,
-) -> Iterator[Family]:
-    if checkpoint.contents.onnx and not torchvision:
-        yield from library.onnx_families(checkpoint.tensors["onnx"], checkpoint.contents.onnx, data, hints.input_size)
-    elif factory and sets and not torchvision:
-        yield library.factory_family(factory, sets[0], data, hints.input_size)
-    for weights in () if factory else sets:
-        if torchvision:
-            yield from library.torchvision_families(weights, data, hints.input_size)
-            continue
-        deep = [family for kind in (residual, dense) for family in kind.families(weights, data, hints.input_size)]
-        yield from deep
-        # A ResNet without shortcut weights also reads as a plain stack, but nobody trains one so deep.
-        if not (deep and len(weights.of_kind("conv")) > 16):
-            yield from plain.families(weights, data, hints.input_size)
-
-
-def _judged(search: Search, best: Candidate) -> _Attempt:
-    rivals = [each for each in search.finalists if not same_function(best, each)]
-    rival = max(rivals, key=lambda each: tied(best, each), default=None)
-    return _Attempt(search, best, rival, plausibility.doubt(best, plausibility.nearest_mean_accuracy(search.sample)))
-
-
-def _classifier(attempt: _Attempt, hints: Hints) -> Classifier:
-    """Its outputs are the network's own. They take neither names nor an order from the data."""
-    best = attempt.best
-    family = best.family
-    data = attempt.search.sample.data
-    assert best.passes.logits is not None
-    layers = best.passes.layers
-    outputs = best.passes.logits.shape[1]
-    if outputs == 1:
-        layers += (Layer("two classes"),)
-        outputs = 2
-    mean, std = attempt.search.scales[best.picks[SCALE]]
-    if data.spec.kind == "image":
-        channels = family.channels or data.spec.shape[0]
-        mean, std = (values * channels if len(values) == 1 else values for values in (mean, std))
-    card = ModelCard(
-        arch=family.title,
-        spec=data.spec,
-        class_names=tuple(map(str, range(outputs))),
-        class_names_from=None,
-        data=data.name,
-        mean=mean,
-        std=std,
-        sigma=NOISY_VIEWS.get(best.picks[VIEW]),
-        sources=_sources(family, data, hints),
-    )
-    return Classifier(card, Rebuilt(layers, family.weights.tensors, family.core), family.core_spec).eval()
-
-
-def _sources(family: Family, data: Dataset, hints: Hints) -> dict[Fact, Source]:
-    is_onnx = family.core_spec is not None and family.core_spec.library == "onnx"
-    open_choices = {name for name, options in family.choices.items() if len(options) > 1} - {SIZE}
-    network: Source = "guessed"
-    if is_onnx:
-        network = "read"
-    elif family.certain or (open_choices and open_choices <= hints.choices.keys()):
-        network = "declared"
-    if data.spec.kind != "image":
-        return {"network": network}
-    stated: list[Fact] = []
-    if is_onnx and len(family.sizes) == 1:
-        stated.append("resize")
-    if family.weights.scale:
-        stated.append("normalization")
-    return {"network": network, **input_sources(hints, stated, photographs=False)}
-
-
-def _reading(candidate: Candidate | None) -> Reading | None:
-    if not (candidate and (score := candidate.score)):
-        return None
-    measured = {"accuracy": score.accuracy, "loss": float(score.losses.mean()), "images": len(score.losses)}
-    return Reading(architecture=candidate.family.title, picks=candidate.picks, norm_mismatch=score.mismatch, **measured)
-
-
-def _findings(checkpoint: Checkpoint, sets: list[Weights], attempt: _Attempt | None, tried: list[Dataset]) -> Findings:
-    used = attempt.best.family.weights if attempt else next(iter(sets), None)
-    findings = Findings(
-        file_format=checkpoint.contents.format,
-        tensors=[(key, tuple(value.shape)) for key, value in (used.tensors if used else {}).items()],
-        weights=[each.name for each in sorted(sets, key=lambda each: each is not used)],
-    )
-    if attempt is None:
-        return findings.model_copy(update={"doubt": _refusal(checkpoint, sets, None, tried)})
-    best = attempt.best
-    rival = attempt.rival
-    choices = attempt.search.choices[best.family]
-    options = {name: sorted(costs, key=costs.__getitem__)[:30] for name, costs in choices.items()}
-    if not any(layer.kind in ("average to", "maximum to") for layer in best.passes.layers):
-        options.pop("last pooling", None)
-    findings = findings.model_copy(
-        update={
-            "best": _reading(best),
-            "runner_up": _reading(rival),
-            "data": attempt.search.sample.data.name,
-            "options": options,
-            "layers": list(best.passes.layers),
-        }
-    )
-    if attempt.doubt:
-        return findings.model_copy(update={"doubt": _refusal(checkpoint, sets, attempt, tried)})
-    conclusions: dict[str, Any] = {"notes": _notes(checkpoint, sets, attempt)}
-    if rival and rival.picks != best.picks and tied(best, rival):
-        conclusions["tie"] = True
-        if plausibility.differ_in_robustness(best, rival):
-            conclusions["question"] = f"{findings.tie_text()} They differ in robustness. Which reading is right?"
-        if best.score and rival.score and best.has_little_evidence and best.score.accuracy != rival.score.accuracy:
-            conclusions["question"] = f"{findings.tie_text()} Which reading is right?"
-    if best.has_little_evidence:
-        conclusions["caution"] = _caution(best)
-    return findings.model_copy(update=conclusions)
-
-
-def _caution(best: Candidate) -> str:
-    images = len(best.passes.sample.split)
-    if not best.family.certain:
-        return (
-            f"The file holds only weights, so the rest of the network was guessed from {images:,} images. On so few, a "
-            "wrong guess can fit as well. To be sure, review how it was read, give 1,000 images or more, or export the "
-            "model to ONNX."
-        )
-    return ""
-
-
-def _refusal(checkpoint: Checkpoint, sets: list[Weights], attempt: _Attempt | None, tried: list[Dataset]) -> str:
-    last_layers = [unit for weights in sets[:1] for unit in weights.of_kind("conv", "linear")[-1:]]
-    if len(tried) == 1 and last_layers and max(2, last_layers[0].outputs) < len(tried[0].class_names):
-        names = tried[0].class_names
-        cause = (
-            f"its last layer has {last_layers[0].outputs:,} outputs, but {tried[0].title} has {len(names):,} "
-            f"classes ({list_classes(names)})"
-        )
-    elif attempt:
-        cause = attempt.doubt
-    else:
-        cause = f"its layers make no classifier that geoviz knows for {', '.join(data.title for data in tried)}"
-    sentences = [
-        f"The network can't be worked out: {cause}.",
-        "If it was trained on other data, choose or upload that.",
-    ]
-    if attempt:
-        sentences.append("If you know better, correct the candidate, or trust it.")
-    if not checkpoint.contents.onnx:
-        sentences.append(f"Otherwise, export it to ONNX: {EXPORT_TO_ONNX}")
-    return " ".join(sentences)
-
-
-def _final_softmax(checkpoint: Checkpoint, weights: Weights) -> str:
-    if checkpoint.contents.onnx:
-        return checkpoint.contents.onnx.head
-    if weights.mentions("log_?softmax"):
-        return "log-softmax"
-    return "softmax" if weights.mentions("softmax") else ""
-
-
-def _notes(checkpoint: Checkpoint, sets: list[Weights], attempt: _Attempt) -> list[str]:
-    best = attempt.best
-    weights = best.family.weights
-    sample = attempt.search.sample
-    assert best.score
-    notes = []
-    if head := _final_softmax(checkpoint, weights):
-        notes.append(f"It ends in a {head}, which changes no prediction. The attacks use the logits before it.")
-    if weights.scale_keys and sample.data.spec.kind == "image":
-        notes.append(f"The file stores its mean and std, as {' and '.join(weights.scale_keys[:2])}.")
-    if best.score.learned_order:
-        notes.append("The readings' accuracies are with its classes in the order that fits best. Nothing else is.")
-    if len(sets) > 1:
-        notes.append(
-            f"The file has several sets of weights. '{weights.name}' fits best, and is the one used (--weights)."
-        )
-    used = {layer.name for layer in walk(best.passes.layers)}
-    unused = [unit.name for unit in weights.units if unit.name not in used] + weights.strays
-    if unused and not best.family.core:
-        notes.append(
-            f"The rebuilt network doesn't use {', '.join(unused[:6])}. Check that the original doesn't either."
-        )
-    is_strong = plausibility.is_strong(best.score.accuracy, plausibility.nearest_mean_accuracy(sample))
-    if not (is_strong or best.family.certain):
-        notes.append("Its accuracy doesn't prove the rebuild right. If you know it to be higher, correct the rebuild.")
-    if sample.data.undivided:
-        notes.append("The data has no training part, so the network was worked out on the images that it is tested on.")
-    return notes

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 import torch
 
+from geoviz.checkpoints.choices import VIEW, OpenChoices
 from geoviz.checkpoints.evidence import VIEWS, ForwardPasses, LabelledImages, Score, class_logits, score
-from geoviz.checkpoints.families.family import SIZE, Family, Options, Picks
+from geoviz.checkpoints.families.family import SIZE, Family, Picks
 from geoviz.checkpoints.families.plain import ORDERS
 from geoviz.checkpoints.findings import SCALE, Hints
-from geoviz.checkpoints.preprocessing import FEW_IMAGES, Scale, input_layers, scale_label, scales
-from geoviz.errors import UserError
+from geoviz.checkpoints.preprocessing import FEW_IMAGES
+from geoviz.data.image_transform import ImageTransform
 from geoviz.models.blueprint import Layers, walk
 
-VIEW = "trained on"
 _PRIOR_WEIGHT = 0.04  # A cost of 1 must be repaid by a loss that is 4% lower.
 _PRIOR_WEIGHT_ON_FEW_IMAGES = 0.25
 _ABOUT_AS_USUAL = 1.2
@@ -64,41 +64,29 @@ class Search:
     def __init__(self, families: list[Family], sample: LabelledImages, hints: Hints) -> None:
         self.families = families
         self.sample = sample
-        self.fixed = dict(hints.choices)
+        self.choices = OpenChoices(families, sample.data, hints)
         self.any_order = False  # whether the classes may be in any order
         self.work = 0.0  # multiplications so far
-        self.scales: dict[str, Scale] = {}
-        self.choices: dict[Family, dict[str, Options]] = {}
         # The normalisations and views worth trying, best first.
         self.inputs: dict[tuple[Family, str], list[dict[str, str]]] = {}
-        self.all_passes: dict[tuple[Family, Layers, str], ForwardPasses] = {}
+        self.all_passes: dict[tuple[Family, Layers, str, ImageTransform | None], ForwardPasses] = {}
         self.finalists: list[Candidate] = []
-        for family in families:
-            options = _with_given(scales(family.weights, sample.data, self._channels(family)), hints)
-            self.scales |= {scale_label(each): each for each in options}
-            self.choices[family] = family.choices | {
-                SCALE: {scale_label(s): cost for s, cost in options.items()},
-                VIEW: VIEWS,
-            }
-        for name, label in hints.choices.items():
-            known = [option for choices in self.choices.values() for option in choices.get(name, ())]
-            self.fixed[name] = label = next((each for each in known if each.casefold() == label.casefold()), label)
-            if label not in known and families:
-                among = ", ".join(list(dict.fromkeys(known or itertools.chain(*self.choices.values())))[:12])
-                raise UserError(f"This network can't have '{name}={label}'. Choose from: {among}.")
-
-    def _channels(self, family: Family) -> int:
-        return family.channels or self.sample.data.spec.shape[0]
 
     def candidate(self, family: Family, changes: Picks) -> Candidate:
-        choices = self.choices[family]
-        picks = {name: min(options, key=options.__getitem__) for name, options in choices.items()}
-        picks |= {name: label for name, label in {**changes, **self.fixed}.items() if label in choices.get(name, ())}
-        size = family.sizes[picks[SIZE]]
-        lead = input_layers(size, self.scales[picks[SCALE]], self.sample.data.spec.shape, self._channels(family))
-        key = (family, lead + family.build(picks), picks[VIEW])
-        prior = family.cost + sum(options[picks[name]] - min(options.values()) for name, options in choices.items())
-        return Candidate(picks, prior, self.all_passes.setdefault(key, ForwardPasses(*key, self.sample)))
+        picks = self.choices.picks(family, changes)
+        transform = family.sizes[picks[SIZE]].decoding
+        passes = self._passes(family, self.choices.layers(family, picks), picks[VIEW], transform)
+        return Candidate(picks, self.choices.prior(family, picks), passes)
+
+    def _passes(self, family: Family, layers: Layers, view: str, transform: ImageTransform | None) -> ForwardPasses:
+        key = (family, layers, view, transform)
+        return self.all_passes.setdefault(key, ForwardPasses(*key, self.sample))
+
+    def runner_up(self, best: Candidate) -> tuple[Candidate | None, bool]:
+        """The best other reading, and whether it fits as well."""
+        rivals = [each for each in self.finalists if not same_function(best, each)]
+        rival = max(rivals, key=lambda each: tied(best, each), default=None)
+        return rival, rival is not None and tied(best, rival)
 
     def first_race(self, thorough: bool = False) -> Candidate | None:
         entrants = []
@@ -114,7 +102,8 @@ class Search:
             others = itertools.product(inputs[1:], family.starts[:most_starts])
             entrants += [self.candidate(family, scale | start) for scale, start in others]
             if thorough and "layout" in family.choices:
-                layouts = itertools.islice(itertools.product(family.choices["layout"], family.choices[SIZE]), 500)
+                first_sizes = [label for label, size in family.sizes.items() if size.tried_first]
+                layouts = itertools.islice(itertools.product(family.choices["layout"], first_sizes), 500)
                 entrants += [self.candidate(family, inputs[0] | {"layout": a, SIZE: b}) for a, b in layouts]
         return self._race(entrants, stages=2)
 
@@ -140,7 +129,7 @@ class Search:
         first_step = ORDERS[picks["order"]][0] if "order" in picks else "norm"
         key = (family, first_step)
         if key not in self.inputs:
-            options = self.choices[family][SCALE]
+            options = self.choices.options[family][SCALE]
             ranked = [{SCALE: label} for label in sorted(options, key=options.__getitem__)]
             layers = self.candidate(family, picks).passes.layers
             if self.sample.data.spec.kind == "image" and any(layer.kind == "batch norm" for layer in walk(layers)):
@@ -157,9 +146,9 @@ class Search:
         end = next(
             i for i, layer in enumerate(whole.layers) if any(each.kind == "batch norm" for each in walk((layer,)))
         )
-        passes = ForwardPasses(whole.family, whole.layers[: end + 1], whole.view, self.sample)
+        passes = ForwardPasses(whole.family, whole.layers[: end + 1], whole.view, whole.transform, self.sample)
         size = candidate.family.sizes[candidate.picks[SIZE]]
-        passes.extend(16 if size.side == 224 else 96)
+        passes.extend(16 if (size.side or 0) >= 224 else 96)
         return (
             math.inf
             if passes.failed
@@ -201,14 +190,6 @@ class Search:
         return False
 
 
-def _with_given(options: dict[Scale, float], hints: Hints) -> dict[Scale, float]:
-    """A mean that is given alone leaves the std open, and the other way round."""
-    costs: dict[Scale, float] = {}
-    for (mean, std), cost in sorted(options.items(), key=lambda each: each[1]):
-        costs.setdefault((hints.mean or mean, hints.std or std), cost)
-    return costs if hints.mean or hints.std else options
-
-
 def _with_the_usual_first(field: list[Candidate]) -> list[Candidate]:
     """An unusual candidate must be clearly better to lead, since one of many may well be lucky."""
     if field and field[0].has_little_evidence:  # The cost already favours the usual, and strongly.
@@ -241,7 +222,9 @@ def tied(best: Candidate, rival: Candidate) -> bool:
 
 def same_function(a: Candidate, b: Candidate) -> bool:
     count = min(a.passes.images, b.passes.images)
-    if a.passes.logits is None or b.passes.logits is None or a.passes.layers == b.passes.layers:
+    if a.passes.logits is None or b.passes.logits is None:
+        return True
+    if (a.passes.layers, a.passes.transform, a.family.core) == (b.passes.layers, b.passes.transform, b.family.core):
         return True
     first, second = a.passes.logits[:count], b.passes.logits[:count]
     return first.shape == second.shape and torch.allclose(first, second, atol=1e-4)

@@ -102,7 +102,7 @@ def read_model(
         model, findings = described_classifier(read_checkpoint(file.path, with_config=True), hints)
     else:
         checkpoint = read_checkpoint(file.path)
-        model, findings = yield from recognition.recognise(checkpoint, data or _loadable_data(), hints, network)
+        model, findings = yield from recognition.recognise(checkpoint, data, hints, network, _loadable_data)
     if model and hints.class_names:
         model.name_outputs(hints.class_names)
     return model, findings

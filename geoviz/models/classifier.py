@@ -110,7 +110,9 @@ class Classifier(nn.Module):
                 sides = [n for layer in walk(layers) if layer.kind != "reshape" for n in layer.args]
                 if any(isinstance(n, int) and abs(n) > LARGEST_SIDE for n in (*sides, *card.spec.shape[1:])):
                     raise ValueError("a layer is too large")
-                return cls(card, Rebuilt(layers, tensors, build_core(core, tensors) if core else None), core).eval()
+                own = {layer.name for layer in walk(layers) if layer.name}
+                of_core = {name: tensor for name, tensor in tensors.items() if name.rpartition(".")[0] not in own}
+                return cls(card, Rebuilt(layers, tensors, build_core(core, of_core) if core else None), core).eval()
             with torch.device("meta"):  # First with no memory, in case the header promises more than the file holds.
                 cls(card).load_state_dict(tensors, assign=True)
             with seeded_globally(0):

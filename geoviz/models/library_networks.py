@@ -15,6 +15,7 @@ from geoviz.models.weight_loading import WithoutRandomFills, check_fit
 from geoviz.settings import Record
 
 _MOST_ROWS_IN_A_LOOP = 8
+_TORCHVISION_OPTIONS = ("aux_logits", "transform_input", "init_weights", "image_size")
 BUILT_FROM_A_CONFIG = ("timm", "transformers")
 
 
@@ -22,6 +23,7 @@ class CoreSpec(Record):
     library: str  # "torchvision", "timm", "transformers" or "onnx"
     name: str = ""  # the architecture, or for transformers the class
     options: dict[str, Any] | None = None  # the network's arguments, or for transformers its config
+    removed: tuple[str, ...] = ()  # the head's modules, if it is to give features to another head
 
     @property
     def title(self) -> str:
@@ -35,7 +37,7 @@ def build_core(spec: CoreSpec, tensors: Mapping[str, Tensor]) -> nn.Module:
         return OnnxNetwork(tensors["onnx"], fixed_batch)
     if spec.library in BUILT_FROM_A_CONFIG:
         return _configured_core(spec, tensors)
-    model = torchvision_skeleton(spec.name, spec.options or {})
+    model = _without_head(torchvision_skeleton(spec.name, spec.options or {}), spec.removed)
     for name, wanted in model.state_dict(keep_vars=True).items():
         # Assigned one by one, since the first layer may take other channels and the last give other classes.
         owner, _, leaf = name.rpartition(".")
@@ -77,12 +79,21 @@ def _constructed(spec: CoreSpec) -> nn.Module:
     construct = timm_network if spec.library == "timm" else TransformersNetwork
     try:
         with warnings.catch_warnings(action="ignore"), seeded_globally(0):
-            return construct(spec.name, spec.options or {})
+            return _without_head(construct(spec.name, spec.options or {}), spec.removed)
     except Exception as error:  # A stranger's numbers can fail a constructor in any way.
         if isinstance(error, UserError) or is_out_of_memory(error):
             raise
         cause = " ".join(str(error).split())[:200] or type(error).__name__
         raise UserError(f"{spec.title} can't be built from this config ({cause}). Save the model again.") from error
+
+
+def _without_head(network: nn.Module, modules: tuple[str, ...]) -> nn.Module:
+    owner = network.network if isinstance(network, TransformersNetwork) else network
+    for name in modules:
+        if name not in dict(owner.named_modules()):
+            raise ValueError("it has no such head")
+        owner.set_submodule(name, nn.Identity())
+    return network
 
 
 def torchvision_skeleton(name: str, options: Mapping[str, Any]) -> nn.Module:
@@ -91,7 +102,7 @@ def torchvision_skeleton(name: str, options: Mapping[str, Any]) -> nn.Module:
     if name not in torchvision.models.list_models(torchvision.models):  # Its other builders download a backbone.
         raise ValueError(f"{name} is not a classifier")
     # Never with `weights`, which would download.
-    allowed = {key: value for key, value in options.items() if key in ("aux_logits", "transform_input", "init_weights")}
+    allowed = {key: value for key, value in options.items() if key in _TORCHVISION_OPTIONS}
     with warnings.catch_warnings(action="ignore"), torch.device("cpu" if name.startswith("regnet") else "meta"):
         return torchvision.models.get_model(name, **allowed)
 

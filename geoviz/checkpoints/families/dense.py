@@ -6,7 +6,8 @@ from functools import partial
 
 from geoviz.checkpoints.families import family as parts
 from geoviz.checkpoints.families.family import SIZE, Family, Picks
-from geoviz.checkpoints.preprocessing import size_costs, sizes
+from geoviz.checkpoints.findings import Hints
+from geoviz.checkpoints.input_sizes import size_costs, sizes
 from geoviz.checkpoints.units import Unit, Weights, natural
 from geoviz.data.dataset import Dataset
 from geoviz.models.blueprint import Layer, Layers
@@ -14,7 +15,7 @@ from geoviz.models.blueprint import Layer, Layers
 Stage = list[tuple[Unit, Unit]]  # a norm and its convolution, once or twice; a lone 1x1 is a transition
 
 
-def families(weights: Weights, data: Dataset, input_size: int | None) -> Iterator[Family]:
+def families(weights: Weights, data: Dataset, hints: Hints) -> Iterator[Family]:
     convs = weights.of_kind("conv")
     norms = weights.norms
     stem = next((unit for unit in convs if unit.inputs in (data.spec.shape[0], 3)), None)
@@ -45,9 +46,9 @@ def families(weights: Weights, data: Dataset, input_size: int | None) -> Iterato
             "stem": parts.stem_choices(stem),
             **parts.group_choices(weights),
         }
-        input_sizes = sizes(data.spec.shape, input_size, large=True)
+        input_sizes = sizes(data, hints, large=stem.kernel >= 7 or not data.are_photographs)
         choices |= {"new features go": {"last": 0, "first": 0.5}, SIZE: size_costs(input_sizes)}
-        starts = [{"new features go": "first"}, *({SIZE: size} for size in choices[SIZE] if stem.kernel >= 7), {}]
+        starts = [{"new features go": "first"}, *parts.size_starts(input_sizes, stem), {}]
         yield Family(
             title=f"DenseNet-{sum(map(len, stages)) + 2}",
             weights=weights,

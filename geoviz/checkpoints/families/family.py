@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from torch import nn
 
-from geoviz.checkpoints.preprocessing import Sizes
+from geoviz.checkpoints.input_sizes import Sizes
+from geoviz.checkpoints.stored_scale import Scale
 from geoviz.checkpoints.units import Unit, Weights
 from geoviz.models.blueprint import ACTIVATIONS, Layer, Layers
 from geoviz.models.library_networks import CoreSpec
@@ -38,6 +39,9 @@ class Family:
     core: nn.Module | None = None
     core_spec: CoreSpec | None = None
     certain: bool = False  # whether the file or the user defines the network, leaving only its inputs open
+    scales: dict[Scale, float] | None = None  # the means and stds to try, with their costs, if its library says
+    unused: list[str] = field(default_factory=list)  # the file's tensors that a library's network has no place for
+    same_shapes: list[str] = field(default_factory=list)  # the libraries' architectures that the weights fit
 
 
 def _stated_slopes(weights: Weights) -> list[float]:
@@ -120,6 +124,12 @@ STEMS = {
     "stride 2": Stem(stride=2, pooled=False),
     "stride 1, max pool": Stem(stride=1, pooled=True),
 }
+
+
+def size_starts(input_sizes: Sizes, stem: Unit) -> list[dict[str, str]]:
+    """A network that ends in a global pool takes any size. Small images are enlarged only for a large stem."""
+    first = {label: size for label, size in input_sizes.items() if size.tried_first}
+    return [{SIZE: label} for label, size in first.items() if size.decoding or stem.kernel >= 7] or [{}]
 
 
 def stem_choices(stem: Unit) -> Options:

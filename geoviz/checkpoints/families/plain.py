@@ -8,7 +8,8 @@ from geoviz.checkpoints.families import family as parts
 from geoviz.checkpoints.families.chains import chains, norms_along
 from geoviz.checkpoints.families.family import SIZE, Family, Options, Picks
 from geoviz.checkpoints.families.geometry import Geometry, geometries
-from geoviz.checkpoints.preprocessing import size_costs, sizes
+from geoviz.checkpoints.findings import Hints
+from geoviz.checkpoints.input_sizes import Sizes, size_costs, sizes
 from geoviz.checkpoints.units import Unit, Weights
 from geoviz.data.dataset import Dataset
 from geoviz.models.blueprint import Layer, Layers
@@ -36,9 +37,11 @@ _ORDER_COSTS = {
 _NOT_MONOTONIC = ("GELU", "SiLU", "Mish", "Hardswish")  # They don't commute with max pooling.
 
 
-def families(weights: Weights, data: Dataset, input_size: int | None) -> Iterator[Family]:
+def families(weights: Weights, data: Dataset, hints: Hints) -> Iterator[Family]:
     for cost, chain in chains(weights, data.spec.shape[0], len(data.class_names)):
-        stack = _Stack(weights, chain, data.spec.shape, input_size, most_layouts=_GEOMETRIES if cost == 0 else 10)
+        stack = _Stack(
+            weights, chain, data.spec.shape, sizes(data, hints), most_layouts=_GEOMETRIES if cost == 0 else 10
+        )
         if stack.layouts:
             # A first try at the two usual styles; the search takes it from there.
             styles = [{}, {"activation": "Tanh", "pooling": "average"}, {"activation": "Sigmoid", "pooling": "average"}]
@@ -64,7 +67,7 @@ def families(weights: Weights, data: Dataset, input_size: int | None) -> Iterato
 
 class _Stack:
     def __init__(
-        self, weights: Weights, chain: list[Unit], shape: tuple[int, ...], input_size: int | None, most_layouts: int
+        self, weights: Weights, chain: list[Unit], shape: tuple[int, ...], input_sizes: Sizes, most_layouts: int
     ) -> None:
         self.weights = weights
         self.chain = chain
@@ -73,11 +76,13 @@ class _Stack:
         self.linears = [unit for unit in chain if unit.kind == "linear"]
         self.norm_after, self.norm_before = norms_along(chain, weights)
         self.channels = chain[0].inputs if self.convs else None
-        self.sizes = sizes(shape, input_size)
+        self.sizes = input_sizes
         self.layouts: dict[str, Geometry] = {}
         self.costs: Options = {}
         self.fitting: list[tuple[str, str]] = []  # input sizes and layouts that go together
         for size_label, size in self.sizes.items():
+            if not size.tried_first:
+                continue
             for cost, geometry in self._geometries(size.shape_after(shape)):
                 label = str(geometry) or "no convolutions"
                 self.layouts[label] = geometry

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from geoviz.checkpoints.families import family as parts
 from geoviz.checkpoints.families.family import SIZE, Family, Options, Picks
-from geoviz.checkpoints.preprocessing import size_costs, sizes
+from geoviz.checkpoints.findings import Hints
+from geoviz.checkpoints.input_sizes import size_costs, sizes
 from geoviz.checkpoints.units import Unit, Weights, shared_prefix
 from geoviz.data.dataset import Dataset
 from geoviz.models.blueprint import Layer, Layers
@@ -42,7 +43,7 @@ class _Block:
         return [*self.branch, *filter(None, [self.shortcut])]
 
 
-def families(weights: Weights, data: Dataset, input_size: int | None) -> Iterator[Family]:
+def families(weights: Weights, data: Dataset, hints: Hints) -> Iterator[Family]:
     convs = weights.of_kind("conv")
     linears = weights.of_kind("linear")
     stem = next((unit for unit in convs if unit.inputs in (data.spec.shape[0], 3)), None)
@@ -55,8 +56,8 @@ def families(weights: Weights, data: Dataset, input_size: int | None) -> Iterato
         outer = _share_out_norms(blocks, weights)
         for preactivated in (False, True):
             if all(_norms_fit(block, preactivated) for block in blocks):
-                input_sizes = sizes(data.spec.shape, input_size, large=True)
-                starts = [{SIZE: size} for size in input_sizes] if stem.kernel >= 7 else [{}]
+                input_sizes = sizes(data, hints, large=stem.kernel >= 7 or not data.are_photographs)
+                starts = parts.size_starts(input_sizes, stem)
                 starts += [{"stem": label} for label in parts.STEMS]
                 yield Family(
                     title=_title(blocks, stem, preactivated),

@@ -1,6 +1,6 @@
 """Write assets/architectures.jsonl.gz, by which bare weights find their network. Run it after upgrading a library.
 
-It takes about five minutes, and downloads nothing.
+It takes some minutes, and downloads nothing.
 """
 
 import gzip
@@ -14,30 +14,13 @@ import torchvision
 
 from geoviz.checkpoints.architecture_index import INDEX_FILE, Architecture
 from geoviz.checkpoints.indexing import timm_architectures, torchvision_architectures, transformers_architectures
+from geoviz.errors import UserError
 from geoviz.models.transformers_networks import image_classifiers
-from geoviz.models.transformers_preprocessing import transformers_preprocessing
+from geoviz.models.transformers_preprocessing import usual_preprocessing
 
 Config = dict[str, Any]
 Describer = Callable[[], Iterator[Architecture]]
 
-IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
-BICUBIC = {"resample": 3}
-CROP_224 = {"size": {"shortest_edge": 224}, "crop_pct": 0.875, **BICUBIC, **IMAGENET}
-DINO = {"size": {"shortest_edge": 256}, "crop_size": {"height": 224, "width": 224}, **BICUBIC, **IMAGENET}
-# Where the published weights of a family are not served by its processor's defaults.
-PROCESSORS: dict[str, list[Config]] = {
-    "beit": [{"size": {"height": 224, "width": 224}, "do_center_crop": False, "resample": 2}],
-    "convnext": [CROP_224],
-    "convnextv2": [CROP_224],
-    "deit": [IMAGENET],
-    "dinov2": [DINO],
-    "dinov2_with_registers": [DINO | {"image_processor_type": "BitImageProcessor"}],
-    "regnet": [CROP_224],
-    "resnet": [CROP_224],
-    "swin": [BICUBIC | IMAGENET],
-    "swinv2": [{"size": {"height": 256, "width": 256}, **BICUBIC, **IMAGENET}],
-    "vit": [{}, IMAGENET],
-}
 VIT_SIZES = {"tiny": (192, 12, 3), "small": (384, 12, 6), "base": (768, 12, 12), "large": (1024, 24, 16)}
 SWIN_SIZES = {"tiny": (96, 6), "small": (96, 18), "base": (128, 18), "large": (192, 18)}
 CONVNEXT_SIZES = {
@@ -85,10 +68,8 @@ def usual_sizes() -> Iterator[tuple[str, str, Config]]:
 
 
 def of_transformers(family: str, size: str, class_name: str, config: Config) -> Iterator[Architecture]:
-    processors = PROCESSORS.get(family, [{}])
-    if (family, size) == ("efficientnet", "b0"):
-        processors = [{"size": {"height": 224, "width": 224}}]
-    preprocessings = [transformers_preprocessing(family, processor) for processor in processors]
+    side = {"swinv2": 256, "mobilevit": 256, "mobilevitv2": 256}.get(family, 224)
+    preprocessings = [usual_preprocessing(family, side)]
     name = f"{family}-{size}" if size else family
     yield from transformers_architectures(name, class_name, config, preprocessings)
 
@@ -113,7 +94,7 @@ def main() -> None:
     for name, describe in describers():
         try:
             lines += [each.model_dump_json(exclude_defaults=True) for each in describe()]
-        except (ValueError, RuntimeError) as error:  # A few of transformers' take more than pixels.
+        except UserError as error:
             print(f"Left out {name}: {error}", file=sys.stderr)
     INDEX_FILE.write_bytes(gzip.compress("\n".join(lines).encode(), mtime=0))
     print(f"{len(lines):,} entries in {INDEX_FILE.stat().st_size:,} bytes")

@@ -11,6 +11,7 @@ _USUAL_CROP = 224 / 256  # of the shorter side
 _LARGE = 200  # From this side on, people follow ImageNet's recipe, and crop.
 _SIDES_OF_SMALL_NETWORKS = {32: 0, 64: 0.5, 28: 1, 128: 1, 224: 1, 48: 2, 96: 2, 100: 2, 150: 2, 256: 2}
 _SIDES_OF_LARGE_NETWORKS = {224: 0, 256: 2, 128: 2, 32: 2, 64: 2, 96: 2, 160: 2, 299: 2}
+_COST_OF_POOLING = 3  # before the first layer
 _MOST_OF_A_LIBRARY = 4
 RARE = 2  # From this cost on, only strong evidence speaks for an option.
 
@@ -18,7 +19,7 @@ RARE = 2  # From this cost on, only strong evidence speaks for an option.
 class InputSize(NamedTuple):
     """A photograph is decoded through the transform. For data of one fixed size, every change is a layer."""
 
-    change: Literal["resize", "pad", "transform", "decode"] | None
+    change: Literal["resize", "pad", "max pool", "average pool", "transform", "decode"] | None
     side: int | None  # afterwards; None if there is no change
     cost: float  # 0 is usual, and more is rarer
     transform: ImageTransform | None = None
@@ -28,10 +29,14 @@ class InputSize(NamedTuple):
     def decoding(self) -> ImageTransform | None:
         return self.transform if self.change == "decode" else None
 
+    @property
+    def pools(self) -> bool:
+        return self.change in ("max pool", "average pool")
+
     def with_channels(self, channels: int) -> "InputSize":
-        return (
-            self._replace(transform=self.decoding.model_copy(update={"channels": channels})) if self.decoding else self
-        )
+        if self.decoding is None:
+            return self
+        return self._replace(transform=self.decoding.model_copy(update={"channels": channels}))
 
     def shape_after(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         if self.transform:
@@ -83,6 +88,9 @@ def _fixed_sizes(shape: tuple[int, ...], given: int | None, large: bool) -> Size
             options[f"resized to {side}"] = InputSize("resize", side, cost)
         if shape[1] == shape[2] and side - shape[1] in (2, 4, 8):
             options[f"padded to {side}"] = InputSize("pad", side, cost + 0.5)
+    if not (given or large) and shape[1] == shape[2] >= 16:
+        options["max pooled by 2"] = InputSize("max pool", shape[1] // 2, _COST_OF_POOLING)
+        options["average pooled by 2"] = InputSize("average pool", shape[1] // 2, _COST_OF_POOLING)
     return options
 
 

@@ -82,6 +82,8 @@ def input_layers(size: InputSize, scale: Scale, shape: tuple[int, ...], channels
         layers.append(Layer("resize", (size.side, size.side)))
     elif size.change == "pad":
         layers.append(Layer("pad", ((size.shape_after(shape)[-1] - shape[-1]) // 2,)))
+    elif size.change and size.pools:
+        layers.append(Layer(size.change, (2, 2, 0, False)))
     elif size.transform and not size.decoding:
         layers += resizing_layers(size.transform.model_copy(update={"channels": shape[0]}), shape)
     if len(shape) == 3 and not size.decoding:

@@ -272,12 +272,8 @@ def _no_evidence(data: Dataset) -> UserError:
 
 def _check_channels(hints: Hints, sets: list[Weights], data_sets: list[Dataset]) -> None:
     first_layers = [unit for weights in sets for unit in weights.of_kind("conv")[:1]]
-    channels = {
-        1,
-        *(data.spec.shape[0] for data in data_sets),
-        *([] if data_sets else [3]),
-        *(unit.inputs for unit in first_layers),
-    }
+    of_images = [data.spec.shape[0] for data in data_sets] or [3]
+    channels = {1, *of_images, *(unit.inputs for unit in first_layers)}
     if any(values and len(values) not in channels for values in (hints.mean, hints.std)):
         counts = " or ".join(map(str, sorted(channels & {1, 3})))
         raise UserError(f"The mean and the std take one number for each of the images' channels: {counts}.")

@@ -1,11 +1,13 @@
+from functools import partial
 from typing import Any
 
 import click
 
 from geoviz.cli import options
-from geoviz.cli.inputs import heading, named_subject, names_in_json
-from geoviz.cli.output import note, report, show_progress
+from geoviz.cli.inputs import Result, heading, named_subject, names_in_json, report_on_readings
+from geoviz.cli.output import note, show_progress
 from geoviz.evaluation.attacks.settings import AttackSettings
+from geoviz.library.opening import Subject
 from geoviz.measures.agreement import as_agreement
 from geoviz.measures.attack import Attack
 from geoviz.measures.defaults import EPS_HELP
@@ -27,8 +29,12 @@ def command(model: str, data: str | None, declared: options.Declared, device: st
     attack = attack.with_defaults(subject)
     if remark := attack.units_note(subject.data.spec):
         note(f"Note: {remark}")
+    report_on_readings(as_json, subject, partial(_result, attack))
+
+
+def _result(attack: Attack, subject: Subject) -> Result:
     measurement = show_progress(measured(Store.default(), subject, attack))
     summary = measurement.details["summary"]
     if not subject.data.labelled:
         summary = as_agreement(summary)
-    report(as_json, names_in_json(subject) | summary, heading(subject, len(measurement)), attack_table(summary))
+    return names_in_json(subject) | summary, [heading(subject, len(measurement)), attack_table(summary)]

@@ -1,10 +1,13 @@
 """The model and the data that a command names."""
 
+import shlex
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from geoviz.checkpoints.findings import Findings, Hints
 from geoviz.cli.options import Declared
-from geoviz.cli.output import note, show_progress
+from geoviz.cli.output import note, report, show_progress
 from geoviz.cli.output_files import refuse_to_replace
 from geoviz.data.catalog import CATALOG
 from geoviz.data.dataset import Dataset
@@ -13,13 +16,15 @@ from geoviz.data.loading import canonical, load_dataset, needs_download
 from geoviz.library.factories import built_by, source_files
 from geoviz.library.hub import fetch_model
 from geoviz.library.model_files import find_model
-from geoviz.library.opening import Subject, open_subject, read_class_names
+from geoviz.library.opening import Subject, open_subject, other_reading, read_class_names
 from geoviz.measures.defaults import default_sigma
 from geoviz.models.classifier import ModelCard
 from geoviz.paths import data_folder
-from geoviz.settings import command_line
 from geoviz.store import Store
 from geoviz.views.model_facts import facts_table
+from geoviz.views.table import Table
+
+Result = tuple[dict[str, Any], list[str | Table]]  # for --json, and for people
 
 
 def named_data(name: str) -> Dataset:
@@ -71,13 +76,26 @@ def named_subject(
     return subject
 
 
-def _note_both_readings(findings: Findings) -> None:
-    def flags(side: int) -> str:
-        choices = {name: both[side] for name, both in findings.differences().items()}
-        return command_line(*Hints(choices=choices).flags()).removeprefix("geoviz ")
+def _flags_of_reading(findings: Findings, side: int) -> str:
+    return shlex.join(findings.hints_for(side, Hints()).flags())
 
+
+def _note_both_readings(findings: Findings) -> None:
     question = findings.question.removeprefix(findings.tie_text()).strip()
-    note(f"{question}\nThis assumes {flags(0)}. For the other, inspect it with {flags(1)}")
+    likelier, other = (_flags_of_reading(findings, side) for side in (0, 1))
+    note(f"{question}\nThis assumes {likelier}. For the other, give {other}")
+
+
+def report_on_readings(as_json: bool, subject: Subject, result_of: Callable[[Subject], Result]) -> None:
+    """Prints the result, and after it that of any other reading of the file that fits as well."""
+    summary, parts = result_of(subject)
+    other = show_progress(other_reading(Store.default(), subject))
+    if other and subject.findings:
+        flags = _flags_of_reading(subject.findings, 1)
+        other_summary, other_parts = result_of(other)
+        summary = summary | {"other_reading": other_summary | {"flags": flags}}
+        parts = [*parts, " ", f"The other reading, which fits as well ({flags}):", *other_parts]
+    report(as_json, summary, *parts)
 
 
 def sigma_for(subject: Subject, given: float | None) -> float:

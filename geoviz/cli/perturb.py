@@ -1,10 +1,19 @@
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from geoviz.cli import options
-from geoviz.cli.inputs import facts_in_json, facts_lines, heading, named_subject, names_in_json
+from geoviz.cli.inputs import (
+    Result,
+    facts_in_json,
+    facts_lines,
+    heading,
+    named_subject,
+    names_in_json,
+    report_on_readings,
+)
 from geoviz.cli.output import report, show_progress
 from geoviz.data.cifar10c import SEVERITIES, benchmark_mean
 from geoviz.devices import pick_device
@@ -12,7 +21,7 @@ from geoviz.errors import UserError
 from geoviz.evaluation.accuracy import wilson_interval
 from geoviz.evaluation.benchmark_accuracy import cifar10c_accuracies
 from geoviz.evaluation.deepwdc_suites import SUITES, suites_for
-from geoviz.library.opening import load_model
+from geoviz.library.opening import Subject, load_model
 from geoviz.measures.agreement import as_agreement
 from geoviz.measures.deepwdc_suites import Perturbed
 from geoviz.measures.measure import measured
@@ -63,6 +72,10 @@ def command(
     measure = Perturbed(suites=suites or suites_for(subject.data.spec), **flags)
     if not measure.suites:
         raise UserError(f"The perturbations are for images and 3-D clouds, and {subject.data.title} has neither.")
+    report_on_readings(as_json, subject, partial(_result, measure))
+
+
+def _result(measure: Perturbed, subject: Subject) -> Result:
     measurement = show_progress(measured(Store.default(), subject, measure))
     count = len(measurement)
     rates = {name: statistic.value for name, statistic in measure.statistics(measurement).items()}
@@ -71,12 +84,8 @@ def command(
     figures = {"severity": measure.severity, "examples": count, "accuracy": rates}
     if not subject.data.labelled:
         figures = as_agreement(figures, accuracy="perturbed")
-    report(
-        as_json,
-        names_in_json(subject) | figures,
-        f"{heading(subject, count)}, under geoviz's own perturbations",
-        Table(["Suite", *columns], rows, dict.fromkeys(columns, ".1%")),
-    )
+    title = f"{heading(subject, count)}, under geoviz's own perturbations"
+    return names_in_json(subject) | figures, [title, Table(["Suite", *columns], rows, dict.fromkeys(columns, ".1%"))]
 
 
 def _report_cifar10c(model: str, card: ModelCard, accuracies: dict[str, list[float]], as_json: bool) -> None:

@@ -22,11 +22,13 @@ from geoviz.library.hub import fetch_model, fetch_with_a_bar
 from geoviz.library.imports import Import, ImportRequest, read_model
 from geoviz.library.matching import match_data
 from geoviz.library.model_files import ModelFile, find_model
+from geoviz.models.calling import device_of
 from geoviz.models.classifier import Classifier
 from geoviz.models.facts import Fact, Source
 from geoviz.models.fixed_size import with_resize_inside
 from geoviz.steps import Steps, finish
 from geoviz.store import Store
+from geoviz.store.files import content_key
 
 _NO_HINTS = Hints()
 _LARGEST_NAMES_FILE = 10 * 2**20
@@ -95,6 +97,26 @@ def open_subject(
     if findings and findings.caution:
         dataset = dataset.noting(findings.caution)
     return Subject(file.name, digest, classifier, dataset, findings)
+
+
+def other_reading(store: Store, subject: Subject) -> Steps[Subject | None]:
+    """The same file as read in the other of two ways that fit equally, where that may give other figures."""
+    findings = subject.findings
+    stored = Import.of_model(store, subject.name)
+    if not (stored and findings and findings.tie and findings.runner_up and Path(stored.request.path).exists()):
+        return None
+    if subject.model.card.transform and not findings.question:  # Photographs nearly always tie on some detail.
+        return None
+    hints = findings.hints_for(1, stored.request.hints)
+    hints = hints.model_copy(update={"choices": findings.runner_up.picks, "trust": True})
+    file = ModelFile(stored.request.path, Path(stored.request.path))
+    if file.digest() != stored.request.digest:
+        return None
+    model, _ = yield from _read(file, load_dataset(findings.data), hints)
+    data = load_dataset(subject.data.name)
+    model = _fitted(model, data).to(device_of(subject.model))
+    model.card = model.card.model_copy(update={"sources": subject.model.card.sources})
+    return Subject(subject.name, content_key(subject.digest, "other reading"), model, match_data(model, data))
 
 
 def _complete_sources(model: Classifier, hints: Hints) -> None:

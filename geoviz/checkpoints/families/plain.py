@@ -17,6 +17,7 @@ from geoviz.models.blueprint import Layer, Layers
 _GEOMETRIES = 600  # kept for each input size
 _VGG_STAGES = ((1, 1, 2, 4), (2, 2, 2, 4), (2, 2, 3, 6), (2, 2, 4, 8))  # convolutions of each width
 _TRIED_AT_ONCE = 24
+_POOLED_INPUTS = 8
 # From a label to the steps that follow a layer.
 ORDERS = {
     "norm, activation, pool": ("norm", "activation", "pool"),
@@ -52,6 +53,8 @@ def families(weights: Weights, data: Dataset, hints: Hints) -> Iterator[Family]:
             if skips:
                 variants.append(skips)
             starts += [start | variant for variant in variants for start in few]
+            if cost == 0:
+                starts += stack.with_pooled_input()
             yield Family(
                 title=stack.title(),
                 weights=weights,
@@ -80,10 +83,13 @@ class _Stack:
         self.layouts: dict[str, Geometry] = {}
         self.costs: Options = {}
         self.fitting: list[tuple[str, str]] = []  # input sizes and layouts that go together
+        by_shape: dict[tuple[int, ...], list[tuple[float, Geometry]]] = {}
         for size_label, size in self.sizes.items():
             if not size.tried_first:
                 continue
-            for cost, geometry in self._geometries(size.shape_after(shape)):
+            if (resized := size.shape_after(shape)) not in by_shape:
+                by_shape[resized] = list(self._geometries(resized))
+            for cost, geometry in by_shape[resized]:
                 label = str(geometry) or "no convolutions"
                 self.layouts[label] = geometry
                 self.costs[label] = min(cost, self.costs.get(label, cost))
@@ -115,7 +121,13 @@ class _Stack:
     def moves(self, picks: Picks) -> list[dict[str, str]]:
         near = self.layouts[picks["layout"]]
         shifted = [{"layout": str(each)} for each in near.shifted() if str(each) in self.layouts]
-        return shifted + self.likeliest(10, near, 1) + self.likeliest(10, near, 2) + self.likeliest(4)
+        nearby = self.likeliest(10, near, 1) + self.likeliest(10, near, 2)
+        return shifted + nearby + self.likeliest(4) + self.with_pooled_input()
+
+    def with_pooled_input(self) -> list[dict[str, str]]:
+        """A stride in the first layer nearly makes up for a pool before it, so these are tried in any case."""
+        pooled = [each for each in self.fitting if self.sizes[each[0]].pools]
+        return [{SIZE: size, "layout": layout} for size, layout in pooled[:_POOLED_INPUTS]]
 
     def choices(self) -> dict[str, Options]:
         acts = parts.activations(self.weights)

@@ -42,6 +42,15 @@ class _Block:
     def convs(self) -> list[Unit]:
         return [*self.branch, *filter(None, [self.shortcut])]
 
+    @property
+    def shortcut_is_preactivated(self) -> bool:
+        """Whether its shortcut has a norm of its own before the convolution."""
+        if not (self.shortcut and self.shortcut_norm):
+            return False
+        if self.shortcut.inputs == self.shortcut.outputs:
+            return self.shortcut_norm.position < self.shortcut.position
+        return self.shortcut_norm.outputs == self.shortcut.inputs
+
 
 def families(weights: Weights, data: Dataset, hints: Hints) -> Iterator[Family]:
     convs = weights.of_kind("conv")
@@ -215,7 +224,9 @@ def _block_layers(block: _Block, stride: int, preactivated: bool, weights: Weigh
             stages.pop()
         summed = (Layer("sum", branches=(sum(stages, ()), shortcut)),)
         return summed + act if picks["block activation"] in ("after the sum", "both") else summed
-    if block.shortcut and picks["shortcut reads"] == "the activated input":
+    if block.shortcut and block.shortcut_is_preactivated:
+        shortcut = parts.norm(block.shortcut_norm, weights, picks) + act + parts.conv(block.shortcut, stride)
+    elif block.shortcut and picks["shortcut reads"] == "the activated input":
         return (*stages[0], Layer("sum", branches=(sum(stages[1:], ()), shortcut)))
     return (Layer("sum", branches=(sum(stages, ()), shortcut)),)
 

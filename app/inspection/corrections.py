@@ -1,21 +1,27 @@
 """Letting the user settle or correct what was worked out about a checkpoint."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import streamlit as st
 
 from app.server import backend, visitor
 from app.widgets import layout
-from geoviz.checkpoints.findings import SCALE, Findings, Hints
+from geoviz.checkpoints.findings import SCALE, Filter, Findings, Hints
 from geoviz.data.classes import class_names_text, names_for_outputs, parse_class_names
+from geoviz.data.image_transform import Fit
 from geoviz.data.loading import needs_download
 from geoviz.errors import UserError
 from geoviz.jobs.worker import submit
 from geoviz.library.import_history import mark_chosen
 from geoviz.library.imports import Import, ImportRequest
 from geoviz.library.model_files import ModelFile
+from geoviz.models.classifier import ModelCard
 from geoviz.settings import numbers
+from geoviz.views.model_facts import FACT_NAMES
+
+_ARCH_HELP = "For bare weights: timm:NAME or torchvision:NAME."
+_LONG_LABEL = 24
 
 
 def start_import(path: Path, data: str | None, hints: Hints) -> None:
@@ -43,7 +49,8 @@ def ask(imported: Import, findings: Findings) -> None:
         for side, reading in enumerate((findings.best, findings.runner_up)):
             label = layout.plain("; ".join(both[side] for both in differences.values()) or reading.architecture)
             if st.button(f"Likelier: {label}" if side == 0 else label, key=f"reading-{side}"):
-                _correct(imported, findings, reading.picks)
+                arch = findings.hints_for(side, imported.request.hints).arch
+                _correct(imported, findings, reading.picks, arch=arch)
 
 
 def offer_trust(imported: Import, findings: Findings) -> None:
@@ -51,29 +58,61 @@ def offer_trust(imported: Import, findings: Findings) -> None:
         _correct(imported, findings, {}, trust=True)
 
 
-def correction_form(imported: Import, findings: Findings) -> None:
-    picks = findings.best.picks if findings.best else {}
-    with st.expander("Correct it"), st.form(f"correct-{imported.job.id}", border=False):
-        st.caption("These are the choices that the tensors' shapes leave open, each at the option that fits best.")
-        changed: dict[str, str] = {}
+def correction_form(imported: Import, findings: Findings, expanded: bool = False) -> None:
+    hints = imported.request.hints
+    with st.expander("Correct it", expanded), st.form(f"correct-{imported.job.id}", border=False):
+        changed = _changed_choices(findings)
+        st.caption("Declare what you know. Whatever stays empty is read from the file, or else guessed.")
         with st.container(horizontal=True):
-            for name, others in findings.options.items():
-                options = list(dict.fromkeys([picks[name], *others]))
-                if len(options) > 1:
-                    label = st.selectbox(name.capitalize(), options, width=420 if name == "layout" else 200)
-                    if label != picks[name]:
-                        changed[name] = label
-        with st.container(horizontal=True):
+            arch = st.text_input("Architecture", hints.arch or "", placeholder="timm:resnet18", help=_ARCH_HELP)
             mean = st.text_input("Another mean", placeholder="one for each channel")
             std = st.text_input("Another std", placeholder="one for each channel")
-            size = st.number_input("Another input size", 4, 1024, imported.request.hints.input_size)
             weights = st.selectbox("Weights", findings.weights) if len(findings.weights) > 1 else None
+        with st.container(horizontal=True):
+            about_size = {
+                "input_size": st.number_input("Another input size", 4, 1024, hints.input_size),
+                "fit": _optional_choice("Fit", get_args(Fit), hints.fit),
+                "resize": st.number_input("Shorter side before the crop", 4, 2048, hints.resize),
+                "interpolation": _optional_choice("Filter", get_args(Filter), hints.interpolation),
+            }
+        strict = st.checkbox("Refuse to guess", bool(hints.strict), help="No report while any fact is a guess.")
         if st.form_submit_button("Rebuild"):
             with layout.explaining_errors():
                 scale = _typed_scale(mean, std, findings)
                 if scale:
                     changed.pop(SCALE, None)
-                _correct(imported, findings, changed, input_size=size, weights=weights, **scale)
+                declared = {"arch": arch.strip() or None, "weights": weights, "strict": strict or None}
+                _correct(imported, findings, changed, **declared, **about_size, **scale)
+
+
+def _changed_choices(findings: Findings) -> dict[str, str]:
+    picks = findings.best.picks if findings.best else findings.picks
+    options = {name: list(dict.fromkeys([picks[name], *others])) for name, others in findings.options.items()}
+    options = {name: labels for name, labels in options.items() if len(labels) > 1}
+    if not options:
+        return {}
+    st.caption("These are the choices that the tensors' shapes leave open, each at the option in use.")
+    changed = {}
+    with st.container(horizontal=True):
+        for name, labels in options.items():
+            is_long = max(map(len, labels)) > _LONG_LABEL
+            label = st.selectbox(name.capitalize(), labels, width=420 if is_long else 200)
+            if label != picks[name]:
+                changed[name] = label
+    return changed
+
+
+def _optional_choice(label: str, options: tuple[str, ...], chosen: str | None) -> str | None:
+    return st.selectbox(label, options, options.index(chosen) if chosen else None, placeholder="not declared")
+
+
+def stop_at_guesses(imported: Import | None, card: ModelCard) -> None:
+    """If the user has asked for that, with the form in which to declare them."""
+    if imported and imported.result and imported.request.hints.strict and card.guessed:
+        facts = "; ".join(FACT_NAMES[fact].lower() for fact in card.guessed)
+        st.error(f"Refuse to guess is on, and these would be guesses: {facts}. Declare them, or switch it off.")
+        correction_form(imported, imported.result, expanded=True)
+        st.stop()
 
 
 def _typed_scale(mean: str, std: str, findings: Findings) -> dict[str, Any]:
@@ -100,7 +139,7 @@ def class_names_form(model: backend.Model, imported: Import | None, data_name: s
         if st.form_submit_button("Use these names"):
             with layout.explaining_errors():
                 names = names_for_outputs(parse_class_names(text), len(card.class_names))
-                if imported and imported.result and Path(imported.request.path).is_file():
+                if imported and imported.result and Path(imported.request.path).exists():
                     _correct(imported, imported.result, {}, class_names=names)
                 else:
                     start_import(model.file.path, None, Hints(class_names=names))

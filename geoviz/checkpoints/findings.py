@@ -13,6 +13,7 @@ from geoviz.store.files import Result
 
 SCALE, SIZE = "normalization", "input size"  # two of the choices
 NETWORK = "network"
+Filter = Literal["nearest", "bilinear", "bicubic", "lanczos"]
 # The hints that say the same as one of the choices.
 _FIELDS_OF = {SCALE: ("mean", "std"), SIZE: ("input_size", "resize", "fit", "interpolation")}
 _ARCH = re.compile(r"(timm|torchvision|transformers):\w[\w.-]{0,99}", re.ASCII)
@@ -34,7 +35,7 @@ class Hints(Settings):
     input_size: int | None = Field(None, ge=4, le=1024, description="The side, in pixels, that the network takes.")
     resize: int | None = Field(None, ge=4, le=2048, description="An image's shorter side before the centre crop.")
     fit: Fit | None = Field(None, description="How an image becomes square.")
-    interpolation: Literal["nearest", "bilinear", "bicubic", "lanczos"] | None = Field(
+    interpolation: Filter | None = Field(
         None, description="The filter of a declared resize; by default a config's own, or else bilinear."
     )
     strict: bool | None = Field(None, description="Refuse to guess anything about the model.")

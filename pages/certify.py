@@ -122,10 +122,12 @@ with narrow, st.container(horizontal=True, wrap=False):
     )
 with expert:
     protocol = st.radio("Protocol", list(PROTOCOLS), captions=list(PROTOCOLS.values()), key="protocol", **IN_URL)
-    data_name = choosers.choose_test_data(models)
     expert_values = field_inputs(CertifySettings, ["alpha", "n0", "seed"])
+with expert if models[0].network.card.data else notices:
+    data_name = choosers.choose_test_data(models)
 with notices:
     subjects = choosers.subjects_for(data_name, models)
+    choosers.show_facts(subjects)
 with view, layout.explaining_errors():
     requests = [request_for(subject) for subject in subjects]
     if remark := requests[0].settings.units_note(subjects[0].data.spec):

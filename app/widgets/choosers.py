@@ -25,6 +25,7 @@ from geoviz.measures.geodesic import GeodesicSettings, classes_to_offer, with_kn
 from geoviz.store import Job
 from geoviz.training.config import TrainConfig
 from geoviz.transport.fitting import is_ready
+from geoviz.views.model_facts import facts_line
 
 _OWN_DATA = "the model's own"
 _MOST_PAIRS = 1000
@@ -142,6 +143,13 @@ def subjects_for(data_name: str, models: Sequence[backend.Model]) -> list[Subjec
     return subjects
 
 
+def show_facts(subjects: Sequence[Subject]) -> None:
+    """Of each model that was not trained here, with their sources."""
+    for subject in subjects:
+        if line := facts_line(subject.model.card):
+            st.caption(layout.plain(f"{subject.name}. {line}"))
+
+
 def choose_path(
     models: Sequence[backend.Model],
     fields: list[str],
@@ -154,6 +162,7 @@ def choose_path(
         name = choose_test_data(models)
     with notices:
         subjects = subjects_for(name, models)
+        show_facts(subjects)
         with st.spinner("Asking the model for the images' classes"):
             subjects = [with_known_classes(subject) for subject in subjects]
     data = subjects[0].data

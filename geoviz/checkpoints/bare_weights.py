@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from torch import Tensor, nn
@@ -106,7 +106,7 @@ def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, tuple[int, ...]]:
 def _network(match: Match, weights: Weights, hints: Hints) -> BareNetwork:
     architecture = match.architecture
     stored = _stored(weights)
-    wanted = _wanted(architecture)
+    wanted = _library_shapes(architecture.core.model_dump_json(), with_head=bool(architecture.output))
     body, own_head = _library_names(match, stored, wanted)
     loose = [unit for unit in weights.units if f"{unit.name}.weight" not in body]
     heads = possible_heads(loose, architecture.width)
@@ -147,13 +147,13 @@ def _with_option(spec: CoreSpec, names: Mapping[str, str], value: int) -> CoreSp
     return spec.model_copy(update={"options": options})
 
 
-def _wanted(architecture: Architecture) -> dict[str, tuple[int, ...]]:
-    """The library's own names and shapes, with a head if it has one."""
-    spec = architecture.core
+@lru_cache(maxsize=32)
+def _library_shapes(spec_as_json: str, with_head: bool) -> dict[str, tuple[int, ...]]:
+    spec = CoreSpec.model_validate_json(spec_as_json)
     if spec.library == "torchvision":
         return _shapes(torchvision_skeleton(spec.name, spec.options or {}).state_dict())
     try:
-        network: Any = skeleton(_with_option(spec, _CLASSES, 2) if architecture.output else spec)
+        network: Any = skeleton(_with_option(spec, _CLASSES, 2) if with_head else spec)
     except UserError:  # The installed version has dropped it.
         raise _MisfitError from None
     if spec.library == "transformers":

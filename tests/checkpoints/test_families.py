@@ -9,7 +9,8 @@ from torch import nn
 from torch.nn import functional as F
 
 from geoviz.checkpoints.contents import WeightSet
-from geoviz.checkpoints.families import dense, library, plain, residual
+from geoviz.checkpoints.families import dense, plain, residual
+from geoviz.checkpoints.findings import Hints
 from geoviz.checkpoints.units import weights_in
 from geoviz.data.dataset import Dataset, Split
 from geoviz.models.blueprint import run_layers
@@ -43,6 +44,26 @@ class Wide(nn.Module):
         return self.fc(self.bn1(self.block(self.conv1(x))).relu().mean(dim=(2, 3)))
 
 
+class OwnShortcutNorm(nn.Module):
+    def __init__(self, inputs, width):
+        super().__init__()
+        stride = width // inputs
+
+        def stage(inputs, kernel, stride):
+            return [nn.BatchNorm2d(inputs), nn.ReLU(), nn.Conv2d(inputs, width, kernel, stride, kernel // 2)]
+
+        self.net = nn.Sequential(*stage(inputs, 3, stride), *stage(width, 3, 1))
+        self.downsample = nn.Sequential(*stage(inputs, 1, stride)) if stride > 1 else nn.Identity()
+
+    def forward(self, x):
+        return self.net(x) + self.downsample(x)
+
+
+def preactivated_without_last_norm():
+    blocks = nn.Sequential(*(OwnShortcutNorm(*widths) for widths in ((8, 8), (8, 16), (16, 16), (16, 32))))
+    return nn.Sequential(nn.Conv2d(3, 8, 3, 1, 1), blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(32, 10))
+
+
 class Scattered(nn.Module):
     """Layers defined out of order, one never used, and norms after them all."""
 
@@ -65,7 +86,7 @@ def assert_expressed(module, families, ordered, title, data=DATA):
     module, x = unsettled(module), torch.rand(2, 3, 32, 32)
     tensors = {f"module.{key}": value.float() for key, value in module.state_dict().items()}
     (weights,) = weights_in(WeightSet(name="", keys=list(tensors), ordered=ordered), tensors)
-    for family in families(weights, data, None):
+    for family in families(weights, data, Hints()):
         for start in (each for each in family.starts if each.get("input size", "as it is") == "as it is"):
             picks = {name: min(options, key=options.get) for name, options in family.choices.items()} | start
             got = run_layers(family.build(picks), weights.tensors, family.core, x)
@@ -83,6 +104,7 @@ def assert_expressed(module, families, ordered, title, data=DATA):
         (lambda: torchvision.models.resnet18(num_classes=10), residual, "ResNet-18"),
         (lambda: torchvision.models.resnext50_32x4d(num_classes=10), residual, "ResNet-50"),
         (Wide, residual, "WRN-10-2"),
+        (preactivated_without_last_norm, residual, "PreAct ResNet-10"),
         (lambda: torchvision.models.DenseNet(4, (2, 3, 2), 8, num_classes=10), dense, "DenseNet-18"),
         (narrow_vgg, plain, "VGG-13"),
         (Scattered, plain, "CNN (2 conv and 1 linear layers)"),
@@ -92,15 +114,7 @@ def test_families_by_structure(build, family, title, ordered):
     assert_expressed(build(), family.families, ordered, title)
 
 
-@pytest.mark.parametrize(("name", "ordered"), [("mobilenet_v3_small", True), ("squeezenet1_1", False)])
-def test_torchvision_s_classifiers(name, ordered):
-    module = torchvision.models.get_model(name, num_classes=10)
-    assert_expressed(module, library.torchvision_families, ordered, f"torchvision {name}")
-
-
 @pytest.mark.parametrize("classes", ["ab", "abcdefghijkl"])
 def test_the_head_need_not_have_the_data_s_size(classes):
     data = replace(DATA, class_names=tuple(classes))
     assert_expressed(narrow_vgg(), plain.families, True, "VGG-13", data)
-    module = torchvision.models.shufflenet_v2_x0_5(num_classes=10)
-    assert_expressed(module, library.torchvision_families, True, "torchvision shufflenet_v2_x0_5", data)

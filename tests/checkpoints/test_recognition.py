@@ -144,6 +144,25 @@ def test_a_std_alone_leaves_the_mean_open(sample, tmp_path):
     assert geoviz.load_model(tmp_path / "m", std=0.5).card.mean == (0.5,)
 
 
+@pytest.mark.parametrize("pool", [nn.MaxPool2d, nn.AvgPool2d])
+def test_an_input_that_is_pooled_before_the_first_layer(sample, tmp_path, pool):
+    layers = [pool(2), nn.Conv2d(1, 8, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(392, 10)]
+    model = trained_on_digits(nn.Sequential(*layers), sample)
+    torch.save(model.state_dict(), tmp_path / "m")
+    assert_same_logits(geoviz.load_model(tmp_path / "m", sample, mean=0, std=1), model, sample)
+
+
+def test_a_tie_shows_both_readings_and_the_authors_wins(larger_data):
+    line = f"attack {larger_data('vnncomp') / 'cifar_base_kw.onnx'} --data cifar10 --attack fgsm --limit 200"
+    found = answer(line)
+    card = geoviz.load_model(found["model"]).card
+    assert card.mean == (0.485, 0.456, 0.406) and card.std == pytest.approx([0.225] * 3, abs=0.005)
+    assert found["guessed"] == ["normalization", "class_names"]
+    other = found["other_reading"]
+    declared = answer(f"{line} {other['flags']}")
+    assert other["robust_accuracy"] == declared["robust_accuracy"]
+
+
 def test_one_logit_on_few_images_of_two_classes(sample, tmp_path):
     """So few images may not tell two normalisations apart. The result then gives both figures."""
 

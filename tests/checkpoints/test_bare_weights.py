@@ -75,7 +75,7 @@ OWNERS = {
     "head beside it": lambda: named(
         backbone=timm.create_model("test_vit", num_classes=0, img_size=32), norm=nn.LayerNorm(64), head=mlp(64)
     ),
-    "after the old head": lambda: named(body=timm.create_model("test_resnet"), last=nn.Linear(1000, 3)),
+    "after the old head": lambda: named(body=timm.create_model("test_resnet"), act=nn.ReLU(), last=nn.Linear(1000, 3)),
     "torchvision": lambda: torchvision.models.shufflenet_v2_x0_5(num_classes=3),
     "a head of convolutions": lambda: torchvision.models.squeezenet1_1(num_classes=3),
     "whole classifier": lambda: with_module(torchvision.models.mobilenet_v3_small(), "classifier", nn.Linear(576, 3)),

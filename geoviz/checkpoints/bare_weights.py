@@ -32,7 +32,7 @@ _CHANNELS = {"timm": "in_chans", "transformers": "num_channels"}
 _SIDE = {"timm": "img_size", "transformers": "image_size", "torchvision": "image_size"}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class BareNetwork:
     architecture: Architecture
     spec: CoreSpec

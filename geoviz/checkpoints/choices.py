@@ -5,7 +5,7 @@ import itertools
 from geoviz.checkpoints.evidence import VIEWS
 from geoviz.checkpoints.families.family import Family, Options, Picks
 from geoviz.checkpoints.findings import SCALE, SIZE, Hints
-from geoviz.checkpoints.preprocessing import Scale, input_layers, scale_label, scales
+from geoviz.checkpoints.preprocessing import Scale, exported_scales, input_layers, scale_label, scales
 from geoviz.data.dataset import Dataset
 from geoviz.errors import UserError
 from geoviz.models.blueprint import Layers
@@ -30,6 +30,8 @@ class OpenChoices:
     def _scales(self, family: Family) -> dict[Scale, float]:
         if family.weights.scale:
             return {family.weights.scale: 0}
+        if family.is_onnx:
+            return exported_scales(self.data, self.channels(family))
         return family.scales or scales(self.data, self.channels(family))
 
     def _known(self, name: str, label: str) -> str:

@@ -75,18 +75,17 @@ def classifier_for(choices: OpenChoices, family: Family, picks: dict[str, str], 
 
 
 def _sources(family: Family, spec: InputSpec, hints: Hints, photographs: bool) -> dict[Fact, Source]:
-    is_onnx = family.core_spec is not None and family.core_spec.library == "onnx"
     open_choices = {name for name, options in family.choices.items() if len(options) > 1} - {SIZE}
     is_named = family.certain or hints.arch or (open_choices and not family.core)
     network: Source = "guessed"
-    if is_onnx:
+    if family.is_onnx:
         network = "read"
     elif is_named and open_choices <= hints.choices.keys():
         network = "declared"
     if spec.kind != "image":
         return {"network": network}
     stated: list[Fact] = []
-    if is_onnx and len({size.side for size in family.sizes.values()}) == 1:
+    if family.is_onnx and len({size.side for size in family.sizes.values()}) == 1:
         stated.append("resize")
     if family.weights.scale:
         stated.append("normalization")
@@ -161,10 +160,11 @@ def _with_tie(findings: Findings, best: Candidate, rival: Candidate) -> Findings
     findings = findings.model_copy(update={"best": tested[0], "runner_up": tested[1], "tie": True})
     gap = abs(accuracies[0] - accuracies[1])
     is_thin = best.has_little_evidence and not best.passes.transform
+    only_the_crop_differs = best.passes.transform and findings.differences().keys() == {SIZE}
     question = ""
     if gap > _OTHER_ACCURACY or (gap and is_thin):
         question = f"{findings.tie_text()} Which reading is right?"
-    elif plausibility.differ_in_robustness(best, rival):
+    elif not only_the_crop_differs and plausibility.differ_in_robustness(best, rival):
         question = f"{findings.tie_text()} They differ in robustness. Which reading is right?"
     return findings.model_copy(update={"question": question})
 

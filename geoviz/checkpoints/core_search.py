@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator
 
 from torch import Tensor
+from torch.nn import functional as F
 
 from geoviz.checkpoints.evidence import ForwardPasses, HeadPasses, LabelledImages, class_logits, score
 from geoviz.checkpoints.families.family import Family
@@ -57,16 +58,14 @@ class CoreSearch(Search):
         self._count = min(max(affordable, _FEWEST_IMAGES), _MOST_IMAGES, len(self.sample.split))
         if not self.sample.chosen and is_no_better_than_guessing(leader):
             return leader
-        yield from self._measure(leader, fraction=0.25)
+        yield from self._measure(leader, fraction=0.25, images=self._count)
         self.finalists = [leader]
         settled: set[str] = set()
         for number in range(_ROUNDS):
             if is_no_better_than_guessing(leader):
                 break
             finalists = yield from self._screened(leader, list(self._challengers(leader, settled)))
-            for each in finalists:
-                yield from self._measure(each, fraction=0.6 + 0.1 * number)
-            finalists = [each for each in finalists if each.score]
+            finalists = yield from self._measured_if_close(finalists, leader, fraction=0.6 + 0.1 * number)
             self.finalists += finalists
             winner = max(finalists, key=lambda each: self._surplus(each, leader), default=None)
             if winner is None or self._surplus(winner, leader) <= 0:
@@ -93,11 +92,23 @@ class CoreSearch(Search):
             leader = self._race(starts, stages=2) or leader
         return leader
 
-    def _measure(self, candidate: Candidate, fraction: float) -> Steps[None]:
-        for count in range(candidate.passes.images, self._count, 32):
+    def _measure(self, candidate: Candidate, fraction: float, images: int) -> Steps[None]:
+        for count in range(candidate.passes.images, images, 32):
             yield Progress(stage="Finding its preprocessing", fraction=fraction)
-            candidate.passes.extend(min(count + 32, self._count))
-        candidate.score = score(candidate.passes, self.any_order, self._count)
+            candidate.passes.extend(min(count + 32, images))
+        candidate.score = score(candidate.passes, self.any_order, images)
+
+    def _measured_if_close(
+        self, challengers: list[Candidate], leader: Candidate, fraction: float
+    ) -> Steps[list[Candidate]]:
+        """Those that are clearly behind halfway go no further."""
+        measured = []
+        for each in challengers:
+            yield from self._measure(each, fraction, self._count // 2)
+            if each.score and self._surplus(each, leader) > -_TIE:
+                yield from self._measure(each, fraction, self._count)
+                measured.append(each)
+        return [each for each in measured if each.score]
 
     def _challengers(self, leader: Candidate, settled: set[str]) -> Iterator[Candidate]:
         family = leader.family
@@ -158,8 +169,12 @@ class CoreSearch(Search):
     def _surplus(self, challenger: Candidate, leader: Candidate) -> float:
         """By how many standard errors its lead exceeds what it needs."""
         assert challenger.score and leader.score
-        own, other = (self._margins(each.passes, leader) for each in (challenger, leader))
+        count = len(challenger.score.losses)
+        own, other = (self._margins(each.passes, leader)[:count] for each in (challenger, leader))
         lead = _lead(_losses(own, own.abs().mean()), _losses(other, other.abs().mean()))
+        if challenger.passes.layers == leader.passes.layers and challenger.family is leader.family:
+            # Only the pixels differ, so the logits share a scale, and the loss that was trained on counts too.
+            lead = (lead + _lead(F.softplus(-own), F.softplus(-other))) / 2
         if challenger.score.mismatch and leader.score.mismatch:
             gain = math.log(leader.score.mismatch / challenger.score.mismatch)
             lead += 4 * math.copysign(max(0.0, abs(gain) - _BATCH_NORM_NOISE), gain)

@@ -47,6 +47,14 @@ def scales(data: Dataset | None, channels: int) -> dict[Scale, float]:
     return options | {(mean, std): 2 if len(data.train) < FEW_IMAGES else 0}
 
 
+def exported_scales(data: Dataset | None, channels: int) -> dict[Scale, float]:
+    """ONNX files often come from verification benchmarks, which use ImageNet's figures on small images too."""
+    options = scales(data, channels)
+    if _IMAGENET not in options or decodes_photographs(data):
+        return options
+    return options | {_IMAGENET: 0, (_IMAGENET[0], (0.225, 0.225, 0.225)): 0}
+
+
 def library_scales(preprocessings: list[Preprocessing], channels: int, data: Dataset | None) -> dict[Scale, float]:
     """A library's own for some network, and then those that people put in their place."""
     own = [_simplest((each.mean, each.std), channels) for each in preprocessings]

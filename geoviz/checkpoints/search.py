@@ -19,6 +19,7 @@ from geoviz.models.blueprint import Layers, walk
 _PRIOR_WEIGHT = 0.04  # A cost of 1 must be repaid by a loss that is 4% lower.
 _PRIOR_WEIGHT_ON_FEW_IMAGES = 0.25
 _ABOUT_AS_USUAL = 1.2
+_ALMOST_THE_SAME = 0.03
 _CLEARLY_MORE_RIGHT = 10  # images
 # Each stage takes this part of the images, and keeps so many places within this margin of the leader.
 _STAGES = [(128, 16, 1.2), (24, 6, 0.6), (4, 3, 0.35), (1, 3, math.inf)]
@@ -85,8 +86,9 @@ class Search:
     def runner_up(self, best: Candidate) -> tuple[Candidate | None, bool]:
         """The best other reading, and whether it fits as well."""
         rivals = [each for each in self.finalists if not same_function(best, each)]
-        rival = max(rivals, key=lambda each: tied(best, each), default=None)
-        return rival, rival is not None and tied(best, rival)
+        if ties := [each for each in rivals if tied(best, each)]:
+            return next((each for each in ties if not same_function(best, each, _ALMOST_THE_SAME)), ties[0]), True
+        return next(iter(rivals), None), False
 
     def first_race(self, thorough: bool = False) -> Candidate | None:
         entrants = []
@@ -220,11 +222,14 @@ def tied(best: Candidate, rival: Candidate) -> bool:
     return rival.prior - best.prior < _ABOUT_AS_USUAL and not rival.score.clearly_worse_than(best.score)
 
 
-def same_function(a: Candidate, b: Candidate) -> bool:
+def same_function(a: Candidate, b: Candidate, tolerance: float = 0.0) -> bool:
+    """`tolerance` is a share of the largest logit."""
     count = min(a.passes.images, b.passes.images)
     if a.passes.logits is None or b.passes.logits is None:
         return True
     if (a.passes.layers, a.passes.transform, a.family.core) == (b.passes.layers, b.passes.transform, b.family.core):
         return True
     first, second = a.passes.logits[:count], b.passes.logits[:count]
-    return first.shape == second.shape and torch.allclose(first, second, atol=1e-4)
+    return first.shape == second.shape and torch.allclose(
+        first, second, atol=1e-4 + tolerance * float(first.abs().max())
+    )

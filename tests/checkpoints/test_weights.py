@@ -7,9 +7,13 @@ from torch import nn
 from torch.nn.utils import parametrizations, prune
 from torchvision.transforms import v2
 
+from geoviz.checkpoints.bare_weights import bare_networks
+from geoviz.checkpoints.choices import OpenChoices
 from geoviz.checkpoints.contents import WeightSet
 from geoviz.checkpoints.families import library
-from geoviz.checkpoints.preprocessing import NO_SCALE, scales
+from geoviz.checkpoints.families.family import Family
+from geoviz.checkpoints.findings import Hints
+from geoviz.checkpoints.preprocessing import NO_SCALE
 from geoviz.checkpoints.reading import read_checkpoint
 from geoviz.checkpoints.units import weights_in
 from tests.checkpoints.test_families import DATA
@@ -41,7 +45,8 @@ def normaliser(mean="mean", std="std", white=1):
 )
 def test_a_stored_mean_and_std_have_no_rivals(prefix, stored):
     weights = read(under(prefix, stored) | under("model.", network().state_dict()))
-    assert list(scales(weights, DATA, 3)) == [SCALE] and not weights.strays
+    family = Family("", weights, choices={}, sizes={}, build=lambda picks: (), channels=3)
+    assert list(OpenChoices([family], DATA, Hints()).scales.values()) == [SCALE] and not weights.strays
 
 
 def test_a_pickled_normaliser_is_read_and_a_layer_of_noise_is_not(tmp_path):
@@ -74,8 +79,8 @@ def test_a_layer_that_is_used_twice_stays_twice():
 
 def test_torchvision_s_networks_are_found_behind_a_normaliser():
     state = torchvision.models.squeezenet1_1(num_classes=10).state_dict()
-    (family,) = library.torchvision_families(read(under("0.", normaliser()) | under("1.", state)), DATA, None)
-    assert family.title == "torchvision squeezenet1_1" and family.weights.scale == SCALE
+    (found,) = bare_networks(read(under("0.", normaliser()) | under("1.", state)), Hints())
+    assert found.architecture.name == "torchvision:squeezenet1_1" and found.weights.scale == SCALE
 
 
 def test_the_user_s_class_is_normalised_once():
@@ -83,8 +88,8 @@ def test_the_user_s_class_is_normalised_once():
     for name, value in normaliser().items():
         wrapped[0].register_buffer(name, value)
     weights = read(wrapped.state_dict())
-    assert library.factory_family(wrapped, weights, DATA, None).weights.scale == NO_SCALE
-    assert library.factory_family(network(), weights, DATA, None).weights.scale == SCALE
+    assert library.factory_family(wrapped, weights, DATA, Hints()).weights.scale == NO_SCALE
+    assert library.factory_family(network(), weights, DATA, Hints()).weights.scale == SCALE
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -108,7 +113,7 @@ def test_reparametrised_weights_are_multiplied_out(reparametrise):
     assert set(weights.tensors) == {"0.weight", "0.bias"}
     rebuilt = nn.functional.conv2d(x, weights.tensors["0.weight"], weights.tensors["0.bias"])
     torch.testing.assert_close(rebuilt, trained(x), atol=1e-3, rtol=1e-3)
-    torch.testing.assert_close(library.factory_family(fresh, weights, DATA, None).core(x), trained(x))
+    torch.testing.assert_close(library.factory_family(fresh, weights, DATA, Hints()).core(x), trained(x))
 
 
 def test_what_can_t_be_multiplied_out_is_named():

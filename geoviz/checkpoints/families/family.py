@@ -43,6 +43,10 @@ class Family:
     unused: list[str] = field(default_factory=list)  # the file's tensors that a library's network has no place for
     same_shapes: list[str] = field(default_factory=list)  # the libraries' architectures that the weights fit
 
+    @property
+    def is_onnx(self) -> bool:
+        return self.core_spec is not None and self.core_spec.library == "onnx"
+
 
 def _stated_slopes(weights: Weights) -> list[float]:
     """Those of the leaky ReLUs in a file that holds whole modules."""

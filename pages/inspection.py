@@ -72,6 +72,7 @@ def inspect(imported: Import | None) -> None:
     if (run := store.job(RUNS, name)) and run.status().active:
         raise UserError(f"{name} is still training. Inspect it once it has finished, or stop it first.")
     findings = imported.result if imported and imported.result and imported.result.best else None
+    corrections.judge_on_new_data(imported, model.network.card, data_name)
     if not (data_name or model.network.card.data):
         st.info(f"{layout.plain(model.network.card.arch)} is ready. Drop in photographs, or choose Data.")
         return
@@ -80,6 +81,7 @@ def inspect(imported: Import | None) -> None:
         corrections.class_names_form(model, imported, test_data)
     scorecard_area = st.container(key="scorecard")
     (subject,) = choosers.subjects_for(test_data, [model])
+    corrections.stop_at_guesses(imported, subject.model.card)
     request = InspectRequest.of(subject, settings)
     stored = StoredReport.find(store, request)
     if stored is None or stored.status.state == "damaged":
@@ -92,6 +94,8 @@ def inspect(imported: Import | None) -> None:
         with st.expander(layout.plain(f"Read as {model.network.card.arch}, on {subject.data.title}")):
             show_section(network_section(findings))
             corrections.correction_form(imported, findings)
+    elif imported and imported.result and imported.result.layers:
+        corrections.correction_form(imported, imported.result)
     layout.polling(lambda: show_details(request, findings), stored.status.active, seconds=2, about=CHOICES)
     if stored.report and stored.report.smoothed and subject.data.spec.kind == "image":
         show_close_up(subject, stored.report.smoothed.sigma)

@@ -41,6 +41,16 @@ def _correct(imported: Import, findings: Findings, choices: dict[str, str], **ch
     start_import(Path(imported.request.path), findings.data or None, hints)
 
 
+def judge_on_new_data(imported: Import | None, card: ModelCard, data_name: str | None) -> None:
+    """Bare weights that came before their images have only a library's defaults. Labelled images can do better."""
+    findings = imported.result if imported else None
+    if not (imported and findings and findings.picks and data_name) or findings.best or not card.guessed:
+        return
+    path = Path(imported.request.path)
+    if findings.data != data_name and path.exists() and backend.dataset(data_name).labelled:
+        start_import(path, data_name, imported.request.hints)
+
+
 def ask(imported: Import, findings: Findings) -> None:
     assert findings.best and findings.runner_up
     st.warning(layout.plain(findings.question))

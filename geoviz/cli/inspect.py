@@ -5,8 +5,8 @@ import click
 
 from geoviz.checkpoints.findings import SCALE, SIZE, Findings
 from geoviz.cli import options
-from geoviz.cli.inputs import named_subject
-from geoviz.cli.output import report, show_progress
+from geoviz.cli.inputs import Result, named_subject, report_on_readings
+from geoviz.cli.output import show_progress
 from geoviz.cli.output_files import output_file, write_output
 from geoviz.errors import UserError
 from geoviz.jobs.running import run_job
@@ -46,7 +46,6 @@ def command(
         subject = named_subject(model, data, device, declared, output=out)
     except NotRecognisedError as refusal:
         raise UserError(_with_tensors(refusal)) from None
-    result = _report_on(subject, settings)
     line = command_line(
         "inspect",
         model,
@@ -54,13 +53,20 @@ def command(
         data=subject.data.name,
         **settings.model_dump(exclude_defaults=True),
     )
-    findings = subject.findings
-    if out:
-        write_output(out, html_report(result, findings, line).encode())
-    parts = [*terminal_report(result), *_how_it_was_read(findings)]
-    if result.seen and not out:
-        parts += [" ", "To see the damaged and the attacked images, add --report report.html."]
-    report(as_json, summary(result, findings) | {"command": line}, *parts)
+
+    def result_of(reading: Subject) -> Result:
+        if reading is not subject:  # A stored report would open the file's own reading again.
+            result = show_progress(inspect(Store.default(), reading, settings))
+            return summary(result, None), list(terminal_report(result))
+        result = _report_on(subject, settings)
+        if out:
+            write_output(out, html_report(result, subject.findings, line).encode())
+        parts = [*terminal_report(result), *_how_it_was_read(subject.findings)]
+        if result.seen and not out:
+            parts += [" ", "To see the damaged and the attacked images, add --report report.html."]
+        return summary(result, subject.findings) | {"command": line}, parts
+
+    report_on_readings(as_json, subject, result_of)
 
 
 def _report_on(subject: Subject, settings: InspectSettings) -> Report:
@@ -78,7 +84,7 @@ def _report_on(subject: Subject, settings: InspectSettings) -> Report:
 
 def _how_it_was_read(findings: Findings | None) -> list[str | Table]:
     if not (findings and findings.best):
-        return []
+        return list(findings.notes) if findings else []
     section = network_section(findings)
     inputs = "; ".join(f"{choice}: {findings.best.picks[choice]}" for choice in (SCALE, SIZE))
     return [" ", section.text, inputs, section.table or ""]

@@ -8,13 +8,14 @@ from app.widgets.fields import IN_URL, tabs
 from geoviz.data.pictures import png_uri
 from geoviz.devices import seeded_generator
 from geoviz.distributional.bures import bures_squared
-from geoviz.evaluation.deepwdc_suites import Perturbation, suites_for
+from geoviz.evaluation.deepwdc_suites import SUITES, Perturbation, suites_for
 from geoviz.evaluation.geodesic import frame_logits
 from geoviz.lessons import distributional as study
 from geoviz.library.runs import Run
 from geoviz.palette import BLUE
 from geoviz.settings import command_line
 from geoviz.views import distributional as figures
+from geoviz.views.model_facts import short_name
 from geoviz.views.picture_rows import Tile, picture_row
 from geoviz.views.table import Cell, Table
 
@@ -68,8 +69,10 @@ def show_example() -> None:
     cloud = study.feature_clouds(model.network, seen)[0]
     label = int(data.test.labels[number - 1])
     distances = bures_squared(cloud[None], targets)[0].sqrt()
-    shown = figures.shown_classes(distances, label)
-    names = [all_names[c] for c in shown]
+    probabilities = frame_logits(baseline.network, seen[None])[0, 0].softmax(dim=0) if baseline else None
+    needed = [label] if probabilities is None else [label, int(probabilities.argmax())]
+    shown = figures.shown_classes(distances, needed)
+    names = [short_name(all_names[c]) for c in shown]
     true = shown.index(label)
     answer = int(distances[shown].argmin())
     picture, plane, nearest, softmax = st.container(key="example-views").columns([3, 5, 3, 3])
@@ -87,20 +90,19 @@ def show_example() -> None:
         st.markdown(f"**DeepWDC says {layout.plain(names[answer])}**")
         layout.chart(figures.bars_figure(distances[shown].tolist(), names, true, answer, is_share=False), "distances")
     with softmax:
-        if baseline:
-            probabilities = frame_logits(baseline.network, seen[None])[0, 0].softmax(dim=0)
-            st.markdown(f"**Softmax says {layout.plain(all_names[int(probabilities.argmax())])}**")
-            best = int(probabilities.argmax())
-            said = shown.index(best) if best in shown else true
+        if probabilities is not None:
+            said = shown.index(int(probabilities.argmax()))
+            st.markdown(f"**Softmax says {layout.plain(names[said])}**")
             layout.chart(
                 figures.bars_figure(probabilities[shown].tolist(), names, true, said, is_share=True), "softmax"
             )
         else:
             st.caption("Train a model with a linear head on this data to see its answer here.")
+    omitted = f" Of the {len(all_names)} classes, the true one, both answers and the nearest others are shown."
     st.caption(
         f"Data: {layout.plain(data.title)}. The features are a flat view of {targets.shape[2]} dimensions, in "
         "which each class points its own way. Ellipses are two standard deviations. "
-        "Green is the true class, and orange a wrong answer."
+        f"Green is the true class, and orange a wrong answer.{omitted if len(shown) < len(all_names) else ''}"
     )
     view = tabs("More", "view", ["Severity", "Diffusion", "Training", "Margin"])
     plot, words = st.columns([3, 2], gap="large")
@@ -122,7 +124,11 @@ def show_example() -> None:
 
 
 def severity_view() -> object:
-    suite = st.selectbox("Suite", suites_for(data.spec), key="suite", width=200, **IN_URL)
+    suites = suites_for(data.spec)
+    first_to_grow = next(name for name in suites if SUITES[name].grows)
+    suite = st.selectbox("Suite", suites, suites.index(first_to_grow), key="suite", width=200, **IN_URL)
+    if not SUITES[suite].grows:
+        st.info("This suite only keeps fewer points, the same number at every severity, so its curves are flat.")
     with st.spinner("Measuring"):
         curves = {subject.name: study.severity_curve(store, subject, suite) for subject in subjects}
     training = "on clean inputs" if run.config.perturb == "none" else f"under the suite **{run.config.perturb}**"

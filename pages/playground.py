@@ -14,12 +14,19 @@ from geoviz.training.methods import ADD_ONS, BASES, METHODS, method_names
 from geoviz.views.table import Cell, Table
 
 SIDE_COLOURS = (MORE_COLOURS[3], MORE_COLOURS[4])
+CONSTANTS = {
+    "colours": CLASS_COLOURS,
+    "extent": planar.EXTENT,
+    "epochs": EPOCHS,
+    "most": planar.MAX_POINTS,
+    "fewest": planar.FEWEST_IN_A_CLASS,
+}
 
 
 def choose_method(side: str, opening: str) -> str:
     first, *others = method_names(opening)
     fitting = [name for name in ADD_ONS if not METHODS[name].needs_images]
-    with st.container(horizontal=True, wrap=False, width=330):
+    with st.container(horizontal=True, wrap=False, width=322, gap="xsmall"):
         base = st.selectbox(f"{side.capitalize()} network", BASES, BASES.index(first), key=side, width=128, **IN_URL)
         add_ons = st.multiselect("with", fitting, others, key=f"{side}_with", placeholder="nothing", **IN_URL)
     return "+".join([base, *add_ons])
@@ -34,11 +41,12 @@ def follow_pick() -> None:
 def follow_drawing() -> None:
     if drawn := st.session_state.planes.get("drawn"):
         point_sources.keep_drawn(drawn["points"])
+        st.session_state["_received"] = drawn["sent"]
         st.session_state["_outdated"] = True
 
 
 def caption(point: SmoothedPoint) -> str:
-    votes = f"{point.votes:,} of {DRAWS:,} noisy copies vote for class {point.chosen}"
+    votes = f"{point.votes:,} of {DRAWS:,} noisy copies vote for {class_names[point.chosen]}"
     if point.radius is None:
         return f"{votes}: too close to call, so the smoothed classifier abstains."
     attack = f"The nearest attack (✕) is {point.attack_distance:.2f} away." if point.attack else "No attack was found."
@@ -55,6 +63,20 @@ def side_view(method: str, colour: str, recording: Recording | None) -> dict[str
     return view
 
 
+def legend() -> list[tuple[int, str]]:
+    shown = set(points.labels.tolist())
+    if source == point_sources.DRAWN:
+        shown.update(range(point_sources.BRUSHES))
+    return [(label, class_names[label]) for label in sorted(shown)]
+
+
+def hint() -> str:
+    if games:
+        return ""
+    needed = f"at least {planar.FEWEST_IN_A_CLASS} points of each of two classes"
+    return f"Drag on a plane to draw {needed}." if source == point_sources.DRAWN else f"Bring {needed}."
+
+
 def show_planes() -> bool:
     if st.session_state.pop("_outdated", False):  # A click redraws only this part, but it changes the whole page.
         st.rerun()
@@ -62,33 +84,35 @@ def show_planes() -> bool:
     sides = [side_view(*each) for each in zip(methods, SIDE_COLOURS, found, strict=True)]
     path = games[0].path[1] if games else None
     data = {
-        "game": "".join(game.key for game in games) or shape + planar.encoded(points),
+        "game": "".join(game.key for game in games) or source + planar.encoded(points),
         "points": [[round(x, 2), round(y, 2), label] for (x, y), label in rows],
         "pairs": list(zip(path.start.tolist(), path.end.tolist(), strict=True)) if path else [],
         "sides": sides,
         "picked": picked,
-        "drawing": shape == point_sources.DRAWN,
+        "source": source,
+        "drawing": source == point_sources.DRAWN,
+        "received": st.session_state.get("_received"),
+        "trainable": bool(games),
+        "classes": legend(),
+        "hint": hint(),
     }
-    constants = {"colours": CLASS_COLOURS, "extent": planar.EXTENT, "epochs": EPOCHS, "most": planar.MAX_POINTS}
     components.show(
-        "playground", "planes", data | constants, on_picked_change=follow_pick, on_drawn_change=follow_drawing
+        "playground", "planes", data | CONSTANTS, on_picked_change=follow_pick, on_drawn_change=follow_drawing
     )
     return bool(games) and not all(side["finished"] for side in sides)
 
 
 layout.heading(
     "Playground",
-    "Two networks learn the same points. Lines pair two classes by optimal transport, and the rings on them are the "
-    "barycenter at t. **Click anywhere** to smooth that point with noise and certify a disc around it.",
+    "Two networks learn the same points. **Click anywhere** to smooth that point with noise and certify a disc around it.",
 )
 controls = st.container(horizontal=True)
-notices = st.container()
-view = st.container()
+above, view, below = st.container(), st.container(), st.container()
 expert = st.expander("More settings")
 with controls:
-    shapes = [*planar.SHAPES, point_sources.DRAWN, point_sources.UPLOADED]
-    shape = st.selectbox("Points", shapes, key="data", width=160, **IN_URL)
-    with st.container(width=160):
+    sources = [*planar.SHAPES, point_sources.DRAWN, point_sources.UPLOADED]
+    source = st.selectbox("Points", sources, key="data", width=150, **IN_URL)
+    with st.container(width=120):
         values = {"sigma": field_slider(PlaygroundSettings, "sigma", 0.05)}
     methods = [choose_method(*each) for each in zip(("left", "right"), OPENING_METHODS, strict=True)]
 with expert, st.container(horizontal=True):
@@ -107,16 +131,13 @@ with expert, st.container(horizontal=True):
         for name, start in (("x", -1.0), ("y", 1.5))
     )
     picked = (x, y)
-with notices:
-    points = point_sources.points_for(shape, settings)
-    classes = len(planar.learnable_classes(points))
-    games = [Game(points, settings.config(method, classes)) for method in methods if classes > 1]
-    if not games:
-        needed = f"at least {planar.FEWEST_IN_A_CLASS} points of each of two classes"
-        if shape == point_sources.DRAWN:
-            st.info(f"Drag on a plane to draw {needed}. Then choose Pick a point.")
-        else:
-            st.info(f"Bring {needed}.")
+points = point_sources.points_for(source, settings)
+class_names = point_sources.class_names(source)
+classes = len(planar.learnable_classes(points))
+games = [Game(points, settings.config(method, classes)) for method in methods if classes > 1]
+if source == point_sources.UPLOADED:
+    with below if games and not point_sources.upload_failed() else above:
+        point_sources.offer_upload()
 rows = list(zip(points.stored.tolist(), points.labels.tolist(), strict=True))
 with view, layout.explaining_errors():
     layout.polling(show_planes, any(recordings.recording(game).model is None for game in games), seconds=0.35)

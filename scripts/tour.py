@@ -16,6 +16,7 @@ from geoviz.lessons.latent import LatentComparison
 from geoviz.library.model_files import find_model
 from geoviz.measures.geodesic import GeodesicSettings
 from geoviz.models.calling import logits_of
+from geoviz.smoothing.certificate import Certificate
 from geoviz.smoothing.certification import certify
 from geoviz.steps import finish
 from geoviz.store import Store
@@ -26,6 +27,8 @@ from scripts import tour_figures as figures
 
 _CLASSES = (3, 8)
 _SIGMA = 0.5
+_MOST_TRIES = 9
+_COPIES_FOR_TRIES = 30_000
 
 
 def tour_figures(store: Store, data: Dataset) -> dict[str, Any]:
@@ -46,7 +49,7 @@ def tour_figures(store: Store, data: Dataset) -> dict[str, Any]:
     logits = [frame_logits(model, frames) for model in (plain, retrained)]
     curves = [curve_of_logits(each, _CLASSES, vae.name) for each in logits]
     draws = [20, 50, 100, 300, 1000, 3000, 10_000, 30_000, 100_000]
-    certificates = [certify(noisy, digit, label, _SIGMA, n=n) for n in draws]
+    certificates = [_typical_certificate(noisy, digit, label, n) for n in draws]
     copies = digit + _SIGMA * torch.randn(len(draws), 5, *digit.shape[1:], generator=torch.Generator().manual_seed(0))
     made: dict[str, go.Figure] = {
         "attack": figures.attack_figure(sizes, attacked, logits_of(plain, attacked).softmax(dim=1), _CLASSES[0]),
@@ -59,6 +62,13 @@ def tour_figures(store: Store, data: Dataset) -> dict[str, Any]:
         "certificate": figures.certificate_figure(certificates, copies),
     }
     return {name: json.loads(figure.to_json()) for name, figure in made.items()}
+
+
+def _typical_certificate(model: torch.nn.Module, digit: torch.Tensor, label: torch.Tensor, n: int) -> Certificate:
+    """The median of several tries, since one stray vote among few copies outweighs the gain from having more."""
+    tries = max(1, min(_MOST_TRIES, _COPIES_FOR_TRIES // n))
+    certificates = [certify(model, digit, label, _SIGMA, n=n, seed=seed) for seed in range(tries)]
+    return sorted(certificates, key=lambda each: float(each.radii[0]))[(tries - 1) // 2]
 
 
 def _fully_attacked(model: torch.nn.Module, digit: torch.Tensor, label: torch.Tensor, eps: float) -> torch.Tensor:

@@ -32,6 +32,7 @@ _MISPRINTS = {
     r"all $|\theta_i|$ are equal.",
     "smoothed": r"Eq. 48 has $Q\big(s/(\sigma+\sigma_s)\big)$. It adds standard deviations, where variances add.",
 }
+_ODD_ONE_OUT = "With an odd n₀, one sample has no partner and counts for less than the rest, which can only add error."
 _AXES = {
     n: str(TheorySettings.model_fields[n].title) for n in ("t", "ratio", "n0", "eps", "sigma", "sigma_smooth", "dim")
 }
@@ -54,8 +55,9 @@ def _formulas(*formulas: str) -> None:
             st.markdown(rf"$\displaystyle {formula}$", width="content")
 
 
-def _misprint_toggle(claim: str) -> bool:
-    shown = st.toggle("Show what the paper prints", key="printed", **IN_URL)
+def _misprint_toggle(controls: DeltaGenerator, claim: str) -> bool:
+    """The switch goes with the other controls, and the claim is shown here."""
+    shown = controls.toggle("Show what the paper prints", key="printed", wrap=True, **IN_URL)
     if shown:
         st.warning(claim)
     return shown
@@ -94,10 +96,26 @@ def transport() -> None:
             r"\Sigma_t=B\,\Sigma_0B,\quad B=(1-t)I+tT",
         )
         _misprint_toggle(
+            controls,
             "Eq. 2 leaves $W_2$ unsquared, which makes the barycenter an end point for every t but ½. The weights "
-            "above eq. 3 are swapped, and Appendix A.2 loses the factor t on the map."
+            "above eq. 3 are swapped, and Appendix A.2 loses the factor t on the map.",
         )
     _numbers_and_command(["transport"], result.settings, lambda: theory_tables.transport_table(result))
+
+
+def _meaning_of_errors(settings: TheorySettings) -> str:
+    if settings.source == "independent":
+        return (
+            r"Two Gaussian classes at $\pm\mu$, and a linear classifier $\theta$ fitted to a few samples. Synthetic "
+            "samples from near the ends of the geodesic lower every error; samples from its middle raise them."
+        )
+    if settings.against == "n0":
+        effect = f"At an even n₀ they only rescale θ, so the curves meet there. {_ODD_ONE_OUT}"
+    elif settings.n0 % 2:
+        effect = _ODD_ONE_OUT
+    else:
+        effect = "With balanced classes they only rescale θ, so the two curves coincide."
+    return f"Samples interpolated from the training set hold nothing new. {effect} The theorem needs independent ones."
 
 
 def errors() -> None:
@@ -111,13 +129,7 @@ def errors() -> None:
         result = gaussian_errors(**values)
         kind = values["error"]
         settings = result.settings
-        st.markdown(
-            r"Two Gaussian classes at $\pm\mu$, and a linear classifier $\theta$ fitted to a few samples. Synthetic "
-            "samples from near the ends of the geodesic lower every error; samples from its middle raise them."
-            if settings.source == "independent"
-            else "Samples interpolated from the training set hold nothing new. With balanced classes they only rescale "
-            "θ, so the two curves coincide. The theorem needs independent samples, which the algorithm doesn't have."
-        )
+        st.markdown(_meaning_of_errors(settings))
         _formulas(rf"\text{{error}}={_FORMULAS[kind]}", r"s=\mu\cdot\theta/\|\theta\|_2")
         layout.chart(theory.error_figure(result, result.curves[0].kind), "errors")
         caption = (
@@ -132,7 +144,7 @@ def errors() -> None:
             caption += " Errors under 10⁻³⁰⁰ are drawn at that level."
         st.caption(caption)
         if kind in _MISPRINTS:
-            _misprint_toggle(_MISPRINTS[kind])
+            _misprint_toggle(controls, _MISPRINTS[kind])
     _numbers_and_command([], settings, lambda: theory_tables.errors_table(result))
 
 
@@ -153,15 +165,17 @@ def benefit() -> None:
             with column:
                 st.markdown(f"**{title}**")
                 layout.chart(theory.benefit_figure(result, source), source)
+        balanced = "Samples from a balanced training set only rescale θ, so they change nothing."
         st.caption(
             f"Colour is the error as a multiple of {result.plain_error:.3g}, the error without augmentation. The line "
             "is the boundary. Marks are simulated, and are triangles where the change exceeds two standard errors. "
-            "Samples from a balanced training set only rescale θ, so they change nothing."
+            f"{_ODD_ONE_OUT if result.settings.n0 % 2 else balanced}"
         )
         _misprint_toggle(
+            controls,
             "Theorem 4.3 says that augmentation at any t lowers the robust error with high probability, given enough "
             "synthetic samples. Its bound on that probability is about 0.000002 at d = 100 with 1,000 of them, and "
-            "the mid-path samples that the method prefers need a very large mₐ."
+            "the mid-path samples that the method prefers need a very large mₐ.",
         )
     _numbers_and_command(["benefit"], result.settings, lambda: theory_tables.benefit_table(result))
 
@@ -182,8 +196,9 @@ def worst() -> None:
         )
         left, right = st.columns(2)
         printed = _misprint_toggle(
+            controls,
             r"The worst case is printed as $N((1-\varepsilon)y\mu,\sigma^2I)$, whose error here is "
-            rf"${_scientific(result.printed.error)}$. That holds only if $\|\mu\|=1$ and the spread may not change."
+            rf"${_scientific(result.printed.error)}$. That holds only if $\|\mu\|=1$ and the spread may not change.",
         )
         with left:
             layout.chart(gaussians.ball_figure(result, printed), "ball")
@@ -210,8 +225,9 @@ def regularizer() -> None:
         )
         left, right = st.columns(2)
         printed = _misprint_toggle(
+            controls,
             r"The solution is printed as $(\lambda_1\mu\mu^\top+\lambda_2I)^{-1}\mu$, which is "
-            r"$\mu/(\lambda_2+\lambda_1\|\mu\|^2)$. It takes the variation for $|\theta\cdot\mu|$, half of what it is."
+            r"$\mu/(\lambda_2+\lambda_1\|\mu\|^2)$. It takes the variation for $|\theta\cdot\mu|$, half of what it is.",
         )
         with left:
             layout.chart(gaussians.path_figure(result, printed), "path")

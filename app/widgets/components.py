@@ -11,8 +11,12 @@ _FOLDER = Path(__file__).parent / "canvases"
 
 @cache
 def _source(name: str) -> dict[str, str]:
-    files = {"html": f"{name}.html", "js": f"{name}.js", "css": "views.css"}
-    return {kind: (_FOLDER / file).read_text("utf-8") for kind, file in files.items()}
+    """A view's scripts become one module, since a component can't import another file."""
+    patterns = {"html": f"{name}.html", "js": f"{name}*.js", "css": "views.css"}
+    return {
+        kind: "\n".join(file.read_text("utf-8") for file in sorted(_FOLDER.glob(pattern)))
+        for kind, pattern in patterns.items()
+    }
 
 
 def show(name: str, key: str, data: Any = None, **callbacks: Any) -> Any:

@@ -34,6 +34,11 @@ class Perturbation(Record):
         amounts = self.model_dump(exclude={"kind", "points"})
         return self.model_copy(update={name: severity * amount for name, amount in amounts.items()})
 
+    @property
+    def grows(self) -> bool:
+        """Whether severity changes anything."""
+        return self.at(0) != self
+
     def __call__(self, inputs: Tensor, generator: torch.Generator, exactly: bool = False) -> Tensor:
         """`exactly` gives every object the full amounts."""
         signs = torch.rand(9, len(inputs), generator=generator, device=inputs.device) * 2 - 1

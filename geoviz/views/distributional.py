@@ -17,9 +17,9 @@ MOST_CLASSES = 12
 _PETAL_WIDTH = 0.13
 
 
-def shown_classes(distances: Tensor, label: int) -> list[int]:
-    """The true class and the nearest others, in their own order."""
-    return sorted(list(dict.fromkeys([label, *distances.argsort().tolist()]))[:MOST_CLASSES])
+def shown_classes(distances: Tensor, needed: Sequence[int]) -> list[int]:
+    """The needed classes and the nearest others, in their own order."""
+    return sorted(list(dict.fromkeys([*needed, *distances.argsort().tolist()]))[:MOST_CLASSES])
 
 
 def petal_view(targets: Tensor) -> Tensor:

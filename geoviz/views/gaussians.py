@@ -11,6 +11,7 @@ from geoviz.views.animation import scrubber
 from geoviz.views.style import BARE, axis, dots, ellipse, faded, figure, line, links, marker_line
 from geoviz.views.theory import error_axis, simulated
 
+_HEIGHT = 360  # leaves room on a projector for a formula above and a misprint below
 _RIGHT_PANEL = {"xaxis": "x2", "yaxis": "y2", "showlegend": False}
 
 
@@ -64,7 +65,7 @@ def ball_figure(result: WorstCase, printed: bool) -> go.Figure:
     left -= 0.05 * size
     xaxis = axis("Mean along μ", range=[left, size], constrain="domain")
     yaxis = axis("Spread along μ", range=[0, size], scaleanchor="x", constrain="domain")
-    return figure(traces, height=420, xaxis=xaxis, yaxis=yaxis)
+    return figure(traces, height=_HEIGHT, xaxis=xaxis, yaxis=yaxis)
 
 
 def minimax_figure(result: WorstCase, printed: bool) -> go.Figure:
@@ -76,7 +77,7 @@ def minimax_figure(result: WorstCase, printed: bool) -> go.Figure:
     if printed:
         traces.append(line(result.eps, result.printed_errors, "as printed", ORANGE, "dot"))
     shapes = [marker_line(result.settings.eps, "ε")]
-    return figure(traces, height=420, xaxis=axis("Ball's radius ε"), yaxis=error_axis(traces), shapes=shapes)
+    return figure(traces, height=_HEIGHT, xaxis=axis("Ball's radius ε"), yaxis=error_axis(traces), shapes=shapes)
 
 
 def path_figure(result: RegularizerPath, printed: bool) -> go.Figure:
@@ -85,7 +86,7 @@ def path_figure(result: RegularizerPath, printed: bool) -> go.Figure:
         traces.append(line(result.lambda1, result.printed_norms, "as printed", ORANGE, "dot"))
     traces.append(dots([(max(result.settings.lambda1, result.lambda1[0]), result.norm)], "your λ₁", BLUE, size=12))
     xaxis = axis("Regulariser weight λ₁", type="log", dtick=1)
-    return figure(traces, height=400, xaxis=xaxis, yaxis=axis("Length of θ", rangemode="tozero"))
+    return figure(traces, height=_HEIGHT, xaxis=xaxis, yaxis=axis("Length of θ", rangemode="tozero"))
 
 
 def linear_loss_figure(result: RegularizerPath) -> go.Figure:
@@ -94,4 +95,4 @@ def linear_loss_figure(result: RegularizerPath) -> go.Figure:
         line(result.t, result.loss, "regularised", BLUE),
         simulated(result.t[::4], result.simulated, result.standard_error, "regularised", BLUE),
     ]
-    return figure(traces, height=400, xaxis=axis("Position t"), yaxis=axis("Loss along the geodesic"))
+    return figure(traces, height=_HEIGHT, xaxis=axis("Position t"), yaxis=axis("Loss along the geodesic"))

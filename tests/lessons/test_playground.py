@@ -83,6 +83,11 @@ def test_any_text_is_points_or_nothing(text):
     assert points is None or (points.stored.shape == (len(points), 2) and (points.labels < planar.MAX_CLASSES).all())
 
 
+def test_more_copies_prove_more_in_the_tour():
+    radii = read_json(TOUR_FILE)["certificate"]["data"][0]["y"]
+    assert len(radii) > 5 and radii == sorted(set(radii))
+
+
 def test_the_stored_tour_is_what_the_product_computes(store, sample):
     fresh = tour_figures(store, sample)
     for name, stored in read_json(TOUR_FILE).items():

@@ -1,4 +1,4 @@
-// A point cloud that the pointer turns. Nearer points are larger and stronger.
+// A point cloud that the pointer or the arrow keys turn. Nearer points are larger and stronger.
 export default function ({ parentElement, data }) {
   const canvas = parentElement.querySelector("canvas");
   const pen = canvas.getContext("2d");
@@ -23,6 +23,14 @@ export default function ({ parentElement, data }) {
     if (!canvas.hasPointerCapture(event.pointerId)) return;
     view.turn += event.movementX / 80;
     view.tilt += event.movementY / 80;
+    draw();
+  };
+  canvas.onkeydown = (event) => {
+    const step = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
+    if (!step || event.altKey) return;
+    event.preventDefault();
+    view.turn += step[0] / 6;
+    view.tilt += step[1] / 6;
     draw();
   };
   draw();

@@ -55,9 +55,9 @@ def _formulas(*formulas: str) -> None:
             st.markdown(rf"$\displaystyle {formula}$", width="content")
 
 
-def _misprint_toggle(controls: DeltaGenerator, claim: str) -> bool:
-    """The switch goes with the other controls, and the claim is shown here."""
-    shown = controls.toggle("Show what the paper prints", key="printed", wrap=True, **IN_URL)
+def _misprint_toggle(place: DeltaGenerator, claim: str) -> bool:
+    """The switch goes in `place`, and the claim is shown here."""
+    shown = place.toggle("Show what the paper prints", key="printed", wrap=True, **IN_URL)
     if shown:
         st.warning(claim)
     return shown
@@ -96,7 +96,7 @@ def transport() -> None:
             r"\Sigma_t=B\,\Sigma_0B,\quad B=(1-t)I+tT",
         )
         _misprint_toggle(
-            controls,
+            view,
             "Eq. 2 leaves $W_2$ unsquared, which makes the barycenter an end point for every t but ½. The weights "
             "above eq. 3 are swapped, and Appendix A.2 loses the factor t on the map.",
         )
@@ -144,7 +144,7 @@ def errors() -> None:
             caption += " Errors under 10⁻³⁰⁰ are drawn at that level."
         st.caption(caption)
         if kind in _MISPRINTS:
-            _misprint_toggle(controls, _MISPRINTS[kind])
+            _misprint_toggle(view, _MISPRINTS[kind])
     _numbers_and_command([], settings, lambda: theory_tables.errors_table(result))
 
 
@@ -172,7 +172,7 @@ def benefit() -> None:
             f"{_ODD_ONE_OUT if result.settings.n0 % 2 else balanced}"
         )
         _misprint_toggle(
-            controls,
+            view,
             "Theorem 4.3 says that augmentation at any t lowers the robust error with high probability, given enough "
             "synthetic samples. Its bound on that probability is about 0.000002 at d = 100 with 1,000 of them, and "
             "the mid-path samples that the method prefers need a very large mₐ.",

@@ -9,10 +9,12 @@ class UserError(ValueError):
     """A mistake that the user can mend. The message names the cause and the remedy.
 
     In it and in any note, a flag stands in parentheses after the words for it: "Choose other data (--data)."
+    A page drops them, or keeps only what follows ", or": "Name them (--class-names, or Class names on Inspect)."
     """
 
 
-_FLAGS = re.compile(r" \(--[a-z][^()]*\)")
+_SHELL_TEXT = r"""(?:'[^']*'|"[^"]*"|[^()'"])"""
+_FLAGS = re.compile(rf" \(--[a-z]{_SHELL_TEXT}*?(?:, or (?P<control>[^()]*))?\)")
 
 OUT_OF_MEMORY = "The device ran out of memory. Close other programs and try again, or use a smaller batch size."
 
@@ -24,7 +26,7 @@ def is_out_of_memory(error: Exception) -> bool:
 
 def without_flags(message: str) -> str:
     """For a page, which has controls instead."""
-    return _FLAGS.sub("", message)
+    return _FLAGS.sub(lambda found: f" ({found['control']})" if found["control"] else "", message)
 
 
 def file_problem(error: OSError) -> str:

@@ -8,6 +8,7 @@ from app.widgets import layout
 from app.widgets.fields import views
 from geoviz.store import Store
 from geoviz.sweeps.claims import Claim, claims
+from geoviz.views.claim_board import claim_board
 from geoviz.views.sweep_tables import claim_figures
 from geoviz.views.table import Table
 
@@ -21,6 +22,7 @@ def gallery_claims() -> list[Claim]:
 
 def show_claims(store: Store) -> None:
     found = gallery_claims()
+    st.html(claim_board(found))
     st.caption("Our figures are in points, with 95% intervals over seeds, or over examples where there is one seed.")
     for paper in dict.fromkeys(claim.paper for claim in found):
         layout.section(paper)

@@ -15,10 +15,9 @@ FIELDS = ["coupling", "sinkhorn_eps", "pairs", "seed", "barycentric_map"]
 
 layout.heading(
     "Latent space",
-    "Transport gives each image the partner that keeps the total distance least. "
-    "Drag the slider to move them all along their lines, and watch the decoded samples change.",
+    "Transport pairs the images at the least total distance. **Drag the slider** to move them along their lines.",
 )
-wide, narrow = st.columns(2)
+wide, narrow, last = st.columns([3, 2, 1])
 notices = st.container()
 view = st.container()
 corners = st.container()
@@ -32,14 +31,13 @@ model = replace(model, network=subjects[0].model)  # For data of one size, its r
 
 
 def show_filmstrips(count: int) -> None:
-    number = st.number_input("Image", 1, count, min(2, count), key="image", width=200, **IN_URL)
+    number = last.number_input("Image", 1, count, min(2, count), key="image", **IN_URL)
     with st.spinner("Asking the model about each frame"):
         strips = backend.filmstrips(model, data, classes, settings, number - 1)
     for strip in strips:
-        st.markdown(f"**{strip.title}**")
         st.html(filmstrip_html(strip, names, classes))
     st.caption(
-        "Under each frame are the model's answer and its confidence. Orange: it sees a third class. The Sinkhorn "
+        "Under the frames are the model's confidence and its answer. Orange: it sees a third class. The Sinkhorn "
         "barycenter is the paper's Algorithm 2, debiased: it moves ink over the pixel grid instead of fading it."
     )
 
@@ -80,7 +78,7 @@ with view, layout.explaining_errors():
         )
     if data.spec.kind == "image":
         with strips:
-            layout.on_its_own(lambda: show_filmstrips(len(comparison.path)))
+            show_filmstrips(len(comparison.path))
 if len(data.present_classes()) > 2 and classes[0] != classes[1]:
     with corners:
         layout.on_its_own(show_triangle)

@@ -104,7 +104,7 @@ def show_planes() -> bool:
 
 layout.heading(
     "Playground",
-    "Two networks learn the same points. **Click anywhere** to smooth that point with noise and certify a disc around it.",
+    "Two networks learn the same points. **Click anywhere** to add noise to that point and certify a disc around it.",
 )
 controls = st.container(horizontal=True)
 above, view, below = st.container(), st.container(), st.container()

@@ -47,8 +47,9 @@ STEPS = {
         "certificate",
         "Prove that no small change can work",
         "Add noise to the digit many times, and let the copies vote. A large enough majority **proves** that no change "
-        "up to some radius can alter the vote's result, whatever the attacker tries. More copies prove more. Each "
-        "proof here is wrong at most one time in a thousand.\n\n**Drag** the number of copies.",
+        "up to some radius can alter the vote's result, whatever the attacker tries. Each proof here is wrong at most "
+        "one time in a thousand.\n\nMore copies usually prove more. The votes are random, so up to 10,000 copies each "
+        "point is the middle one of several tries.\n\n**Drag** the number of copies.",
     ),
 }
 NEXT_PAGES = [

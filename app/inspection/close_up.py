@@ -8,8 +8,9 @@ from torch import Tensor
 
 from app.widgets import components, layout
 from app.widgets.fields import IN_URL
-from geoviz.data.dataset import Dataset, fingerprint
+from geoviz.data.dataset import Dataset, Split, fingerprint
 from geoviz.data.files.decoder import image_input
+from geoviz.data.ink import InkStyle
 from geoviz.data.pictures import png_uri
 from geoviz.library.opening import Subject
 from geoviz.measures.defaults import takes_photographs
@@ -41,11 +42,33 @@ def _chosen_image(subject: Subject) -> Tensor | None:
             f"Resize and crop: {resize_text(subject.model.card)}." if transform else "It is cropped and scaled to fit."
         )
         file = st.file_uploader("An image", key="picture", max_upload_size=50, help=fitting)
-        return image_input(file.getvalue(), file.name, data.spec.shape, transform) if file else None
+        return _own_image(subject, file.getvalue(), file.name) if file else None
     picture = components.show("pad", "pad", on_picture_change=lambda: None).picture
     if not picture:
         return None
-    return image_input(base64.b64decode(picture.partition(",")[2]), "The drawing", data.spec.shape, transform)
+    return _own_image(subject, base64.b64decode(picture.partition(",")[2]), "The drawing")
+
+
+@st.cache_resource(max_entries=16, show_spinner=False)
+def _ink_style(examples_digest: str, _examples: Split) -> InkStyle | None:
+    return InkStyle.of(_examples)
+
+
+def _own_image(subject: Subject, content: bytes, name: str) -> Tensor:
+    """Where it has another background than all of the data, it is matched to the data unless the user declines."""
+    data = subject.data
+    image = image_input(content, name, data.spec.shape, subject.model.card.transform)
+    style = None if data.spec.is_large else _ink_style(data.test.fingerprint, data.test)
+    if style is None or not style.differs_from(image):
+        return image
+    ground = "black" if style.ground < 0.5 else "white"
+    difference = f"The images of {layout.plain(data.title)} have a {ground} background, and yours has not."
+    matched = style.redrawn(content, name)
+    if matched is not None and st.toggle("Match it to the data", True, key="match", wrap=True, **IN_URL):
+        st.caption(f"{difference} So its ink is redrawn on {ground}, centred, and at their size and thickness.")
+        return matched
+    st.warning(f"{difference} The model may never have seen its like, and a certificate can hold for a wrong answer.")
+    return image
 
 
 def _picked_image(data: Dataset) -> Tensor:

@@ -9,12 +9,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 # An address can hold a drawing or a sweep file, which needn't be repeated in every request.
 _HEADERS = {"Cache-Control": "no-cache", "Referrer-Policy": "strict-origin"}
+_SCRIPTS = (Path(__file__).with_name("page_head.js"), Path(__file__).parents[1] / "widgets" / "plot_keys.js")
 
 
 class PageHead:
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
-        script = Path(__file__).with_name("page_head.js").read_text("utf-8")
+        script = "".join(path.read_text("utf-8") for path in _SCRIPTS)
         page = (files("streamlit") / "static" / "index.html").read_text("utf-8")
         self.page = page.replace("<head>", f"<head><script>{script}</script>", 1)
 

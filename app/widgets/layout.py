@@ -15,32 +15,7 @@ from geoviz.errors import UserError, file_problem, without_flags
 from geoviz.paths import UI_ROOT
 from geoviz.views.table import Table
 
-_STYLE = """<style>
-[data-testid="stMainBlockContainer"] { padding-top: 3.5rem; max-width: 1360px; }
-@media (min-width: 900px) { [data-testid="stMainBlockContainer"] { padding-inline: 2.5rem; } }
-/* A table's own download would hold rounded, unescaped text. */
-[data-testid="stDataFrame"] [data-testid="stElementToolbar"] { display: none; }
-/* Narrow columns wrap, or take room from their neighbour, before their text is cut. */
-@media (min-width: 641px) { [data-testid="stColumn"]:has(.st-key-train-form) { min-width: 320px; flex-grow: 0; } }
-[data-testid="stColumn"]:has(.st-key-run) { flex: 1 1 280px !important; width: 280px; }
-.st-key-example-views [data-testid="stColumn"] { min-width: 165px; }
-@media (max-width: 1200px) { .st-key-example-views [data-testid="stColumn"] { flex: 1 1 40%; } }
-[data-testid="stCode"] code { word-break: keep-all !important; }
-a.page-link { color: inherit; text-decoration: none; padding: 0.3rem 0.5rem; border-radius: 0.5rem; }
-a.page-link:hover { background: rgb(150 150 150 / 15%); }
-nav.views { display: flex; flex-wrap: wrap; gap: 0.25rem; padding: 2px; }
-nav.views a, button.download { border: 1px solid rgb(140 140 140 / 40%); color: inherit; background: none; }
-nav.views a, button.download { font-size: 0.875rem; }
-nav.views a { border-radius: 1rem; padding: 0.25rem 0.75rem; text-decoration: none; }
-nav.views a[aria-current] { border-color: #2E8FCB; background: rgb(46 143 203 / 15%); font-weight: 600; }
-button.download { display: flex; gap: 0.5rem; align-items: center; min-height: 2.5rem; }
-button.download { padding: 0 0.75rem; border-radius: 0.5rem; }
-button.download::before { content: "download" / ""; font: 1rem "Material Symbols Rounded"; }
-nav.views a:hover, button.download:hover { background: rgb(150 150 150 / 15%); }
-nav.views a:focus-visible, button.download:focus-visible, a.page-link:focus-visible { outline: 2px solid #2E8FCB; }
-h1 { font-size: 2rem !important; padding-block: 0 0.25rem !important; }
-h3 { font-size: 1.2rem !important; }
-</style>"""
+_STYLE = f"<style>{(UI_ROOT / 'app' / 'widgets' / 'style.css').read_text('utf-8')}</style>"
 
 
 def apply_style() -> None:

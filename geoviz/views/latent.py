@@ -15,7 +15,7 @@ from geoviz.lessons.latent import Filmstrip, FlatGeodesic, Triangle
 from geoviz.palette import BLUE, GREEN, GREY, ORANGE, VERMILION
 from geoviz.views.animation import scrubber
 from geoviz.views.model_facts import short_name
-from geoviz.views.picture_rows import Tile, picture_row
+from geoviz.views.picture_rows import Tile, filmstrip, picture_row
 from geoviz.views.style import BARE, Spec, axis, dots, figure, line, links, text
 
 _FRAMES = 21
@@ -56,10 +56,15 @@ def latent_figure(flat: FlatGeodesic, ends: Sequence[str]) -> go.Figure:
 def filmstrip_html(strip: Filmstrip, names: Sequence[str], classes: tuple[int, int]) -> str:
     rows = zip(strip.frames, strip.predicted, strip.confidence, strict=True)
     tiles = [
-        Tile(thumbnail_uri(x), [short_name(names[predicted]), f"{confidence:.0%}"], flagged=predicted not in classes)
+        Tile(
+            thumbnail_uri(x),
+            [f"{confidence:.0%}"],
+            flagged=predicted not in classes,
+            title=short_name(names[predicted]),
+        )
         for x, predicted, confidence in rows
     ]
-    return picture_row(tiles, wrap=False)
+    return f'<div class="filmstrip"><b>{html.escape(strip.title)}</b>{filmstrip(tiles)}</div>'
 
 
 def triangle_figure(triangle: Triangle, names: Sequence[str]) -> go.Figure:

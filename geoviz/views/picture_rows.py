@@ -1,10 +1,18 @@
 """Rows of small captioned pictures, as HTML that fits any width."""
 
 import html
+import itertools
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from geoviz.palette import VERMILION
+
+_CAPTION = (
+    "font-size:0.75rem;line-height:1.3;text-align:center;"
+    "overflow-wrap:normal;word-break:normal;overflow:hidden;text-overflow:ellipsis"
+)
+_FLAGGED = f"color:{VERMILION};font-weight:600"
 
 
 class Tile(NamedTuple):
@@ -25,6 +33,19 @@ def picture_row(tiles: Sequence[Tile], wrap: bool = True, width: int = 96, crisp
     )
 
 
+def filmstrip(tiles: Sequence[Tile], width: int = 96) -> str:
+    """Frames on one line. Neighbours with the same title share it, which leaves room for a long class name."""
+    titles = []
+    for (title, flagged), run in itertools.groupby(tiles, lambda tile: (tile.title, tile.flagged)):
+        style = f"grid-column:span {len(list(run))};border-top:2px solid;white-space:nowrap;{_CAPTION}"
+        if flagged:
+            style += f";{_FLAGGED}"
+        titles.append(f'<div style="{style}" title="{html.escape(title)}">{html.escape(title)}</div>')
+    frames = picture_row([tile._replace(title="") for tile in tiles], wrap=False, width=width)
+    columns = f"grid-template-columns:repeat({len(tiles)},minmax(0,1fr));gap:3px;max-width:{width * len(tiles)}px"
+    return f'{frames}<div style="display:grid;{columns}">{"".join(titles)}</div>'
+
+
 def picture_grid(tiles: Sequence[Tile], width: int, crisp: bool) -> str:
     """Up to seven tiles of this width on a line, and three on a phone."""
     across = min(7, len(tiles))
@@ -42,12 +63,18 @@ def _grid(tiles: Sequence[Tile], layout: str, crisp: bool) -> str:
 
 
 def _tile(tile: Tile) -> str:
-    lines = [html.escape(each) for each in tile.caption]
-    flag = f"color:{VERMILION};font-weight:600" if tile.flagged else ""
-    title = f"<b>{html.escape(tile.title)}</b><br>" if tile.title else ""
+    described = html.escape(", ".join(filter(None, [tile.title, *tile.caption])))
+    flag = _FLAGGED if tile.flagged else ""
+    title = _line(tile.title, "font-weight:600") if tile.title else ""
+    lines = "".join(_line(each, flag) for each in tile.caption)
     return (
-        f'<figure style="margin:0;text-align:center"><img src="{html.escape(tile.picture)}" alt="{", ".join(lines)}" '
-        'style="width:100%;display:block;border-radius:4px">'
-        '<figcaption style="font-size:0.75rem;line-height:1.3;padding-top:2px;overflow-wrap:anywhere">'
-        f'{title}<span style="{flag}">{"<br>".join(lines)}</span></figcaption></figure>'
+        f'<figure style="margin:0;min-width:0" title="{described}">'
+        f'<img src="{html.escape(tile.picture)}" alt="{described}" style="width:100%;display:block;border-radius:4px">'
+        f'<figcaption style="padding-top:2px">{title}{lines}</figcaption></figure>'
     )
+
+
+def _line(text: str, style: str) -> str:
+    """It wraps between words and between the parts of a path. A word that is too long ends in an ellipsis."""
+    breakable = re.sub(r"([/_])", r"\1<wbr>", html.escape(text))
+    return f'<div style="{_CAPTION};{style}">{breakable}</div>'

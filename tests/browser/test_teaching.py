@@ -37,6 +37,9 @@ def the_tour_and_the_theory_lab(page):
     with no_round_trip(page):
         scrub(page, "tour-attack")
         wait_for_plot(page, "tour-attack", "data[0].y[3] > 0.9")
+        page.get_by_role("button", name="Next").press("Tab")
+        page.keyboard.press("End")
+        wait_for_plot(page, "tour-attack", "data[0].y[3] < 0.1")
     for step in ("transport", "geodesic", "worst", "retrained", "certificate"):
         page.get_by_role("button", name="Next").click()
         wait_for_plot(page, f"tour-{step}")

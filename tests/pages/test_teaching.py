@@ -3,9 +3,11 @@ import re
 from pathlib import Path
 from urllib.parse import parse_qsl
 
+import numpy as np
 import pytest
 
 from app.widgets.layout import plain
+from geoviz.data import planar
 from geoviz.jobs.worker import serve
 from tests.pages.test_pages import button
 
@@ -56,9 +58,25 @@ def test_the_playground_takes_a_csv_and_explains_a_wrong_one(open_page):
     app = open_page("playground", data="your CSV")
     rows = "".join(f"{100 + i},{5 * (i % 2)},{'cat' if i % 2 else 'dog'}\n" for i in range(40))
     app.file_uploader(key="csv").upload("pets.csv", f"x,y,label\n{rows}".encode()).run()
-    assert any("0 is cat" in each.value for each in app.caption) and app.code and "points" in app.query_params
+    assert app.session_state.csv_classes == ["cat", "dog"] and app.code
+    points = app.query_params["csv_points"]
     app.file_uploader(key="csv").upload("wide.csv", b"a,b,c,label\n1,2,3,0\n4,5,6,1\n").run()
-    assert "two coordinates" in app.error[0].value
+    assert "two coordinates" in app.error[0].value and app.query_params["csv_points"] == points
+
+
+def test_a_playground_link_of_the_first_release_still_holds_its_points(open_page):
+    points = planar.encoded(planar.generated("circles", 0.1, 0).limited(21))
+    for source in ("draw your own", "your CSV"):
+        app = open_page("playground", data=source, points=points)
+        assert app.code and not app.toast
+
+
+@pytest.mark.parametrize("n0", [5, 6])
+def test_the_theory_says_that_its_curves_coincide_only_where_they_do(open_page, figures, n0):
+    app = open_page("theory", topic="Errors", source="training-set", n0=str(n0))
+    without, _, augmented, *_ = figures(app)[0].data
+    assert ("coincide" in app.markdown[0].value) == (augmented.y == pytest.approx(without.y)) == (n0 == 6)
+    assert all(new >= old - 1e-12 for new, old in zip(augmented.y, without.y, strict=True))
 
 
 @pytest.mark.parametrize("model", ["mnist-wdc", "solids-wdc"])
@@ -66,6 +84,20 @@ def test_the_playground_takes_a_csv_and_explains_a_wrong_one(open_page):
 def test_the_distributional_page_s_views(open_page, figures, model, view):
     app = open_page("distributional", model=model, view=view)
     assert len(figures(app)) == 4 and app.selectbox(key="baseline").value == model.replace("wdc", "softmax")
+    if view == "Severity":
+        curves = [trace.y for trace in figures(app)[3].data if not trace.fill]
+        assert len(curves) == 2 and all(curve[-1] < curve[0] for curve in curves)
+
+
+def test_each_answer_is_on_its_own_chart_when_not_all_classes_fit(open_page, figures, monkeypatch):
+    monkeypatch.setattr("geoviz.views.distributional.MOST_CLASSES", 3)
+    app = open_page("distributional", image_degrees="120")
+    for example in range(1, 9):
+        app.number_input(key="example").set_value(example).run()
+        said = [match[1] for each in app.markdown if (match := re.fullmatch(r"\*\*\w+ says (\d)\*\*", each.value))]
+        _, distances, shares, _ = figures(app)
+        names = shares.layout.yaxis.ticktext
+        assert said == [names[np.argmin(distances.data[0].x)], names[np.argmax(shares.data[0].x)]]
 
 
 def test_a_sweep_is_started_and_its_run_renamed_and_deleted_on_the_page(open_page, figures, store):

@@ -18,7 +18,8 @@ def damage_grade(report: Report) -> DamageGrade | None:
     survival = report.corruptions.survival if report.corruptions else None
     if survival is None:
         return None
-    if survival.mean >= STEADY:
+    # One kind that ruins it would vanish in the mean.
+    if survival.mean >= STEADY and min(survival.by_kind.values()) >= SOMEWHAT_SENSITIVE:
         return "steady"
     if survival.mean >= SOMEWHAT_SENSITIVE:
         return "somewhat sensitive"

@@ -189,6 +189,13 @@ def test_damage_and_attack_are_judged_apart(shares, grades, figure):
     assert scorecard(report)[2].figure == figure
 
 
+def test_one_ruinous_kind_of_damage_is_not_averaged_away():
+    report = made_up_report(1, 0, 0)
+    survival = Survival(by_kind=dict.fromkeys("abcdefghijklm", 1) | {"shift": 0.1})
+    ruined = report.model_copy(update={"corruptions": report.corruptions.model_copy(update={"survival": survival})})
+    assert survival.mean > 0.9 and damage_grade(ruined) == "somewhat sensitive"
+
+
 def test_only_a_model_with_its_own_transform_gets_imagenet_s_sizes(tmp_path):
     photographs = photo_model(tmp_path / "large")
     assert default_eps("linf", photographs.spec, photographs) == 4 / 255

@@ -8,14 +8,15 @@ from torch import Tensor
 
 from app.widgets import components, layout
 from app.widgets.fields import IN_URL
-from geoviz.data.dataset import Dataset, Split, fingerprint
+from geoviz.data.dataset import Dataset, InputSpec, Split, fingerprint
 from geoviz.data.files.decoder import image_input
 from geoviz.data.ink import InkStyle
 from geoviz.data.pictures import png_uri
+from geoviz.evaluation.geodesic import working_spec
 from geoviz.library.opening import Subject
 from geoviz.measures.defaults import takes_photographs
 from geoviz.models.calling import device_of, logits_of, top_class
-from geoviz.reports.close_up import Break, CloseUp, close_up, is_large
+from geoviz.reports.close_up import Break, CloseUp, close_up
 from geoviz.smoothing.settings import round_down
 from geoviz.views.model_facts import answer_names, resize_text
 from geoviz.views.picture_rows import Tile, picture_row
@@ -92,7 +93,8 @@ def show_close_up(subject: Subject, sigma: float) -> None:
         names = answer_names(subject.data.class_names)
         request = (str(subject.digest), fingerprint(image), sigma)
         with view:
-            if is_large(image) and st.session_state.get(_ASKED_FOR) != request:
+            is_slow = working_spec(subject.model, subject.data.spec).is_large
+            if is_slow and st.session_state.get(_ASKED_FOR) != request:
                 _offer(subject, image, names, request)
             else:
                 _show(_close_up(*request, subject.model, image), names)
@@ -111,7 +113,7 @@ def _pictures(image: Tensor, attack: Break | None, names: list[str]) -> str:
         change = attack.image - image
         row += [Tile(png_uri(0.5 + change / (2 * change.abs().max())), ["change, amplified"])]
         row += [Tile(png_uri(attack.image), [f"sees {names[attack.answer]}"], flagged=True)]
-    if is_large(image):
+    if InputSpec.of(image[None]).is_large:
         return picture_row(row, wrap=False, width=224, crisp=False)
     return picture_row(row, wrap=False)
 

@@ -13,12 +13,12 @@ from geoviz.evaluation.attacks.attacker import Attacker
 from geoviz.evaluation.attacks.batch import AttackBatch
 from geoviz.evaluation.attacks.minimum_norm import minimum_norm
 from geoviz.evaluation.attacks.threat import Threat
+from geoviz.evaluation.geodesic import working_spec
 from geoviz.models.calling import device_of, evaluating, logits_of, top_class
 from geoviz.smoothing.certification import certify
 from geoviz.smoothing.prediction import predict
 from geoviz.steps import finish
 
-_LARGE_IMAGE_PIXELS = 128 * 128
 _STRETCHES = (1.0, 1.1, 1.25, 1.5, 2.0)
 _COSTLY_MULTIPLICATIONS = 2e7  # in one pass
 
@@ -62,7 +62,7 @@ def close_up(model: nn.Module, image: Tensor, sigma: float, seed: int = 0) -> Cl
     answer = top_class(logits_of(model, images)).clamp(min=0)
     attacker = Attacker(model, images, answer, seed)
     threat = Threat("l2", math.inf, attacker.spec)
-    effort = _effort_for(attacker)
+    effort = _effort_for(model, attacker)
     rows = torch.zeros_like(answer)
     adversarial, new_answer = finish(
         attacker.break_all([partial(minimum_norm, steps=effort.attack_steps)], rows, threat)
@@ -87,13 +87,8 @@ def close_up(model: nn.Module, image: Tensor, sigma: float, seed: int = 0) -> Cl
     )
 
 
-def is_large(image: Tensor) -> bool:
-    """Whether its close-up takes long enough to wait for a request."""
-    return image.shape[1:].numel() >= _LARGE_IMAGE_PIXELS
-
-
-def _effort_for(attacker: Attacker) -> _Effort:
-    if is_large(attacker.origins[0]):
+def _effort_for(model: nn.Module, attacker: Attacker) -> _Effort:
+    if working_spec(model, attacker.spec).is_large:
         return _LARGE_IMAGE
     return _COSTLY_MODEL if attacker.surrogate.multiplications > _COSTLY_MULTIPLICATIONS else _CHEAP_MODEL
 

@@ -102,12 +102,12 @@ def _published_section(published: PublishedReferences, report: Report) -> Sectio
     rows: list[list[Cell]] = []
     curve = report.attack("linf")
     if curve and curve.right_images:
-        rows.append([THIS_MODEL, curve.survival(), None, None, "measured here"])
+        rows.append([f"{THIS_MODEL} (measured here)", curve.survival(), None, None])
     for model in published.models:
-        rows.append([model.network, model.robust / model.clean, model.clean, model.robust, model.authors])
-    columns = ["Model", survival, "Published: clean", "Published: attacked", "By"]
+        rows.append([f"{model.network} ({model.authors})", model.robust / model.clean, model.clean, model.robust])
+    columns = ["Model", survival, "Clean", "Attacked"]
     caption = (
-        f"What adversarial training buys, and what it costs. These figures are published by {published.source}, not "
+        f"What adversarial training buys, and what it costs. The others' figures are published by {published.source}, not "
         f"measured here: the share of {published.data}'s test images classified correctly, clean and under AutoAttack "
         f"at ℓ∞ {published.eps_in_255ths}/255, and their ratio. This model's data and attack may differ."
     )

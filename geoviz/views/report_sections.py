@@ -47,6 +47,8 @@ def sections(report: Report, colour: str) -> Iterator[Section]:
         yield _seen_section(report)
     if report.corruptions and report.corruptions.pictures:
         yield _damage_pictures_section(report, report.corruptions)
+    text = f"Every figure rests on these facts. {guessed_text(report.card)}"
+    yield Section("facts", "The model", text.strip(), table=facts_table(report.card), wide=True)
     for curve in report.attacks:
         yield _attack_section(report, curve, colour)
     yield from reference_sections(report, colour)
@@ -65,8 +67,6 @@ def sections(report: Report, colour: str) -> Iterator[Section]:
         formats = {"Value": ".1%"} if all(each.is_share for each in statistics.values()) else {}
         table = Table(["Figure", "Value", "Examples"], rows, formats)
         yield Section(kind, kind.replace("_", " ").capitalize(), "", table=table)
-    text = f"Every figure rests on these facts. {guessed_text(report.card)}"
-    yield Section("facts", "The model", text.strip(), table=facts_table(report.card))
     if lines := verdict(report):
         items = "".join(f"<li>{html.escape(line)}</li>" for line in lines)
         yield Section("words", "In words", "", html=f'<ul style="padding-left:1.2rem">{items}</ul>')

@@ -11,6 +11,7 @@ os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 _HOMES = {
     "UserError": "errors",
     "load_dataset": "library.matching:load_dataset_for",
+    "ImageTransform": "data.image_transform",
     "load_model": "library.opening",
     "train": "library.runs",
     "attack": "measures.attack",

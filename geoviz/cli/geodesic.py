@@ -11,6 +11,7 @@ from geoviz.measures.geodesic import GeodesicLoss, GeodesicSettings, classes_to_
 from geoviz.measures.measure import measured
 from geoviz.store import Store
 from geoviz.transport.fitting import is_ready
+from geoviz.views.model_facts import short_name
 from geoviz.views.result_tables import geodesic_points, geodesic_summary
 
 _EMBEDDING_HELP = "Where images are paired and moved; by default vae if one is stored for the data, else pixels."
@@ -46,8 +47,8 @@ def command(
         settings = settings.model_copy(update={"embedding": "pixels"})
     measure = GeodesicLoss(**settings.model_dump(), classes=ends)
     curve = measure.curve(show_progress(measured(store, subject, measure)))
-    near, far = curve.classes
-    title = f"{heading(subject, curve.pairs)}, from {names[near]} to {names[far]} in {curve.embedding}"
+    near, far = (short_name(names[label]) for label in curve.classes)
+    title = f"{heading(subject, curve.pairs)}, from {near} to {far} in {curve.embedding}"
     line = settings.command(subject.name, subject.data, curve.classes)
     summary = names_in_json(subject) | curve.summary() | {"command": line}
     labelled = subject.data.labelled

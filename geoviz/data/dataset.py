@@ -14,6 +14,7 @@ from torch import Tensor
 
 from geoviz.data.classes import OrderedBy, list_classes, outputs_by_name
 from geoviz.data.image_transform import ImageTransform
+from geoviz.data.imagenet import imagenet_outputs
 from geoviz.errors import UserError
 from geoviz.settings import Record
 from geoviz.steps import Steps
@@ -272,11 +273,13 @@ class Dataset:
         return present
 
     def class_index(self, name: str | int) -> int:
-        """A class by its name, in any letter case, or by its number."""
+        """A class by its name, in any letter case, or by its number; one of ImageNet's also by its id or a synonym."""
         text = str(name)
         (found,) = outputs_by_name([text], self.class_names)
         if found is not None:
             return found
         if text.isdecimal() and int(text) < len(self.class_names):
             return int(text)
+        if in_imagenet := imagenet_outputs([text], len(self.class_names), self.class_names):
+            return in_imagenet[0]
         raise UserError(f"{self.title} has no class '{name}'. Its classes are {list_classes(self.class_names)}.")

@@ -209,7 +209,7 @@ def test_imagenet_s_classes_are_found_by_id_or_name(tmp_path, names_from):
     data = match_data(photo_model(names, names_from=names_from), load_dataset(root))
     found = zip(data.test.example_names(), data.test.labels.tolist(), strict=True)
     assert {name.partition("/")[0]: label for name, label in found} == outputs
-    assert data.class_names[207] == "golden retriever"
+    assert data.class_names[207] == "golden retriever" and data.class_index("n02099601") == 207
     assert ("ImageNet's order" in said(data)) == (names_from is None)
 
 

@@ -56,7 +56,7 @@ class PairMap:
         data = self.subject.data
         size = self.embedding.encode(data.test.stored_at(slice(1))).shape[1]
         space = (self.embedding.name, size, data.family or data.train.fingerprint)
-        key = [self.subject.digest, data.test.fingerprint, space, self.labels, self.rows]
+        key: list[object] = [self.subject.digest, data.test.fingerprint, space, self.labels, self.rows]
         if self._spec.is_large:
             key.append(self.classes)
         counts = data.test.labels.bincount()

@@ -27,6 +27,7 @@ PAGES = {
         ("experiments", "Experiments", "science"),
         ("distributional", "Distributional", "bubble_chart"),
     ],
+    "Follow": [("jobs", "Jobs", "pending_actions")],
 }
 
 icon = str(ROOT / "assets" / "icon.svg")

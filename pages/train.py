@@ -2,16 +2,16 @@ import streamlit as st
 
 from app.server import backend, visitor
 from app.train.form import train_form
+from app.train.starting import start_once
 from app.widgets import choosers, layout, uploads
 from app.widgets.colours import model_colours
-from app.widgets.fields import IN_URL
+from app.widgets.fields import newest_or_example
 from app.widgets.job_controls import job_controls
 from geoviz.data.catalog import SAMPLE
-from geoviz.jobs.worker import ensure_worker, submit
+from geoviz.jobs.worker import ensure_worker
 from geoviz.library.model_files import RUNS
 from geoviz.library.runs import Run, find_run
 from geoviz.steps import duration
-from geoviz.training.config import TrainConfig
 from geoviz.training.estimate import decoding_seconds, embedding_seconds, estimated_seconds, step_bytes
 from geoviz.training.trainer import check_fit
 from geoviz.transport.fitting import is_ready
@@ -48,20 +48,14 @@ def show_form() -> None:
         )
     if unready := not is_ready(store, data, space := config.embedding_settings()):
         seconds += embedding_seconds(space, data.spec, len(data.train))
-    if action.button("Start training", type="primary", icon=":material/play_arrow:", width="stretch"):
+    if action.button("Start training", key="job-start", type="primary", icon=":material/play_arrow:", width="stretch"):
         visitor.check_duration(seconds)
         visitor.check_embedding(space)
-        start(config)
+        st.session_state.run = start_once(store, config).id
     estimate = f"About {duration(seconds)} on this machine"
     if unready:
         estimate += ", making its embedding included"
     action.container(key="estimate").caption(f"{estimate}. It goes on if you close this tab.")
-
-
-def start(config: TrainConfig) -> None:
-    job = Run.create(store, config)
-    submit(store, job)
-    st.session_state.run = job.id
 
 
 def show_run(name: str, colour: str) -> bool:
@@ -123,11 +117,7 @@ form, view = st.columns([2, 4], gap="large")
 with form, layout.explaining_errors():
     show_form()
 with view:
-    own = store.jobs(RUNS)
-    if "run" not in st.session_state and "run" not in st.query_params and own:
-        st.session_state.run = own[0].id
-    names = [job.id for job in own + store.gallery_jobs(RUNS)]
-    name = st.selectbox("Run", names, names.index(OPENING_RUN), key="run", **IN_URL)
+    name = newest_or_example("Run", "run", store, RUNS, OPENING_RUN).id
     colour = model_colours(store)[name]
     layout.polling(lambda: show_run(name, colour), find_run(store, name).status().active, about=["run"])
 ensure_worker(store)

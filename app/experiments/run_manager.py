@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from app.server import address
 from app.widgets import layout
 from app.widgets.colours import model_colours
 from app.widgets.fields import IN_URL
@@ -13,6 +14,8 @@ from geoviz.store import Job, Store
 from geoviz.views.result_tables import runs_table
 from geoviz.views.table import Cell, Table
 from geoviz.views.training import comparison_figure
+
+_EXAMPLES = ["mnist-erm", "mnist-pgd"]
 
 
 @st.cache_resource(max_entries=4096, show_spinner=False)
@@ -39,15 +42,16 @@ def show_runs(store: Store) -> None:
     for name, problem in unreadable.items():
         _offer_to_delete(store, name, problem)
     runs = {run.id: run for run in readable}
-    if "runs" not in st.session_state and "runs" not in st.query_params and (own := store.jobs(RUNS)):
-        st.session_state.runs = [job.id for job in own[:1] if job.id in runs]
+    newest = [job.id for job in store.jobs(RUNS)[:1] if job.id in runs]
+    if newest:
+        address.pin("runs")
     if (names := st.session_state.pop("_choose", None)) is not None:
         st.session_state.runs = names
-    names = st.multiselect("Runs to compare or manage", list(runs), ["mnist-erm", "mnist-pgd"], key="runs", **IN_URL)
+    names = st.multiselect("Runs to compare or manage", list(runs), newest or _EXAMPLES, key="runs", **IN_URL)
     if chosen := [runs[name] for name in names]:
         _actions(store, chosen)
         for run in chosen:
-            if run.status.state == "damaged":
+            if run.status.resumable:
                 job_controls(store, run.job, run.status, run.id)
         curves, settings = st.columns(2, gap="large")
         with curves:
@@ -89,9 +93,11 @@ def _actions(store: Store, runs: list[Run]) -> None:
                     for job in own:
                         housekeeping.delete_job(store, job)
                     _choose([])
-        trained = [run.id for run in runs if run.clean_accuracy is not None][:8]
-        layout.link("certify", "Certify", models=trained)
-        layout.link("geodesics", "Geodesics", models=trained)
+        if trained := [run.id for run in runs if run.clean_accuracy is not None][:8]:
+            layout.link("certify", "Certify", models=trained)
+            layout.link("geodesics", "Geodesics", models=trained)
+    if unfinished := [run.id for run in runs if run.clean_accuracy is None]:
+        st.caption(f"Unfinished, so with no model for Certify or Geodesics yet: {layout.plain(', '.join(unfinished))}.")
 
 
 def _choose(names: list[str]) -> None:

@@ -19,6 +19,8 @@ from geoviz.sweeps.running import StoredSweep, SweepRequest
 from geoviz.wording import counted, listed
 
 _OWN = "your own"
+_LONGEST_TEXT = 10_000  # It is kept in the page's address.
+_HELP = f"Up to {_LONGEST_TEXT:,} characters. Run a longer file with `geoviz sweep`."
 _EXAMPLE = """title = "Does a larger t help?"
 seeds = [0, 1, 2]
 split = "validation"
@@ -48,13 +50,13 @@ def show_launcher(store: Store) -> None:
             scales.append("study")
         scale = st.selectbox("Scale", scales, key="scale", width=160, disabled=name == _OWN, **IN_URL)
     if name == _OWN:
-        text = st.text_area("A sweep file, in TOML", _EXAMPLE, height=420, key="toml")
+        text = st.text_area("A sweep file, in TOML", _EXAMPLE, 420, _LONGEST_TEXT, "toml", _HELP, **IN_URL)
+        layout.download("sweep.toml", text, "sweep.toml")
         sweep = parse_sweep(text.encode())
         command = "geoviz sweep sweep.toml"
         _check_models(sweep)
         if visitor.in_classroom():
             _check_names(sweep)
-        layout.download("sweep.toml", text, "sweep.toml")
     else:
         sweep = read_sweep(recipe_file(name), scale)
         command = command_line("reproduce", name, scale=scale)
@@ -70,7 +72,7 @@ def show_launcher(store: Store) -> None:
         "It goes on if you close this tab."
     )
     downloaded = [choosers.offer_download(data) for data in sorted({trial.config.data for trial in trials})]
-    if all(downloaded) and st.button("Start", type="primary", icon=":material/play_arrow:"):
+    if all(downloaded) and st.button("Start", key="job-start", type="primary", icon=":material/play_arrow:"):
         visitor.check_duration(seconds)
         job = StoredSweep.create(store, SweepRequest.of(sweep, command, backend.dataset, subjects))
         submit(store, job)

@@ -11,6 +11,7 @@ from geoviz.sweeps.plan import VARIANT, row_title
 from geoviz.sweeps.published import published_table
 from geoviz.sweeps.running import StoredSweep
 from geoviz.sweeps.summary import Row, differences_of, rows_of
+from geoviz.sweeps.writing import sweep_toml
 from geoviz.views import sweep_tables as tables
 from geoviz.views import sweeps as figures
 from geoviz.views.table import Cell, Table
@@ -20,9 +21,7 @@ _ALL_RADII = "The whole curve"
 
 
 def show_sweeps(store: Store) -> None:
-    own, gallery = store.jobs(StoredSweep.kind), store.gallery_jobs(StoredSweep.kind)
-    name = newest_or_example("Sweep", "sweep", [j.id for j in own], [j.id for j in gallery], OPENING_SWEEP, width=420)
-    job = next(job for job in own + gallery if job.id == name)
+    job = newest_or_example("Sweep", "sweep", store, StoredSweep.kind, OPENING_SWEEP, width=420)
     layout.polling(lambda: _show(store, job), job.status().active, seconds=1.5, about=["sweep"])
     if not store.in_gallery(job) and not job.status().active:
         with st.popover("Delete", icon=":material/delete:"):
@@ -32,7 +31,7 @@ def show_sweeps(store: Store) -> None:
 def _delete(store: Store, job: Job) -> None:
     with layout.explaining_errors():
         delete_job(store, job)
-        st.session_state.sweep = OPENING_SWEEP
+        st.session_state.sweep = next((other.id for other in store.jobs(job.kind)), OPENING_SWEEP)
 
 
 def _show(store: Store, job: Job) -> bool:
@@ -42,7 +41,8 @@ def _show(store: Store, job: Job) -> bool:
     layout.section(layout.plain(sweep.title))
     if sweep.summary:
         st.markdown(layout.plain(sweep.summary))
-    job_controls(store, job, stored.status)
+    with st.container():  # so that what follows keeps its place, and its focus, when the sweep ends
+        job_controls(store, job, stored.status)
     if rows:
         _plot(rows, [name for name, values in sweep.grid.items() if len(values) > 1], bool(sweep.published))
         st.caption(
@@ -68,6 +68,7 @@ def _show(store: Store, job: Job) -> bool:
         ]
         layout.table(Table(["Row", "Seed", "Run", "Training, s", "Note"], trials, {"Training, s": ".0f"}), "trials")
     layout.commands(stored.command)
+    layout.download("sweep.toml", sweep_toml(sweep), "sweep.toml")
     return stored.status.active
 
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from app.server import address, visitor
+from geoviz.store import Job, Store
 
 IN_URL: dict[str, Any] = {"bind": "query-params"}
 _LARGEST_IN_A_BROWSER = 2**53 - 1
@@ -69,12 +70,14 @@ def views(label: str, key: str, options: list[str]) -> str:
     return chosen
 
 
-def newest_or_example(label: str, key: str, own: list[str], gallery: list[str], example: str, **look: Any) -> str:
-    """Opens on the first of the user's own, or else on the gallery's example."""
-    names = own + gallery
+def newest_or_example(label: str, key: str, store: Store, kind: str, example: str, **look: Any) -> Job:
+    """A job of this kind. It opens on the user's newest, or else on the gallery's example."""
+    own = store.jobs(kind)
+    jobs = {job.id: job for job in store.gallery_jobs(kind) + own}
+    names = list(dict.fromkeys([*(job.id for job in own), *jobs]))
     if own:
         address.pin(key)
-    return str(st.selectbox(label, names, 0 if own else names.index(example), key=key, **look, **IN_URL))
+    return jobs[st.selectbox(label, names, 0 if own else names.index(example), key=key, **look, **IN_URL)]
 
 
 def field_inputs(

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from app.widgets.layout import explaining_errors, plain
+from app.widgets.layout import explaining_errors, message, plain
 from geoviz.jobs.worker import submit
 from geoviz.steps import duration
 from geoviz.store import Job, Status, Store
@@ -34,18 +34,19 @@ def _doing(status: Status, at_most: bool) -> str:
 def job_controls(store: Store, job: Job, status: Status, name: str = "", at_most: bool = False) -> None:
     """`at_most` says that the time left is an upper limit."""
     label = f"{plain(name)}: " if name else ""
+    key = f"{job.kind}-{job.id}-{name}"
     step = status.progress
     if status.state == "queued":
         _resume(store, job)  # It starts the worker if that has left, and replaces a lost place in the queue.
     if status.active:
         with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
             st.progress(step.fraction if step else 0.0, label + _doing(status, at_most))
-            st.button("Stop", key=f"stop-{job.id}", on_click=store.cancel, args=(job,), icon=":material/stop:")
+            st.button("Stop", key=f"job-stop-{key}", on_click=store.cancel, args=(job,), icon=":material/stop:")
     elif status.resumable:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            st.warning(f"{label}{_STOPPED[status.state]} {plain(status.message)}")
+            st.warning(f"{label}{_STOPPED[status.state]} {message(status.message)}")
             st.button(
-                "Resume", key=f"resume-{job.id}", on_click=_resume, args=(store, job), icon=":material/play_arrow:"
+                "Resume", key=f"job-resume-{key}", on_click=_resume, args=(store, job), icon=":material/play_arrow:"
             )
     elif status.message:
-        st.warning(label + plain(status.message))
+        st.warning(label + message(status.message))

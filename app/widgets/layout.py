@@ -13,6 +13,7 @@ import streamlit as st
 from app.server import address, downloads
 from geoviz.errors import UserError, file_problem, without_flags
 from geoviz.paths import UI_ROOT
+from geoviz.views.compact_table import compact_table_html
 from geoviz.views.table import Table
 
 _STYLE = f"<style>{(UI_ROOT / 'app' / 'widgets' / 'style.css').read_text('utf-8')}</style>"
@@ -70,6 +71,16 @@ def table(content: Table, name: str, *more_downloads: Callable[[], None], **opti
     st.dataframe(
         {head: [row[i] for row in rows] for i, head in enumerate(content.columns)}, hide_index=True, key=name, **options
     )
+    _table_downloads(content, name, more_downloads)
+
+
+def wide_table(content: Table, name: str, *more_downloads: Callable[[], None]) -> None:
+    """A few rows with many columns, all of them in view on a laptop."""
+    st.html(compact_table_html(content))
+    _table_downloads(content, name, more_downloads)
+
+
+def _table_downloads(content: Table, name: str, more_downloads: Iterable[Callable[[], None]]) -> None:
     with st.container(horizontal=True):
         download("CSV", content.csv(), f"{name}.csv")
         for button in more_downloads:

@@ -12,6 +12,7 @@ from geoviz.data.files.packing import zip_of
 from geoviz.data.loading import SUFFIXES, load_dataset
 from geoviz.errors import UserError
 from geoviz.paths import data_folder
+from geoviz.smoothing.logs import read_log
 from geoviz.store import Store
 from geoviz.store.files import write_atomically
 from geoviz.wording import listed
@@ -33,6 +34,21 @@ def keep_checkpoint(store: Store, name: str, content: bytes) -> Path:
     stem, digest, suffix = _named(name, content)
     write_atomically(path := store.root / "uploads" / digest / f"{stem}{suffix}", content)
     return path
+
+
+def keep_log(store: Store, name: str, content: bytes) -> str:
+    """Somebody's certification log. Returns its name among `kept_logs`, which never replaces another's."""
+    read_log(content, name)
+    stem, digest, suffix = _named(name, content)
+    path = store.root / "uploads" / "logs" / f"{stem}{suffix}"
+    if path.exists() and path.read_bytes() != content:
+        path = path.with_name(f"{stem}-{digest}{suffix}")
+    write_atomically(path, content)
+    return path.name
+
+
+def kept_logs(store: Store) -> dict[str, Path]:
+    return {path.name: path for path in sorted((store.root / "uploads" / "logs").glob("[!.]*"))}
 
 
 def keep_model(store: Store, uploads: Sequence[Upload]) -> Path:

@@ -1,7 +1,7 @@
 """A job's folder: the whole truth about one piece of long work."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -72,6 +72,13 @@ class Job:
             if status.state == "running":
                 return Status(state="interrupted", progress=status.progress)
         return status
+
+    def last_change(self) -> float:
+        """When it was queued, last reported progress or ended, in seconds since the epoch."""
+        for path in (self.folder / "status.json", self.folder):
+            with suppress(FileNotFoundError):
+                return path.stat().st_mtime
+        return 0
 
     def _written_status(self) -> Status:
         if not (self.folder / "status.json").exists():

@@ -56,6 +56,8 @@ def new_model(config: TrainConfig, data: Dataset, split_from: str | None) -> Cla
 
 def check_fit(config: TrainConfig, data: Dataset) -> None:
     """Raises if the run can't be trained on this data."""
+    if len(data.class_names) < 2:
+        raise UserError(f"{data.title} has only one class, and training needs two. Add a folder of another class.")
     suite_for(config.perturb, data.spec)
     if config.perturb != "none" and data.spec.kind == "cloud" and ARCHITECTURES[config.arch].takes != "cloud":
         raise UserError("A perturbation resamples a cloud's points. Use a network for clouds, such as pointnet-small.")

@@ -107,7 +107,8 @@ def beside(run: Run, gallery_model: str) -> list[str]:
 
 
 def offer_model(run: Run) -> None:
-    layout.download("Model", run.model_path.read_bytes, f"{run.id}.safetensors")
+    if run.model_path.exists():  # not before the run has ended
+        layout.download("Model", run.model_path.read_bytes, f"{run.id}.safetensors")
 
 
 layout.heading(

@@ -50,7 +50,8 @@ def show_job(store: Store, job: Job, status: Status) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             title = f"**{KIND_TITLES[job.kind]}: {layout.plain(about.name)}**"
             st.markdown(f"{title} :gray[{layout.plain(about.details)}]", width="stretch")
-            st.caption(_when(job.last_change()), width="content")
+            if not status.active:
+                st.caption(f"{'Done ' if status.done else ''}{_when(job.last_change())}", width="content")
             page, query = about.link or ("jobs", {"open": f"{job.kind}/{job.id}"})
             layout.link(page, "Open", **query)
         job_controls(store, job, status)

@@ -5,7 +5,7 @@ import math
 
 from geoviz.views.table import Table
 
-_MOST_COLUMNS = 18  # beside the first
+_MOST_COLUMNS = 19  # beside the first
 _STYLE = """<style>
 .compact-table { overflow-x: auto; display: grid; gap: 0.5rem; }
 .compact-table table { width: 100%; border-collapse: collapse; font-size: 0.8rem; line-height: 1.25; }

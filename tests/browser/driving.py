@@ -79,6 +79,11 @@ def scrub(page, key):
     page.locator(f"{plot(key)} .slider-rail-touch-rect").click(position={"x": 3, "y": 10}, force=True)
 
 
+def open_expanders(page, containing="*"):
+    for summary in page.locator(f"details:not([open]):has({containing}) > summary").element_handles():
+        summary.evaluate("summary => summary.click()")
+
+
 def settle(page):
     page.wait_for_selector("[data-test-script-state=notRunning]")
 

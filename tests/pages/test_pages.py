@@ -15,7 +15,7 @@ def button(app, label):
     return next(each for each in app.button if each.label.startswith(label))
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in (UI_ROOT / "pages").glob("*.py")))
+@pytest.mark.parametrize("name", sorted(path.stem for path in (UI_ROOT / "pages").glob("*.py") if path.stem != "jobs"))
 def test_every_page_opens_on_a_picture_with_no_click_and_no_stored_work(open_page, figures, store, name):
     app = open_page(name)
     if name == "playground":

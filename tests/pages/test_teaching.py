@@ -118,7 +118,7 @@ def test_a_sweep_is_started_and_its_run_renamed_and_deleted_on_the_page(open_pag
 
 def test_certify_overlays_published_rows_and_logs(open_page, figures):
     app = open_page("certify", published="MNIST Gaussian σ=1")
-    app.file_uploader(key="logs").upload("theirs.tsv", b"idx\tradius\tcorrect\n0\t1.5\t1\n1\t2\t0\n").run()
+    app.file_uploader(key="log-files-0").upload("theirs.tsv", b"idx\tradius\tcorrect\n0\t1.5\t1\n1\t2\t0\n").run()
     *_, published, log = figures(app)[0].data
     assert "published" in published.name and published.y[8] == 0.325 and (log.y[0], log.x[-1]) == (0.5, 1.5)
 

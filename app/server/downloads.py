@@ -19,6 +19,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from app.server import address
+from geoviz.errors import file_problem
 
 Content = str | bytes | Callable[[], bytes]
 
@@ -85,7 +86,10 @@ async def _serve(request: Request) -> Response:
     if offers is None or key not in offers.files:
         return Response("The page that offered this file is closed. Open it again.", 404)
     file = await offers.current(key, address.parsed(request.url.query))
-    content = await run_in_threadpool(file.content) if callable(file.content) else file.content
+    try:
+        content = await run_in_threadpool(file.content) if callable(file.content) else file.content
+    except OSError as error:  # It was deleted in another tab, say.
+        return Response(file_problem(error), 410)
     disposition = f"attachment; filename*=utf-8''{quote(file.name, safe='')}"
     headers = {"Content-Disposition": disposition, "Cache-Control": "no-store"}
     return Response(content, headers=headers, media_type="application/octet-stream")

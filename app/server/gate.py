@@ -62,8 +62,9 @@ class Gate:
         if len(visitor) < 32:
             visitor = secrets.token_hex(16)
         redirect = RedirectResponse(address, 303)
+        is_https = request.url.scheme == "https"  # as a proxy on this machine says in X-Forwarded-Proto
         for name, value in ((_PASS_COOKIE, expected), (VISITOR_COOKIE, visitor)):
-            redirect.set_cookie(name, value, _COOKIE_SECONDS, httponly=True, samesite="lax")
+            redirect.set_cookie(name, value, _COOKIE_SECONDS, secure=is_https, httponly=True, samesite="lax")
         return redirect
 
 

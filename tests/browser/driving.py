@@ -17,21 +17,29 @@ FLAGS += " --disable-component-update --disable-sync"
 @contextmanager
 def server(folder, *flags):
     """Yields its address. GEOVIZ_PYTHON names another environment's Python, to try an installed copy."""
+    port = free_port()
+    command = [os.environ.get("GEOVIZ_PYTHON", sys.executable), "-m", "geoviz", "--no-browser", "--port", str(port)]
+    with listening([*command, *flags], port, folder / "server.log"):
+        yield f"http://127.0.0.1:{port}"
+
+
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = [os.environ.get("GEOVIZ_PYTHON", sys.executable), "-m", "geoviz", "--no-browser", "--port", str(port)]
-    with (
-        (folder / "server.log").open("w") as log,
-        subprocess.Popen([*command, *flags], cwd=folder, stdout=log, stderr=log) as process,
-    ):
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def listening(command, port, log_path):
+    """Runs a program, from when it answers on this port."""
+    with log_path.open("w") as log, subprocess.Popen(command, cwd=log_path.parent, stdout=log, stderr=log) as process:
         try:
             for _ in range(3000):
-                assert process.poll() is None, (folder / "server.log").read_text()
+                assert process.poll() is None, log_path.read_text()
                 with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
                     break
                 time.sleep(0.02)
-            yield f"http://127.0.0.1:{port}"
+            yield
         finally:
             process.kill()
 

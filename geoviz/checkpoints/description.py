@@ -79,7 +79,7 @@ def _of_timm(config: Mapping[str, Any]) -> Description:
         "resize": "read" if is_stated else "guessed",
         "normalization": "read" if has_statistics else "guessed",
     }
-    doubts = ()
+    doubts: tuple[str, ...] = ()
     if "guessed" in sources.values():
         doubts = ("Its config doesn't say all about its input, so timm's defaults for this network were taken.",)
     names = _in_order(labels, arguments["num_classes"]) if labels else _imagenet_names(arguments["num_classes"])
@@ -112,12 +112,12 @@ def _of_transformers(config: Mapping[str, Any], processor_config: Mapping[str, A
     classes = len(labels) if labels else config.get("num_labels", 2)
     _check_classes(classes)
     arguments = network_arguments(config_class, config) | {"num_labels": classes}
-    vision = arguments.get("vision_config") or arguments
+    vision: Any = arguments.get("vision_config") or arguments
     channels = vision.get("num_channels", 3)
     _check_channels(channels)
 
     sources: dict[Fact, Source] = {"network": "read", "resize": "read", "normalization": "read"}
-    doubts = ()
+    doubts: tuple[str, ...] = ()
     if processor_config is None:
         preprocessing = usual_preprocessing(model_type, vision.get("image_size"), channels)
         sources |= {"resize": "guessed", "normalization": "guessed"}

@@ -81,6 +81,14 @@ def test_a_hub_name_downloads_only_when_asked(open_page, fake_hub, store):
     assert imported.job.id.startswith("tiny-") and imported.status.state == "finished"
 
 
+def test_a_typed_sweep_measures_stored_models(open_page, store):
+    app = open_page("experiments", view="Start a sweep", recipe="your own")
+    app.text_area(key="toml").set_value("data = 'mnist-sample'\nmodels = ['mnist-erm', 'mnist-geodesic']").run()
+    button(app, "Start").click().run()
+    serve(store, idle_seconds=0.1)
+    assert store.jobs("sweeps")[0].status().state == "finished" and not app.run().exception
+
+
 class TestClassroom:
     @pytest.fixture(autouse=True)
     def classroom(self, monkeypatch):

@@ -40,5 +40,6 @@ def data_preview(data: Dataset) -> None:
     st.caption(f"{layout.plain(data.title)}: {inputs}, {labels}.")
     for note in data.notes:
         st.caption(layout.plain(note))
-    st.html(class_pictures(data))
+    if pictures := class_pictures(data):
+        st.html(pictures)
     layout.table(class_counts(data), "class-counts", height=220)

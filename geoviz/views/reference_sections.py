@@ -107,9 +107,10 @@ def _published_section(published: PublishedReferences, report: Report) -> Sectio
         rows.append([f"{model.network} ({model.authors})", model.robust / model.clean, model.clean, model.robust])
     columns = ["Model", survival, "Clean", "Attacked"]
     caption = (
-        f"What adversarial training buys, and what it costs. The others' figures are published by {published.source}, not "
-        f"measured here: the share of {published.data}'s test images classified correctly, clean and under AutoAttack "
-        f"at ℓ∞ {published.eps_in_255ths}/255, and their ratio. This model's data and attack may differ."
+        "What adversarial training buys, and what it costs. The others' figures are published by "
+        f"{published.source}, not measured here: the share of {published.data}'s test images classified correctly, "
+        f"clean and under AutoAttack at ℓ∞ {published.eps_in_255ths}/255, and their ratio. They are on other data "
+        "than yours, or under another attack."
     )
     table = Table(columns, rows, {survival: ".0%", columns[2]: ".1%", columns[3]: ".1%"})
     return Section("published", "Beside published robust models", caption, table=table)

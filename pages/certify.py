@@ -35,9 +35,7 @@ def offer_start(missing: list[CertifyRequest]) -> None:
         with layout.explaining_errors():
             for request in missing:
                 network = backend.model(request.model).network
-                visitor.check_duration(
-                    certification_seconds(network.card.arch, network.spec, request.images * (n + request.settings.n0))
-                )
+                visitor.check_duration(certification_seconds(network, request.images * (n + request.settings.n0)))
                 submit(store, StoredCertification.create(store, request))
 
     reach = sorted({(r.settings.sigma, round_down(r.settings.largest_radius)) for r in missing})

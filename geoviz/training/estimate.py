@@ -11,7 +11,10 @@ from geoviz.data.dataset import Dataset, InputSpec
 from geoviz.data.image_files import FileSplit
 from geoviz.devices import pick_device, seeded_globally
 from geoviz.evaluation.deepwdc_suites import SUITES
-from geoviz.models.networks.architectures import ARCHITECTURES, build_backbone
+from geoviz.graph.counting import count_multiplications
+from geoviz.models.calling import device_of
+from geoviz.models.classifier import Classifier
+from geoviz.models.networks.architectures import build_backbone
 from geoviz.training.config import TrainConfig
 from geoviz.training.methods import PARTS
 from geoviz.transport.fitting import EmbeddingSettings
@@ -23,6 +26,7 @@ _MOST_PASSES = 60
 _SETTLED_PASSES = 4  # After this many, a network whose passes are slow is not timed again.
 _SLOW_PASS_SECONDS = 0.03
 VOTE_COST = 0.2  # of a training pass
+_RESNET20_MULTIPLICATIONS = 41e6  # at 32 pixels
 _SOAP_COST = 1.2
 _PIXELS_A_SECOND = 5e7  # that one thread decodes and resizes
 _OVERHEAD = 1.15  # the optimiser, batching and the checks between epochs
@@ -77,9 +81,13 @@ def embedding_seconds(settings: EmbeddingSettings, spec: InputSpec, examples: in
     return examples * seconds
 
 
-def certification_seconds(arch: str, spec: InputSpec, samples: float) -> float:
-    """Somebody else's network is taken for a ResNet-20."""
-    return VOTE_COST * samples * seconds_an_example(arch if arch in ARCHITECTURES else "resnet20", spec)
+def certification_seconds(model: Classifier, samples: float) -> float:
+    """For a model in eval mode. Somebody else's network is taken to multiply as fast as a ResNet-20."""
+    if not model.is_imported:
+        return VOTE_COST * samples * seconds_an_example(model.card.arch, model.spec)
+    multiplications = count_multiplications(model, torch.zeros(2, *model.spec.shape, device=device_of(model)))
+    resnet20 = seconds_an_example("resnet20", InputSpec.of_shape((3, 32, 32)))
+    return VOTE_COST * samples * resnet20 * multiplications / _RESNET20_MULTIPLICATIONS
 
 
 def seconds_an_example(arch: str, spec: InputSpec) -> float:

@@ -35,7 +35,9 @@ class ImageTransform(Record):
 
     def __call__(self, image: Image.Image) -> NDArray[np.uint8]:
         """Pixels of shape (height, width, channels)."""
-        image = image.convert("L" if self.channels == 1 else "RGB")
+        mode = "L" if self.channels == 1 else "RGB"
+        if image.mode != mode:  # Converting always copies, which is dear for twelve megapixels.
+            image = image.convert(mode)
         height, width = self.resized_size(image.height, image.width)
         if height * width > _MOST_PIXELS:
             raise UserError(

@@ -37,7 +37,7 @@ _FORMATS = {
 }
 SUFFIXES = tuple(suffix for suffixes in _FORMATS.values() for suffix in suffixes)
 _MOST_THREADS = 16
-_PIXELS_AT_ONCE = 50_000_000
+_PIXELS_AT_ONCE = 30_000_000
 DARK = 64  # of 255
 Size = tuple[int, int]  # width and height
 

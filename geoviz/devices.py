@@ -24,7 +24,7 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
     except RuntimeError:
         raise UserError(f"Unknown device '{name}'. Use auto, cpu, cuda, cuda:N or mps.") from None
     if (device.index or 0) >= _device_count(device.type):
-        raise UserError(f"The device '{name}' is not available on this machine. Use --device auto or cpu.")
+        raise UserError(f"The device '{name}' is not available on this machine. Choose auto or cpu (--device).")
     return torch.empty(0, device=device).device  # As tensors name it: `cuda` isn't equal to `cuda:0`.
 
 

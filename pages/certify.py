@@ -108,7 +108,7 @@ with notices:
 with view, layout.explaining_errors():
     requests = [request_for(subject) for subject in subjects]
     if remark := requests[0].settings.units_note(subjects[0].data.spec):
-        st.warning(layout.plain(remark))
+        st.warning(layout.message(remark))
     if noiseless := [model.file.name for model in models if not model.network.card.sigma]:
         st.info(f"Not trained under noise, so likely to certify badly: {layout.plain(', '.join(noiseless))}.")
     started = [StoredCertification.find(store, request) for request in requests]

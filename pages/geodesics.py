@@ -37,11 +37,12 @@ with view, layout.explaining_errors():
     quantity = quantities[tabs("Show", "show", list(quantities))]
     with st.spinner("Walking along the geodesic"):
         path = backend.path(data, classes, settings)
-        # Each model has its own resize and crop: of the photographs or, for other data, inside it.
-        curves = {
-            model.file.name: backend.curve(replace(model, network=subject.model), subject.data, classes, settings)
-            for model, subject in zip(models, subjects, strict=True)
-        }
+        curves = {}
+        for model, subject in zip(models, subjects, strict=True):
+            # Each model has its own resize and crop: of the photographs or, for other data, inside it.
+            fitted = replace(model, network=subject.model)
+            with choosers.errors_about(subject.name):
+                curves[subject.name] = backend.curve(fitted, subject.data, classes, settings)
     ends = [short_name(data.class_names[label]) for label in classes]
     layout.chart(geodesic_figure(curves, model_colours(store), quantity, path, ends, data.labelled), "geodesic")
     st.caption(
@@ -80,7 +81,7 @@ picture, listing = st.columns([3, 2], gap="large")
 with listing:
     by_name = {subject.name: subject for subject in subjects}
     mapped = by_name[st.selectbox("Map of", list(by_name), key="map", **IN_URL)]
-with picture:
+with picture, choosers.errors_about(mapped.name):
     embedding = backend.embedding(mapped.data, settings.embedding, settings.latent_size)
     pair_map = PairMap(store, mapped, embedding, settings.labels)
     if scores := scores_of(pair_map):

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 
 import streamlit as st
@@ -13,14 +14,16 @@ from geoviz.data.catalog import IMAGE_SETS
 from geoviz.data.loading import needs_download
 from geoviz.errors import UserError
 from geoviz.jobs.worker import ensure_worker, submit
-from geoviz.library.imports import Import
+from geoviz.library.imports import Import, data_at_hand
 from geoviz.library.model_files import IMPORTS, RUNS
 from geoviz.reports.report import InspectSettings
 from geoviz.reports.report_job import InspectRequest, StoredReport
 from geoviz.store import Job
+from geoviz.views.data import class_pictures
 from geoviz.views.report_sections import network_section
 
 ANY_DATA = "work it out"
+EXAMPLE = "mnist-erm"
 CHOICES = ("model", "data")
 store = visitor.store()
 
@@ -40,14 +43,16 @@ def show_import_progress(job: Job) -> bool:
 
 def show_import(imported: Import) -> None:
     """Its progress, its refusal, a question about it or, once all is settled, its report."""
+    corrections.retry_on_new_data(imported, data_name)
     findings = imported.result
     if imported.status.state == "failed":
-        st.error(layout.plain(imported.status.message))
+        st.error(layout.message(imported.status.message))
     elif imported.status.state != "finished" or findings is None:
         layout.polling(lambda: show_import_progress(imported.job), imported.status.active, seconds=0.25, about=CHOICES)
     elif findings.doubt or findings.question:
         if findings.doubt:
-            st.error(layout.plain(findings.doubt))
+            awaits_its_data = not (findings.best or imported.request.data_fingerprint)
+            (st.info if awaits_its_data else st.error)(layout.message(findings.doubt))
             corrections.offer_trust(imported, findings)
             offer_other_data(imported)
         else:
@@ -63,8 +68,24 @@ def offer_other_data(imported: Import) -> None:
         st.info(
             f"Not tried, since they are not on this machine: {', '.join(missing)}. Choose one above to download it."
         )
-    if st.button("Try again with the chosen data", disabled=data_name is not None and needs_download(data_name)):
-        corrections.start_import(Path(imported.request.path), data_name, imported.request.hints)
+    if data_name is None and imported.request.data != data_at_hand() and st.button("Try again on all data at hand"):
+        corrections.start_import(Path(imported.request.path), None, imported.request.hints)
+
+
+def waits_for_its_model(data_name: str) -> bool:
+    """Data that doesn't suit the example is taken to have come before its own model."""
+    data, example = backend.dataset(data_name), backend.model(EXAMPLE)
+    if data.spec.shape == example.network.spec.shape and not data.are_photographs:
+        with suppress(UserError):
+            backend.subject(example, data_name)
+            return False
+    notice = st.container()
+    if st.toggle(f"Test the example, {EXAMPLE}, on it anyway", key="example", wrap=True, **IN_URL):
+        return False
+    notice.info(f"{layout.plain(data.title)} is ready. Now drop in its model, or choose a stored one.")
+    if pictures := class_pictures(data):
+        notice.html(pictures)
+    return True
 
 
 def inspect(imported: Import | None) -> None:
@@ -111,16 +132,15 @@ with st.container(key="inspect-heading"):
 if next_model := st.session_state.pop("_next_model", None):
     st.session_state.model = next_model
 if next_data := st.session_state.pop("_next_data", None):
-    st.session_state.data = next_data
+    st.session_state.data = visitor.as_listed(next_data)
 left, middle, right = st.columns([2, 1, 1])
 with left.container(key="checkpoint"):
     dropped = bringing.file_drop()
 with right:
-    chosen = st.selectbox("Data", [ANY_DATA, *choosers.data_names()], key="data", **IN_URL)
-    data_name = None if chosen == ANY_DATA else chosen
+    data_name = choosers.choose_data("Data", ANY_DATA)
 with middle:
     names = list(dict.fromkeys([*uploaded_names(), *choosers.model_names()]))
-    name = st.selectbox("Or a stored model", names, names.index("mnist-erm"), key="model", **IN_URL)
+    name = st.selectbox("Or a stored model", names, names.index(EXAMPLE), key="model", **IN_URL)
     hub_name = bringing.hub_form()
 own_data_area, class_names_area = st.columns(2)
 with own_data_area, st.expander("Your own data, and expert settings"):
@@ -138,5 +158,5 @@ if hub_name:
     bringing.take_hub_model(hub_name, data_name)
 if imported := Import.of_model(store, name):
     show_import(imported)
-else:
+elif not (name == EXAMPLE and data_name and waits_for_its_model(data_name)):
     inspect(None)

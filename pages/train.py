@@ -37,7 +37,7 @@ def show_form() -> None:
     with own_data:
         uploads.data_preview(data)
     for note in data.notes:
-        action.info(layout.plain(note))
+        action.info(layout.message(note))
     data.require_labels()
     check_fit(config, data)
     seconds = estimated_seconds(config, data.spec, len(data.train)) + decoding_seconds(config, data)
@@ -72,7 +72,7 @@ def show_run(name: str, colour: str) -> bool:
             if run.config.head == "wdc":
                 layout.link("distributional", "See its features", model=run.id)
     for note in history.notes:
-        st.caption(layout.plain(note))
+        st.caption(layout.message(note))
     left, right = st.columns(2)
     with left:
         layout.chart(figures.loss_figure(history, epochs, colour), "loss")

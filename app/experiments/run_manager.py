@@ -30,7 +30,7 @@ def _read_run(job: Job) -> Run:
 
 def _offer_to_delete(store: Store, name: str, problem: str) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.warning(layout.plain(f"{name} is damaged. {problem}"))
+        st.warning(layout.message(f"{name} is damaged. {problem}"))
         with st.popover(layout.plain(f"Delete {name}"), icon=":material/delete:", key=f"damaged-{name}"):
             if st.button("Delete for good, weights included", key=f"delete-{name}"):
                 housekeeping.delete_job(store, find_run(store, name))

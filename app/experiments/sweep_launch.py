@@ -52,7 +52,7 @@ def show_launcher(store: Store) -> None:
     if name == _OWN:
         text = st.text_area("A sweep file, in TOML", _EXAMPLE, 420, _LONGEST_TEXT, "toml", _HELP, **IN_URL)
         layout.download("sweep.toml", text, "sweep.toml")
-        sweep = parse_sweep(text.encode())
+        sweep = parse_sweep(_with_uploads_found(text).encode())
         command = "geoviz sweep sweep.toml"
         _check_models(sweep)
         if visitor.in_classroom():
@@ -79,6 +79,14 @@ def show_launcher(store: Store) -> None:
         st.query_params.from_dict({"sweep": job.id})
         st.rerun()
     layout.commands(command)
+
+
+def _with_uploads_found(text: str) -> str:
+    """A visitor writes an upload's name as the pages list it."""
+    for name in visitor.data_files():
+        for quote in "\"'":
+            text = text.replace(f"{quote}{visitor.as_listed(name)}{quote}", f"{quote}{name}{quote}")
+    return text
 
 
 def _check_models(sweep: Sweep) -> None:

@@ -5,6 +5,7 @@ import streamlit as st
 from app.widgets import layout
 from app.widgets.fields import IN_URL, newest_or_example
 from app.widgets.job_controls import job_controls
+from geoviz.errors import without_flags
 from geoviz.library.housekeeping import delete_job
 from geoviz.store import Job, Store
 from geoviz.sweeps.plan import VARIANT, row_title
@@ -64,7 +65,8 @@ def _show(store: Store, job: Job) -> bool:
             layout.table(tables.difference_table(differences), "differences")
     with st.expander("Trials"):
         trials: list[list[Cell]] = [
-            [row_title(t.row), t.seed, t.run, t.training_seconds, t.error or t.note] for t in stored.results
+            [row_title(t.row), t.seed, t.run, t.training_seconds, without_flags(t.error or t.note)]
+            for t in stored.results
         ]
         layout.table(Table(["Row", "Seed", "Run", "Training, s", "Note"], trials, {"Training, s": ".0f"}), "trials")
     layout.commands(stored.command)

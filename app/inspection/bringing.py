@@ -42,7 +42,7 @@ def take_files(uploads: list[Upload], data: str | None) -> None:
         path = keep_model(visitor.store(), of_model) if of_model else None
     except IncompleteModelError as missing:
         st.session_state["_taken"] = taken
-        st.info(layout.plain(str(missing)))
+        st.info(layout.message(str(missing)))
         st.stop()
     if of_data:
         data = st.session_state["_next_data"] = keep_data_files(visitor.uploads_folder(), of_data)

@@ -51,9 +51,22 @@ def judge_on_new_data(imported: Import | None, card: ModelCard, data_name: str |
         start_import(path, data_name, imported.request.hints)
 
 
+def retry_on_new_data(imported: Import, data_name: str | None) -> None:
+    """A refusal, or a search that began with no data, gives way as soon as other data is chosen."""
+    request = imported.request
+    if not (data_name and request.data and Path(request.path).exists()):
+        return
+    if request.data_fingerprint and request.data == [backend.dataset(data_name).name]:
+        return
+    is_refused = imported.status.state == "failed" or bool(imported.result and imported.result.doubt)
+    if is_refused or (imported.result is None and not request.data_fingerprint):
+        visitor.store().cancel(imported.job)
+        start_import(Path(request.path), data_name, request.hints.without_conclusions())
+
+
 def ask(imported: Import, findings: Findings) -> None:
     assert findings.best and findings.runner_up
-    st.warning(layout.plain(findings.question))
+    st.warning(layout.message(findings.question))
     differences = findings.differences()
     with st.container(horizontal=True):
         for side, reading in enumerate((findings.best, findings.runner_up)):

@@ -34,7 +34,7 @@ _PHONE_ORDER = """<style>
 def show_section(section: Section) -> None:
     layout.section(section.title)
     if section.text:
-        st.caption(layout.plain(section.text))
+        st.caption(layout.message(section.text))
     if section.figure:
         layout.chart(section.figure, f"figure-{section.key}")
     if section.html:
@@ -61,7 +61,7 @@ def show_scorecard(request: InspectRequest, findings: Findings | None) -> bool:
         so_far = "" if report.finished else "The verdict so far: "
         st.markdown(f"{so_far}**{layout.plain(verdict.headline(report) or '…')}**")
         st.html(scorecard_html(scorecard(report)))
-        st.caption(layout.plain(f"{report.model} on {report.data_title}. {guessed_text(report.card)}"))
+        st.caption(layout.message(f"{report.model} on {report.data_title}. {guessed_text(report.card)}"))
     elif findings and findings.best:
         st.markdown(f"**The verdict so far:** it reads as {layout.plain(findings.best.architecture)}.")
     return stored.status.active
@@ -101,7 +101,7 @@ def certify_link(report: Report) -> dict[str, str]:
     if report.smoothed:
         query["sigma"] = f"{report.smoothed.sigma:g}"
     if report.data in choosers.data_names():  # Any other is the model's own.
-        query["data"] = report.data
+        query["data"] = visitor.as_listed(report.data)
     return query
 
 

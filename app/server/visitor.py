@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _LONGEST_JOB_SECONDS = 600
 _MOST_UPLOADED_BYTES = 500 * 2**20
+_UPLOADS_FOLDER = re.compile(r"\.visitors/\w+/")
 
 
 def in_classroom() -> bool:
@@ -47,6 +49,18 @@ def data_files() -> list[str]:
 
     mine = sorted(uploads_folder().glob("[!.]*")) if in_classroom() else []
     return own_files() + own_folders() + [path.relative_to(data_folder()).as_posix() for path in mine]
+
+
+def as_listed(text: str) -> str:
+    """A data set's name, or text that holds some, without the folder that keeps a visitor's uploads apart."""
+    return _UPLOADS_FOLDER.sub("", text)
+
+
+def data_listed_as(name: str) -> str:
+    """The name that loads it."""
+    if not in_classroom():
+        return name
+    return {as_listed(each): each for each in data_files()}.get(name, name)
 
 
 def check_duration(seconds: float) -> None:

@@ -49,7 +49,7 @@ def train_form() -> TrainConfig:
     defaults = _form_values(preset)
 
     data_sets = {name: f"{entry.title}, {entry.train_size:,} examples" for name, entry in CATALOG.items()}
-    data_sets |= dict.fromkeys(visitor.data_files(), "your own")
+    data_sets |= dict.fromkeys(map(visitor.as_listed, visitor.data_files()), "your own")
 
     def choice(label: str, key: str, summaries: dict[str, Any], **more: Any) -> str:
         options = list(summaries)
@@ -58,7 +58,7 @@ def train_form() -> TrainConfig:
 
     with st.container(horizontal=True, wrap=False):
         values: dict[str, Any] = {
-            "data": choice("Data", "data", data_sets),
+            "data": visitor.data_listed_as(choice("Data", "data", data_sets)),
             "arch": choice("Network", "arch", {name: each.summary for name, each in ARCHITECTURES.items()}),
         }
     with st.container(horizontal=True, wrap=False):

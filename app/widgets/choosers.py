@@ -1,8 +1,9 @@
 """Choosing models, data, classes and a geodesic."""
 
 import math
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -26,6 +27,7 @@ from geoviz.store import Job
 from geoviz.training.config import TrainConfig
 from geoviz.transport.fitting import is_ready
 from geoviz.views.model_facts import facts_line
+from geoviz.wording import naming
 
 _OWN_DATA = "the model's own"
 _MOST_PAIRS = 1000
@@ -52,6 +54,16 @@ def data_names() -> list[str]:
     return [*CATALOG, *visitor.data_files()]
 
 
+def choose_data(label: str, otherwise: str | None, **options: Any) -> str | None:
+    """None until a data set is chosen. `otherwise` is the entry that stands for that."""
+    names = [visitor.as_listed(name) for name in data_names()]
+    if otherwise:
+        chosen = st.selectbox(label, [otherwise, *names], key="data", **options, **IN_URL)
+    else:
+        chosen = st.selectbox(label, names, None, key="data", **options, **IN_URL)
+    return None if chosen in (None, otherwise) else visitor.data_listed_as(str(chosen))
+
+
 def choose_models(default: list[str]) -> list[backend.Model]:
     names = st.multiselect("Models", model_names(), default, key="models", max_selections=8, select_all=False, **IN_URL)
     if not names:
@@ -68,14 +80,13 @@ def choose_model(default: str) -> backend.Model:
 def choose_test_data(models: Sequence[backend.Model]) -> str:
     if not models[0].network.card.data:
         prompt = "This model brings no images of its own. Choose some."
-        chosen = st.selectbox("Test images", data_names(), None, key="data", placeholder=prompt, **IN_URL)
+        chosen = choose_data("Test images", None, placeholder=prompt)
         if chosen is None:
             st.caption("To add your own, upload them on the Inspect page.")
             st.stop()
-        return str(chosen)
+        return chosen
     help_text = "Gallery models are shown on the MNIST sample. With several models, the first one's data is used."
-    name = st.selectbox("Test images", [_OWN_DATA, *data_names()], key="data", help=help_text, **IN_URL)
-    return own_data(models[0]) if name == _OWN_DATA else str(name)
+    return choose_data("Test images", _OWN_DATA, help=help_text) or own_data(models[0])
 
 
 def own_data(model: backend.Model) -> str:
@@ -123,23 +134,30 @@ def offer_download(name: str) -> bool:
     return False
 
 
+@contextmanager
+def errors_about(name: str) -> Iterator[None]:
+    """An error from within names this model."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(naming([name], str(error))) from None
+
+
 def subjects_for(data_name: str, models: Sequence[backend.Model]) -> list[Subject]:
     """Each model with this data, provided that all see the same test examples. Shows what was assumed."""
     if not offer_download(data_name):
         st.stop()
     subjects = []
     for model in models:
-        try:
+        with errors_about(model.file.name):
             subjects.append(backend.subject(model, data_name))
-        except UserError as error:
-            raise UserError(f"{model.file.name}: {error}") from None
     first = subjects[0]
     for other in subjects[1:]:
         if not have_the_same_tests(first.data, other.data):
             raise UserError(f"{other.name} needs other test images or labels than {first.name}. View them apart.")
     for note in dict.fromkeys(note for subject in subjects for note in subject.data.notes):
         about = [subject.name for subject in subjects if note in subject.data.notes]
-        st.info(layout.plain(note if len(about) == len(subjects) else f"{', '.join(about)}: {note}"))
+        st.info(layout.message(naming(about, note) if len(subjects) > 1 else note))
     return subjects
 
 
@@ -164,14 +182,16 @@ def choose_path(
         subjects = subjects_for(name, models)
         show_facts(subjects)
         with st.spinner("Asking the model for the images' classes"):
-            subjects = [with_known_classes(subject) for subject in subjects]
+            for index, subject in enumerate(subjects):
+                with errors_about(subject.name):
+                    subjects[index] = with_known_classes(subject)
     data = subjects[0].data
     with top:
         classes = _choose_classes(data)
     with expert:
         settings, remarks = _choose_geodesic(subjects, fields)
     for remark in remarks:
-        notices.info(layout.plain(remark))
+        notices.info(layout.message(remark))
     return subjects, classes, settings
 
 
@@ -199,7 +219,7 @@ def _choose_geodesic(subjects: list[Subject], fields: list[str]) -> tuple[Geodes
     if (pairs := fitting_rows(spec, min(settings.pairs, _MOST_PAIRS), settings.points)) < settings.pairs:
         settings = settings.model_copy(update={"pairs": pairs})
         if data.test.labels.bincount().max() > pairs:
-            notices.append(f"At this size a page takes {pairs} images of each class. For more, raise --pairs below.")
+            notices.append(f"At this size a page takes {pairs} images of each class. The command below can take more.")
     if not is_ready(visitor.store(), data, settings):
         missing = f"No VAE of size {settings.latent_size} has been trained on {data.title}"
         missing = "The ResNet or its VAE is not on this machine" if "resnet" in settings.embedding else missing

@@ -6,6 +6,7 @@ from typing import Any
 
 import streamlit as st
 
+from app.server import visitor
 from app.widgets import choosers, layout
 from app.widgets.certify_controls import MOST_IMAGES, PROTOCOLS, SIGMAS, certify_settings
 from app.widgets.job_controls import job_controls
@@ -90,7 +91,8 @@ def _stored_model(store: Store, request: SubjectRequest) -> str | None:
 
 def _inspect_link(store: Store, request: InspectRequest) -> _Link | None:
     if model := _stored_model(store, request):
-        return "inspection", {"model": model, "data": request.data} | request.settings.model_dump(exclude_defaults=True)
+        query = {"model": model, "data": visitor.as_listed(request.data)}
+        return "inspection", query | request.settings.model_dump(exclude_defaults=True)
     return None
 
 
@@ -102,6 +104,7 @@ def _certify_link(store: Store, request: CertifyRequest) -> _Link | None:
         return None
     for protocol in PROTOCOLS:
         if certify_settings(protocol, **values) == settings:
-            query = {"models": model, "data": request.data, "images": request.images, "protocol": protocol}
+            data = visitor.as_listed(request.data)
+            query = {"models": model, "data": data, "images": request.images, "protocol": protocol}
             return "certify", query | values
     return None

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import plotly.graph_objects as go
 import streamlit as st
 
-from app.server import address, downloads
+from app.server import address, downloads, visitor
 from geoviz.errors import UserError, file_problem, without_flags
 from geoviz.paths import UI_ROOT
 from geoviz.views.compact_table import compact_table_html
@@ -30,7 +30,7 @@ def plain(text: str) -> str:
 
 def message(text: str) -> str:
     """An error or a note of the backend, as Markdown."""
-    return plain(without_flags(text))
+    return plain(visitor.as_listed(without_flags(text)))
 
 
 @contextmanager
@@ -40,7 +40,7 @@ def explaining_errors() -> Iterator[None]:
     except UserError as error:
         st.error(message(str(error)))
     except OSError as error:
-        st.error(plain(file_problem(error)))
+        st.error(message(file_problem(error)))
 
 
 @contextmanager
@@ -68,9 +68,8 @@ def chart(figure: go.Figure, key: str, **options: Any) -> None:
 def table(content: Table, name: str, *more_downloads: Callable[[], None], **options: Any) -> None:
     """A table with its downloads. `name` is the files' stem, unique on the page."""
     rows = content.text_rows()
-    st.dataframe(
-        {head: [row[i] for row in rows] for i, head in enumerate(content.columns)}, hide_index=True, key=name, **options
-    )
+    columns = {head: [visitor.as_listed(row[i]) for row in rows] for i, head in enumerate(content.columns)}
+    st.dataframe(columns, hide_index=True, key=name, **options)
     _table_downloads(content, name, more_downloads)
 
 
@@ -95,7 +94,7 @@ def download(label: str, content: downloads.Content, file_name: str) -> None:
 
 def commands(*lines: str) -> None:
     st.caption("To reproduce this:")
-    st.code("\n".join(lines), language=None, wrap_lines=True)
+    st.code(visitor.as_listed("\n".join(lines)), language=None, wrap_lines=True)
 
 
 def link(page: str, label: str, **query: Any) -> None:

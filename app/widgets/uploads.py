@@ -24,13 +24,13 @@ def data_uploader() -> None:
             try:
                 visitor.check_upload(sum(file.size for file in files))
                 uploads = [(file.name, file.getvalue()) for file in files]
-                st.session_state.data = keep_data_files(visitor.uploads_folder(), uploads)
+                st.session_state.data = visitor.as_listed(keep_data_files(visitor.uploads_folder(), uploads))
             except (UserError, OSError) as error:
                 st.session_state["_data_problem"] = str(error)
 
     st.file_uploader("Images or shapes", accept_multiple_files=True, key="data_file", on_change=keep, help=_HELP)
     if problem := st.session_state.get("_data_problem"):
-        st.error(layout.plain(problem))
+        st.error(layout.message(problem))
 
 
 def data_preview(data: Dataset) -> None:
@@ -39,7 +39,7 @@ def data_preview(data: Dataset) -> None:
     labels = f"in {len(data.class_names)} classes" if data.labelled else "with no labels"
     st.caption(f"{layout.plain(data.title)}: {inputs}, {labels}.")
     for note in data.notes:
-        st.caption(layout.plain(note))
+        st.caption(layout.message(note))
     if pictures := class_pictures(data):
         st.html(pictures)
     layout.table(class_counts(data), "class-counts", height=220)

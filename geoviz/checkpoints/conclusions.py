@@ -141,6 +141,19 @@ def findings_of(checkpoint: Checkpoint, sets: list[Weights], attempt: Attempt | 
     return findings
 
 
+def findings_without_its_data(checkpoint: Checkpoint, sets: list[Weights], tried: list[Dataset]) -> Findings:
+    """No data was chosen, and on what is at hand no reading beats guessing. So there is no candidate to offer."""
+    first_layers = [unit for weights in sets[:1] for unit in weights.of_kind("conv")[:1]]
+    images = "colour images" if first_layers and first_layers[0].inputs == 3 else "examples"
+    doubt = (
+        f"The network can't be worked out without labelled {images} of the kind that it was trained on. Choose or "
+        f"upload them (--data). On {', '.join(data.title for data in tried)}, no reading of it beats guessing."
+    )
+    if not checkpoint.contents.onnx:
+        doubt += f" If its own data doesn't help, export it to ONNX: {EXPORT_TO_ONNX}"
+    return _about_the_file(checkpoint, sets, next(iter(sets), None)).model_copy(update={"doubt": doubt})
+
+
 def _with_tie(findings: Findings, best: Candidate, rival: Candidate) -> Findings:
     assert findings.best and findings.runner_up
     test = best.passes.sample.test_images(max(best.passes.images, _FEWEST_TEST_IMAGES))

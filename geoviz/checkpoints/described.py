@@ -61,7 +61,9 @@ def described_classifier(checkpoint: Checkpoint, hints: Hints) -> tuple[Classifi
 
 def _refuse_hints_for_a_search(hints: Hints) -> None:
     if hints.choices or hints.weights:
-        raise UserError("This model describes itself, so there is nothing to choose. Leave out --set and --weights.")
+        raise UserError(
+            "This model describes itself, so there is nothing to choose. Leave out the choices (--set and --weights)."
+        )
 
 
 def _declared(read: Preprocessing, hints: Hints) -> Preprocessing:

@@ -93,6 +93,10 @@ class Hints(Settings):
             words += ["--set", f"{name}={label}"]
         return words
 
+    def without_conclusions(self) -> "Hints":
+        """For other data, since the choices and the trust were about the data that it was tried on."""
+        return self.model_copy(update={"choices": {}, "trust": None})
+
     def corrected(self, choices: dict[str, str], **changes: Any) -> "Hints":
         """These hints with further corrections. Where two say the same thing in two ways, the later stands."""
         values = self.model_dump() | {"choices": self.choices | choices}

@@ -10,7 +10,13 @@ from torch import nn
 from geoviz.checkpoints import plausibility
 from geoviz.checkpoints.bare_weights import BareNetwork, bare_networks, library_matches, why_none_fits
 from geoviz.checkpoints.choices import OpenChoices
-from geoviz.checkpoints.conclusions import Attempt, classifier_for, findings_of, unjudged_findings
+from geoviz.checkpoints.conclusions import (
+    Attempt,
+    classifier_for,
+    findings_of,
+    findings_without_its_data,
+    unjudged_findings,
+)
 from geoviz.checkpoints.contents import EXPORT_TO_ONNX
 from geoviz.checkpoints.core_search import CoreSearch
 from geoviz.checkpoints.evidence import LabelledImages
@@ -102,6 +108,8 @@ class _Recognition:
         yield from self._try_everything([LabelledImages(each, self.hints.class_names) for each in tried])
         if self.is_named and not self._is_convinced:
             return self._usual_reading(None, no_data)
+        if all(plausibility.is_no_better_than_guessing(each.best) for each in self.attempts) and not self._is_convinced:
+            return None, findings_without_its_data(self.checkpoint, self.sets, tried)
         return self._outcome(tried)
 
     def _as_thumbnails(self, data: Dataset) -> Dataset:
@@ -174,15 +182,14 @@ class _Recognition:
             yield from self._try_known(samples)
 
     def _searches(self, samples: list[LabelledImages], find: FamilyFinder) -> Iterator[Search]:
-        """Grey images can be repeated for a colour network, but that is the less likely story."""
         later = []
         for sample in samples:
             if families := list(find(sample.data)):
                 search = Search(families, sample, self.hints)
-                if families[0].channels in (None, sample.data.spec.shape[0]):
-                    yield search
-                else:
+                if _has_other_channels(search):
                     later.append(search)
+                else:
+                    yield search
         yield from later
 
     def _try_known(self, samples: list[LabelledImages]) -> Steps[None]:
@@ -200,12 +207,17 @@ class _Recognition:
                 return
             leaders = []
             for search in entrants:
+                is_long_shot = _has_other_channels(search) and not search.sample.chosen
+                if is_long_shot and (thorough or any_order):
+                    continue
                 stage = f"Trying networks on {search.sample.data.title}"
                 yield Progress(stage=stage, fraction=min(0.9, len(self.attempts) / 6))
                 begun.add(search)
                 search.any_order = any_order
                 leader = search.first_race(thorough)
                 if leader and leader.score:
+                    if is_long_shot and plausibility.is_no_better_than_guessing(leader):
+                        continue
                     if not any_order or (leader.score.learned_order and leader.score.accuracy > 0.4):
                         leaders.append((search, leader))
                     if leader.score.accuracy > _SURELY_ITS_DATA:
@@ -253,6 +265,11 @@ class _Recognition:
                     raise
         caution = f"{why}, {_USUAL_READING}." if why and classifier.card.guessed else ""
         return classifier, unjudged_findings(self.checkpoint, self.sets, choices, family, picks, caution)
+
+
+def _has_other_channels(search: Search) -> bool:
+    """Grey images can be repeated for a colour network, but that is the less likely story."""
+    return search.families[0].channels not in (None, search.sample.data.spec.shape[0])
 
 
 def _can_judge(data: Dataset) -> bool:

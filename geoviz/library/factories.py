@@ -17,10 +17,10 @@ def built_by(factory: str) -> nn.Module:
         module = pkgutil.resolve_name(factory)()
     except Exception as error:  # The user's code can fail in any way.
         raise UserError(
-            f"--model {factory} failed ({type(error).__name__}: {error}). Use package.module:factory."
+            f"{factory} (--model) failed ({type(error).__name__}: {error}). Use package.module:factory."
         ) from None
     if not isinstance(module, nn.Module):
-        raise UserError(f"--model {factory} gave {type(module).__name__}. It must return an nn.Module.")
+        raise UserError(f"{factory} (--model) gave {type(module).__name__}. It must return an nn.Module.")
     return module
 
 

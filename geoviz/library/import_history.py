@@ -65,4 +65,4 @@ def as_last_time(store: Store, path: Path, digest: str, data: str | None) -> tup
     earlier_data = request.data[0] if request.data_fingerprint else None
     if data is None or data == earlier_data:
         return path, earlier_data, request.hints
-    return path, data, request.hints.model_copy(update={"choices": {}, "trust": None})  # Those were about its data.
+    return path, data, request.hints.without_conclusions()

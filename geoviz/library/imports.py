@@ -110,7 +110,9 @@ def read_model(
 
 def _refuse_hints_about_inputs(file: ModelFile, hints: Hints) -> None:
     if hints != Hints(class_names=hints.class_names):
-        raise UserError(f"{file.name} is a geoviz model, which knows its own inputs. Leave out --mean and the like.")
+        raise UserError(
+            f"{file.name} is a geoviz model, which knows its own inputs. Don't declare them (--mean and the like)."
+        )
 
 
 def data_at_hand() -> list[str]:

@@ -158,7 +158,8 @@ class ClassMatcher:
         if better is None:
             return ""
         if max(better) < _LONGEST_HINT:
-            order = f"--class-names {shlex.quote(classes.class_names_text(self._names_in(better)))}"
+            names = classes.class_names_text(self._names_in(better))
+            order = f"another order (--class-names {shlex.quote(names)}, or Class names on the Inspect page)"
         else:
             order = list_classes([f"{name} as output {i}" for name, i in zip(self.names, better, strict=True)])
         total = int(self._confusion.sum())

@@ -32,7 +32,7 @@ def cluster_slots(store: Store, address: str, device: str) -> Iterator[Callable[
     try:
         from distributed import Client
     except ImportError:
-        raise UserError('--scheduler needs Dask. Install geoviz with its extra: pip install ".[dask]".') from None
+        raise UserError('A scheduler (--scheduler) needs Dask. Install the extra: pip install ".[dask]".') from None
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError):

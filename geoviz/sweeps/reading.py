@@ -48,7 +48,7 @@ def parse_sweep(content: bytes, scale: str | None = None, title: str = "Sweep", 
         if isinstance(scales, dict) and isinstance(scales.get(scale), dict):
             scaled.append(scales[scale])
     if scale is not None and not scaled:
-        raise UserError(f"It has no [scale.{scale}] table. Leave out --scale, or add one.")
+        raise UserError(f"It has no [scale.{scale}] table. Add one, or leave out the scale (--scale).")
     tables = functools.reduce(_merged, layers + scaled)
     for key, value in tables.items():
         if key in ("variants", "seeds", "models") and not isinstance(value, list):

@@ -106,7 +106,9 @@ class StoredSweep(StoredJob[SweepRequest, Results]):
 
         with ExitStack() as stack:
             if scheduler and self.sweep.models:
-                raise UserError("A sweep of models runs on this machine, where they are. Leave out --scheduler.")
+                raise UserError(
+                    "A sweep of models runs on this machine, where they are. Name no scheduler (--scheduler)."
+                )
             if scheduler:
                 slots = stack.enter_context(cluster_slots(store, scheduler, device))
             else:

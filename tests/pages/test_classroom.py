@@ -87,7 +87,19 @@ def test_a_visitor_s_uploads_and_runs_are_their_own(open_page, enter, store):
     button(app, "Start training").click().run()
     name, data = app.selectbox(key="run").value, app.selectbox(key="data").value
     serve(store, idle_seconds=0.1)
-    assert visitor.store().job("runs", name).status().done and "mine" in data
+    assert visitor.store().job("runs", name).status().done and data.startswith("mine")
+    sweep = f"[train]\ndata = '{data}'\narch = 'mlp'"
+    for page, query in [
+        ("train", {"run": name, "data": data}),
+        ("certify", {"models": name, "data": data}),
+        ("inspection", {"model": name, "data": data}),
+        ("jobs", {}),
+        ("experiments", {"view": "Runs"}),
+        ("experiments", {"view": "Start a sweep", "recipe": "your own", "toml": sweep}),
+    ]:
+        app = open_page(page, **query)
+        shown = [str(element.proto) for element in app.main if hasattr(element, "proto") and element.type != "form"]
+        assert not app.error and not app.toast and not [text for text in shown if ".visitors" in text], page
     enter("second")
     app = open_page("train", run=name, data=data)
     assert name not in app.selectbox(key="run").options and data not in app.selectbox(key="data").options

@@ -53,7 +53,7 @@ def test_class_names_mend_a_refusal(open_page, store, sample):
     data_folder().mkdir()
     test = sample.test.limited(60)
     np.savez(data_folder() / "words.npz", x=test.stored, y=np.array(WORDS)[test.labels])
-    app = open_page("inspection", data="words.npz", limit="3")
+    app = open_page("inspection", data="words.npz", limit="3", example="true")
     assert "None of the data" in app.error[0].value and app.text_area[0].value == ",".join(WORDS)
     button(app, "Use these names").click().run()
     app = open_page("inspection", model=newest_import(store).job.id, data="words.npz", limit="3")

@@ -75,9 +75,7 @@ def factory_family(factory: nn.Module, weights: Weights, data: Dataset | None, h
         if tensors and all(wanted[key].shape == value.shape for key, value in tensors.items()):
             break
     else:
-        raise UserError(
-            "The file's tensors don't fit the network that --model builds. Check its class and its arguments."
-        )
+        raise UserError("The file's tensors don't fit your own network (--model). Check its class and its arguments.")
     # With the module's own metadata, or spectral_norm takes the tensors for its oldest format.
     wanted.update(tensors)
     factory.load_state_dict(wanted)

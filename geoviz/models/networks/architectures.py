@@ -84,10 +84,15 @@ def build_backbone(name: str, spec: InputSpec) -> nn.Sequential:
     entry = ARCHITECTURES[name]
     remedy = USUAL.get(spec.kind, "mlp")
     if entry.takes == "cloud" and (spec.kind != "cloud" or spec.shape[1] != 3 or spec.shape[0] < 2):
-        raise UserError(f"{name} needs clouds of 3-D points, not inputs of shape {spec.shape}. Use --arch mlp.")
+        raise UserError(
+            f"{name} needs clouds of 3-D points, not inputs of shape {spec.shape}. Use the network mlp (--arch mlp)."
+        )
     if entry.takes == "image" and (spec.kind != "image" or min(spec.shape[1:]) < entry.smallest_side):
         side = entry.smallest_side
-        raise UserError(f"{name} needs images of at least {side}x{side} pixels, not {spec.shape}. Use --arch {remedy}.")
+        raise UserError(
+            f"{name} needs images of at least {side}x{side} pixels, not {spec.shape}. "
+            f"Use the network {remedy} (--arch {remedy})."
+        )
     return entry.stages(spec.shape)
 
 

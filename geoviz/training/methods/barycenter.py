@@ -36,7 +36,7 @@ class WorstBarycenter(Method):
         if len(self._present) < self.options.corners:
             raise UserError(
                 f"A barycenter of {self.options.corners} classes needs that many, but {context.data.title} has "
-                f"{len(self._present)}. Lower --corners."
+                f"{len(self._present)}. Lower the number of classes mixed (--corners)."
             )
         self._by_class = labels.argsort(stable=True)
         self._class_starts = self._sizes.cumsum(0) - self._sizes

@@ -159,7 +159,7 @@ class ClassMatcher:
             return ""
         if max(better) < _LONGEST_HINT:
             names = classes.class_names_text(self._names_in(better))
-            order = f"another order (--class-names {shlex.quote(names)}, or Class names on the Inspect page)"
+            order = f"another order (--class-names {shlex.quote(names)}), which the Inspect page offers,"
         else:
             order = list_classes([f"{name} as output {i}" for name, i in zip(self.names, better, strict=True)])
         total = int(self._confusion.sum())

@@ -90,7 +90,7 @@ def test_a_visitor_s_uploads_and_runs_are_their_own(open_page, enter, store):
     assert visitor.store().job("runs", name).status().done and data.startswith("mine")
     sweep = f"[train]\ndata = '{data}'\narch = 'mlp'"
     for page, query in [
-        ("train", {"run": name, "data": data}),
+        ("train", {"run": name, "data": data, "preset": "Plain", "arch": "mlp"}),
         ("certify", {"models": name, "data": data}),
         ("inspection", {"model": name, "data": data}),
         ("jobs", {}),

@@ -35,6 +35,10 @@ def files():
 def ends_in_its_report(app, store):
     findings = newest_import(store).result
     assert findings.data.startswith("tints") and not findings.doubt and findings.best.accuracy > 0.9
+    app.run()
+    if findings.question:  # So easy a task leaves the activation open.
+        app.button(key="reading-0").click().run()
+        newest_import(store)
     assert not app.run().error and any("Read as" in each.label for each in app.expander)
 
 

@@ -1,6 +1,7 @@
 """A data set as one model must be tested on it: numbered as its outputs, and without what it was trained on."""
 
 import math
+import os
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +24,7 @@ from geoviz.evaluation.accuracy import own_answers
 from geoviz.models.analysis.randomness import RandomSources
 from geoviz.models.class_matching import ClassMatcher
 from geoviz.models.classifier import Classifier
+from geoviz.paths import CLASSROOM_VARIABLE
 
 _LARGEST_SET_COMPARED = 200_000_000  # values; Tiny ImageNet would take too long to load and hash
 
@@ -168,6 +170,8 @@ def _was_split_from(model: Classifier, data: Dataset) -> bool:
 def _hashes_of_its_data(model: Classifier) -> bytes | None:
     """For a model that doesn't carry them: one trained on a named set, or by geoviz 0.1."""
     card = model.card
+    if CLASSROOM_VARIABLE in os.environ and card.data not in CATALOG:
+        return None  # A visitor's file could name any path on the server.
     name = name_at_hand(card.data)
     if name in CATALOG and CATALOG[name].train_size * math.prod(CATALOG[name].shape) > _LARGEST_SET_COMPARED:
         return None

@@ -51,7 +51,7 @@ class EverydayDamage(Damage):
 
 
 class SmallestAttack(AttackCurves):
-    """The first of the quick report's attacks. The others cost four times as much, and add little on these models."""
+    """The first of the quick report's attacks. The others cost three times as much, and add little on these models."""
 
     kind = "smallest_attack"
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from geoviz.measures.measurement import Statistic
@@ -18,7 +19,7 @@ class PairedDifference(Record):
     seeds: int
 
 
-def half_width(values: Sequence[float]) -> float | None:
+def half_width(values: Sequence[float] | NDArray[np.float64]) -> float | None:
     """Of Student's 95% interval for their mean."""
     count = len(values)
     return float(stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(count)) if count > 1 else None

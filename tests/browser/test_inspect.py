@@ -64,3 +64,11 @@ def test_a_link_keeps_a_value_that_both_pages_have_a_control_for(page):
     assert page.locator(".st-key-data input").input_value() == "mnist-sample"
     page.go_back()
     page.wait_for_url("**/inspection?data=mnist-sample")
+
+
+def test_on_a_phone_the_scorecard_is_on_the_first_screen(page):
+    page.set_viewport_size({"width": 390, "height": 660})
+    page.goto("/inspection")
+    page.get_by_role("button", name="Report as HTML").wait_for()
+    box = page.locator(".scorecard").bounding_box()
+    assert box["y"] + box["height"] < 660 and box["x"] + box["width"] <= 390

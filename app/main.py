@@ -44,7 +44,6 @@ page = st.navigation(
 )
 st.set_page_config(page_title=f"{page.title} · geoviz")
 link = address.query() if address.arrive(page.url_path) else {}
-layout.apply_style()
 with layout.drawing():
     page.run()
     link_check.report(link)

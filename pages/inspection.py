@@ -64,7 +64,8 @@ def show_import(imported: Import) -> None:
 
 
 def offer_other_data(imported: Import) -> None:
-    if missing := [name for name in IMAGE_SETS if needs_download(name)]:
+    missing = [name for name in IMAGE_SETS if needs_download(name)]
+    if missing and not visitor.in_classroom():
         st.info(
             f"Not tried, since they are not on this machine: {', '.join(missing)}. Choose one above to download it."
         )

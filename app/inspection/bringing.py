@@ -11,11 +11,11 @@ from geoviz.checkpoints.model_folder import IncompleteModelError
 from geoviz.library import hub
 from geoviz.library.import_history import as_last_time
 from geoviz.library.model_files import ModelFile, find_model
-from geoviz.library.uploads import Upload, is_image, keep_data_files, keep_model
+from geoviz.library.uploads import Upload, is_data_set, is_image, keep_data_files, keep_model
 
 _HELP = (
     "A PyTorch, Lightning, safetensors or ONNX file; or a timm or transformers model, as a zip or as its weights with "
-    "its .json files. Photographs become the data."
+    "its .json files. Photographs, a zip of them, an .npz or a CSV become the data."
 )
 
 
@@ -32,8 +32,7 @@ def file_drop() -> list[Upload]:
 
 def take_files(uploads: list[Upload], data: str | None) -> None:
     """The page turns to them on its next run. Files that are only a part of a model stay, and wait for the rest."""
-    has_images = any(is_image(name) for name, _ in uploads)
-    of_data = [each for each in uploads if has_images and (is_image(each[0]) or each[0].lower().endswith(".csv"))]
+    of_data = [each for each in uploads if is_image(each[0]) or is_data_set(*each)]
     of_model = [each for each in uploads if each not in of_data]
     taken = _taken()
     st.session_state["_taken"] = taken + 1

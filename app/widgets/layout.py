@@ -16,12 +16,6 @@ from geoviz.paths import UI_ROOT
 from geoviz.views.compact_table import compact_table_html
 from geoviz.views.table import Table
 
-_STYLE = f"<style>{(UI_ROOT / 'app' / 'widgets' / 'style.css').read_text('utf-8')}</style>"
-
-
-def apply_style() -> None:
-    st.html(_STYLE)
-
 
 def plain(text: str) -> str:
     """Text that Markdown shows as it is."""

@@ -3,7 +3,9 @@
 import hashlib
 import io
 import re
+import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from geoviz.checkpoints.model_folder import CONFIG, Files, IncompleteModelError, is_index, saved_model_in
@@ -28,6 +30,17 @@ def _named(name: str, content: bytes) -> tuple[str, str, str]:
 
 def is_image(name: str) -> bool:
     return Path(name).suffix.lower() in images.SUFFIXES
+
+
+def is_data_set(name: str, content: bytes) -> bool:
+    """Whether the file is a whole data set rather than a model. A zip is one if most of its files are images."""
+    suffix = Path(name).suffix.lower()
+    if suffix != ".zip":
+        return suffix in SUFFIXES
+    with suppress(zipfile.BadZipFile, NotImplementedError, ValueError), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/")]
+        return sum(map(is_image, names)) > len(names) / 2 and CONFIG not in (Path(name).name for name in names)
+    return False
 
 
 def keep_checkpoint(store: Store, name: str, content: bytes) -> Path:

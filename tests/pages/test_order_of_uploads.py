@@ -8,7 +8,9 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from geoviz.data.files.packing import zip_of
 from geoviz.library.imports import Import
+from geoviz.library.uploads import is_data_set
 from tests.pages.test_inspect_page import labelled, newest_import
 
 MODEL_DROP = "A model's file or files, or photographs"
@@ -48,7 +50,7 @@ def test_a_colour_model_asks_for_its_data_and_goes_on_when_that_comes(open_page,
     newest_import(store)
     assert "labelled colour images" in app.run().info[0].value and not app.error
     assert not any("about right" in each.label for each in app.button)
-    app.file_uploader(key="data_file").upload(*files["data"]).run()
+    labelled(app.file_uploader, MODEL_DROP).upload(*files["data"]).run()
     ends_in_its_report(app, store)
 
 
@@ -59,6 +61,14 @@ def test_data_that_comes_during_the_search_replaces_it(open_page, store, files):
     app.file_uploader(key="data_file").upload(*files["data"]).run()
     assert Import.read(first).status.state == "cancelled"
     ends_in_its_report(app, store)
+
+
+def test_a_zip_of_images_is_data_and_a_zip_of_weights_is_not(files):
+    images = [(f"cat/{number}.png", b"") for number in range(3)]
+    assert is_data_set("pets.ZIP", zip_of([*images, ("labels.csv", b"")]))
+    assert not is_data_set("model.zip", zip_of([files["model"], images[0]]))
+    assert not is_data_set("model.zip", zip_of([("config.json", b"{}"), *images]))
+    assert not is_data_set("cut.zip", zip_of(images)[:40]) and not is_data_set(*files["model"])
 
 
 def test_data_waits_for_its_model(open_page, store, files):

@@ -39,7 +39,7 @@ def test_every_link_of_the_lesson_and_every_step_of_the_tour_shows_its_whole_pic
         for link in LINKS:
             page.goto(link)
             name = link[1:].partition("?")[0]
-            if name == "playground" and "draw" not in link:
+            if link == "/playground":  # Its training is stored. The others keep the same room for their captions.
                 page.locator(".panels figure:nth-of-type(2) p", has_text="noisy copies").wait_for()
             misprint = ["[data-testid=stAlert]"] if "printed" in link else []
             assert not out_of_view(page, PICTURES[name] + misprint), link

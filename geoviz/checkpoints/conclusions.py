@@ -9,7 +9,7 @@ from geoviz.checkpoints import plausibility
 from geoviz.checkpoints.choices import VIEW, OpenChoices
 from geoviz.checkpoints.contents import EXPORT_TO_ONNX
 from geoviz.checkpoints.declared import input_sources
-from geoviz.checkpoints.evidence import MISFITS, NOISY_VIEWS, ForwardPasses, class_logits
+from geoviz.checkpoints.evidence import MISFITS, NOISY_VIEWS, class_logits
 from geoviz.checkpoints.families.family import Family
 from geoviz.checkpoints.findings import SCALE, SIZE, Findings, Hints, Reading
 from geoviz.checkpoints.reading import Checkpoint
@@ -137,7 +137,7 @@ def findings_of(checkpoint: Checkpoint, sets: list[Weights], attempt: Attempt | 
         return findings.model_copy(update={"doubt": _refusal(checkpoint, sets, attempt, tried)})
     findings = findings.model_copy(update={"notes": _notes(checkpoint, sets, attempt), "caution": _caution(best)})
     if rival and is_tie and findings.differences():
-        return _with_tie(findings, best, rival)
+        return _with_tie(findings, attempt.search, best, rival)
     return findings
 
 
@@ -154,14 +154,12 @@ def findings_without_its_data(checkpoint: Checkpoint, sets: list[Weights], tried
     return _about_the_file(checkpoint, sets, next(iter(sets), None)).model_copy(update={"doubt": doubt})
 
 
-def _with_tie(findings: Findings, best: Candidate, rival: Candidate) -> Findings:
+def _with_tie(findings: Findings, search: Search, best: Candidate, rival: Candidate) -> Findings:
     assert findings.best and findings.runner_up
     test = best.passes.sample.test_images(max(best.passes.images, _FEWEST_TEST_IMAGES))
     accuracies = []
-    for each in (best, rival):
+    for each, passes in zip((best, rival), search.passes_on(test, (best, rival)), strict=True):
         assert each.score
-        own = each.passes
-        passes = ForwardPasses(own.family, own.layers, "plain images", own.transform, test)
         passes.extend(len(test.split))
         if passes.failed:
             return findings

@@ -30,7 +30,8 @@ _MOST_IN_A_FINAL = 2
 _ROUNDS = 3
 _MOST_CLASSES_REORDERED = 20
 # In standard errors: the lead that a reading needs to be taken, and the lag within which it fits as well.
-_LEAD_OF_THE_USUAL = 0.3
+_LEAD_OF_THE_USUAL = 1.0
+_LEAD_OF_ANOTHER_FIT = 0.3  # A stretch starts behind a crop, which shows its subject larger.
 _LEAD_OF_THE_RARE = 3.5
 _TIE = 1.5
 _BATCH_NORM_NOISE = 0.4  # in the logarithm of the mismatch; frozen batch norms remember other images
@@ -70,7 +71,11 @@ class CoreSearch(Search):
             winner = max(finalists, key=lambda each: self._surplus(each, leader), default=None)
             if winner is None or self._surplus(winner, leader) <= 0:
                 break
-            settled |= {name for name, label in winner.picks.items() if leader.picks.get(name) != label}
+            changed = {name for name, label in winner.picks.items() if leader.picks.get(name) != label}
+            others_won = any(self._surplus(each, leader) > 0 for each in finalists if each is not winner)
+            settled |= changed
+            if changed == {SIZE} and not others_won:  # So small a change revives none of the others.
+                return winner
             leader = winner
         return leader
 
@@ -195,5 +200,7 @@ def _lead(losses: Tensor, rival_losses: Tensor) -> float:
 def _lead_needed(challenger: Candidate, leader: Candidate) -> float:
     """Less than none, if it is the leader that is unusual."""
     gap = challenger.prior - leader.prior
-    for_rarity = min(_LEAD_OF_THE_RARE, _LEAD_OF_THE_USUAL + 1.6 * max(0.0, abs(gap) - 0.5))
-    return math.copysign(for_rarity, gap)
+    fits = {transform.fit for each in (challenger, leader) if (transform := each.passes.transform)}
+    least = _LEAD_OF_ANOTHER_FIT if len(fits) > 1 else _LEAD_OF_THE_USUAL
+    for_rarity = _LEAD_OF_ANOTHER_FIT + 1.6 * (abs(gap) - 0.5)
+    return math.copysign(min(_LEAD_OF_THE_RARE, max(least, for_rarity)), gap)

@@ -26,6 +26,7 @@ VIEWS = {"plain images": 0.0, "random crops": 0.3} | dict.fromkeys(NOISY_VIEWS, 
 _TEMPERATURES = 2.0 ** torch.arange(-9, 5, 0.25)
 _OFF_SCALE = 0.2  # Training leaves logits near the temperature that suits them, so another one is evidence against.
 MISFITS = (RuntimeError, ValueError, AssertionError, IndexError, TypeError)  # of layers that don't fit together
+_SMALL_MAP = 400  # positions
 _MOST_IMAGES = 4096
 _MOST_PHOTOGRAPHS = 1024
 _LUCKY_LOSS = 4.0  # in all, over a small sample
@@ -134,6 +135,8 @@ class ForwardPasses:
     def _run(self, batch: Tensor, seen: list[Tensor]) -> Tensor:
         def observe(x: Tensor, mean: Tensor, variance: Tensor) -> None:
             # A part of the positions is plenty. The step is odd, so that it favours no column.
+            if x[0, 0].numel() > _SMALL_MAP and self.family.core:
+                x = x[..., 1::3, 1::3]
             values = x.movedim(1, -1).reshape(-1, x.shape[1])[:: 1 if x[0, 0].numel() < 100 else 7]
             z = (values - mean) * (variance + 1e-5).rsqrt()
             square = z.square().mean(dim=0) + 1e-5 / (variance + 1e-5)

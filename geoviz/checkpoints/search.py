@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass
 
 import torch
@@ -82,6 +83,14 @@ class Search:
     def _passes(self, family: Family, layers: Layers, view: str, transform: ImageTransform | None) -> ForwardPasses:
         key = (family, layers, view, transform)
         return self.all_passes.setdefault(key, ForwardPasses(*key, self.sample))
+
+    def passes_on(self, sample: LabelledImages, candidates: Iterable[Candidate]) -> list[ForwardPasses]:
+        """Their passes over other images, unchanged. What they have in common is run once."""
+        search = copy(self)
+        search.sample = sample
+        search.all_passes = {}
+        own = (each.passes for each in candidates)
+        return [search._passes(each.family, each.layers, "plain images", each.transform) for each in own]
 
     def runner_up(self, best: Candidate) -> tuple[Candidate | None, bool]:
         """The best other reading, and whether it fits as well."""

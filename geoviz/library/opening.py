@@ -80,6 +80,10 @@ def open_subject(
     if network is not None:
         classifier, findings = yield from _read(file, dataset, hints, network)
     else:
+        source, hints = _corrected_at_its_source(store, file, hints)
+        if source is not file and dataset is None and (data_name := file.load().card.data):
+            dataset = load_dataset(name_at_hand(data_name))
+        file = source
         if not file.is_ours or hints != _NO_HINTS:
             file = yield from _imported(store, file, dataset, hints)
         classifier = file.load()
@@ -97,6 +101,18 @@ def open_subject(
     if findings and findings.caution:
         dataset = dataset.noting(findings.caution)
     return Subject(file.name, digest, classifier, dataset, findings)
+
+
+def _corrected_at_its_source(store: Store, file: ModelFile, hints: Hints) -> tuple[ModelFile, Hints]:
+    """Facts about a stored import are applied to the file that it came from, on top of the earlier ones."""
+    stored = Import.of_model(store, file.name) if file.in_store else None
+    if stored is None or hints == Hints(class_names=hints.class_names):
+        return file, hints
+    source = ModelFile(stored.request.path, Path(stored.request.path))
+    if not source.path.exists() or source.digest() != stored.request.digest:
+        raise UserError(f"The file that {file.name} was read from has moved or changed. Give the file itself.")
+    changes = hints.model_dump(exclude={"choices"}, exclude_none=True)
+    return source, stored.request.hints.corrected(hints.choices, **changes)
 
 
 def other_reading(store: Store, subject: Subject) -> Steps[Subject | None]:

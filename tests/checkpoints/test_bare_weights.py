@@ -163,6 +163,13 @@ def test_every_command_takes_the_facts_and_shows_their_sources(tmp_path, command
     assert refused.exit_code == 2 and "Declare its mean (--mean) and std (--std)." in refused.stderr
 
 
+def test_a_stored_import_takes_further_facts(tmp_path):
+    torch.save(timm.create_model("test_resnet", num_classes=3).state_dict(), "weights")
+    stored = answer(f"predict weights --data {save_photographs(tmp_path / 'photos')} {DECLARED} --n 20")["model"]
+    card = geoviz.load_model(answer(f"predict {stored} --std 0.2 --n 20")["model"]).card
+    assert (card.mean[0], card.std[0], card.transform.resize) == (0.4, 0.2, 40)
+
+
 @pytest.mark.parametrize("command", ["attack --attack fgsm", "certify --n 20"])
 def test_the_user_s_own_class_stores_nothing(tmp_path, store, command, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)

@@ -22,8 +22,7 @@ store = visitor.store()
 
 layout.heading(
     "Geodesics",
-    "One class is carried into another, and each curve is a model's loss on the way. "
-    "A high peak means confident mistakes between the classes. No model can go below the dashed floor.",
+    "Each curve is a model's loss while one class is carried into another. A high peak means confident mistakes.",
 )
 wide, narrow = st.columns([2, 1])
 notices, view, expert = st.container(), st.container(), st.expander("Expert settings")
@@ -48,7 +47,8 @@ with view, layout.explaining_errors():
     st.caption(
         f"{counted(len(path), 'pair')} of test images from {layout.plain(data.title)}, "
         f"moved in {SPACES[settings.embedding]}. "
-        "Bands are two standard errors, and a dot marks the worst t. Answers are compared with the nearer end."
+        "Bands are two standard errors, and a dot marks the worst t. No model's loss can go below the dashed floor. "
+        "Answers are compared with the nearer end."
     )
     layout.table(
         geodesic_summary(curves, data.labelled),

@@ -61,6 +61,15 @@ def the_tour_and_the_theory_lab(page):
     wait_for_plot(page, "errors")
     assert [trace["y"] for trace in traces(page, "errors")] == [trace["y"] for trace in shown]
 
+    # Both topics have an ε and a number of trials, with other defaults.
+    page.get_by_role("link", name="Worst case").click()
+    wait_for_plot(page, "ball")
+    expect(page.locator(".st-key-eps")).to_contain_text("0.70")
+    page.get_by_role("link", name="Errors").click()
+    wait_for_plot(page, "errors")
+    choose(page, "against", "Dimension d")
+    wait_for_plot(page, "errors", "data[0].x.at(-1) == 500")
+
 
 def the_playground(page):
     go_to(page, "Playground")

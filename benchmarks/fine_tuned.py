@@ -97,7 +97,7 @@ def fine_tune(owner: Owner, photos: Path, path: Path) -> None:
     for _ in range(20):
         for rows in torch.randperm(len(labels)).split(32):
             optimizer.zero_grad()
-            F.cross_entropy(logits(features[rows]), labels[rows]).backward()  # type: ignore[no-untyped-call]
+            F.cross_entropy(logits(features[rows]), labels[rows]).backward()
             optimizer.step()
     owner.head.eval()
     features, labels = features_of(owner, photos / "val")

@@ -4,13 +4,11 @@ import itertools
 
 from geoviz.checkpoints.evidence import VIEWS
 from geoviz.checkpoints.families.family import Family, Options, Picks
-from geoviz.checkpoints.findings import SCALE, SIZE, Hints
+from geoviz.checkpoints.findings import SCALE, SIZE, VIEW, Hints
 from geoviz.checkpoints.preprocessing import Scale, exported_scales, input_layers, scale_label, scales
 from geoviz.data.dataset import Dataset
 from geoviz.errors import UserError
 from geoviz.models.blueprint import Layers
-
-VIEW = "trained on"
 
 
 class OpenChoices:

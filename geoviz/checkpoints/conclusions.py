@@ -6,12 +6,12 @@ from typing import Any
 import torch
 
 from geoviz.checkpoints import plausibility
-from geoviz.checkpoints.choices import VIEW, OpenChoices
+from geoviz.checkpoints.choices import OpenChoices
 from geoviz.checkpoints.contents import EXPORT_TO_ONNX
 from geoviz.checkpoints.declared import input_sources
 from geoviz.checkpoints.evidence import MISFITS, NOISY_VIEWS, class_logits
 from geoviz.checkpoints.families.family import Family
-from geoviz.checkpoints.findings import SCALE, SIZE, Findings, Hints, Reading
+from geoviz.checkpoints.findings import SCALE, SIZE, VIEW, Findings, Hints, Reading
 from geoviz.checkpoints.reading import Checkpoint
 from geoviz.checkpoints.search import Candidate, Search
 from geoviz.checkpoints.units import Weights

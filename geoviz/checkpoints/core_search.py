@@ -6,6 +6,7 @@ finds hardest, which favours it. One that can't win even there is dropped, and t
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 from torch import Tensor
 from torch.nn import functional as F
@@ -68,7 +69,7 @@ class CoreSearch(Search):
             finalists = yield from self._screened(leader, list(self._challengers(leader, settled)))
             finalists = yield from self._measured_if_close(finalists, leader, fraction=0.6 + 0.1 * number)
             self.finalists += finalists
-            winner = max(finalists, key=lambda each: self._surplus(each, leader), default=None)
+            winner = max(finalists, key=partial(self._surplus, leader=leader), default=None)
             if winner is None or self._surplus(winner, leader) <= 0:
                 break
             changed = {name for name, label in winner.picks.items() if leader.picks.get(name) != label}

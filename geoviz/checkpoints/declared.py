@@ -3,13 +3,14 @@
 from collections.abc import Collection
 from typing import Any
 
-from geoviz.checkpoints.findings import SCALE, SIZE, Hints
+from geoviz.checkpoints.findings import NETWORK, SCALE, SIZE, VIEW, Findings, Hints
 from geoviz.data.classes import WHOLE_NUMBER
 from geoviz.data.dataset import Dataset
 from geoviz.data.image_transform import ImageTransform
 from geoviz.errors import UserError
 from geoviz.models.classifier import ModelCard
 from geoviz.models.facts import Fact, Source
+from geoviz.wording import listed
 
 _REMEDIES: dict[Fact, str] = {
     "network": "its network (--arch or --model)",
@@ -63,7 +64,27 @@ def with_source_of_class_names(card: ModelCard, data: Dataset | None) -> ModelCa
     return card.model_copy(update={"sources": sources})
 
 
-def refuse_guesses(card: ModelCard) -> None:
-    if card.guessed:
-        remedies = "; ".join(_REMEDIES[fact] for fact in card.guessed)
-        raise UserError(f"Nothing may be guessed (--strict), but the file doesn't say everything. Declare {remedies}.")
+def refuse_a_mean_in_bytes(hints: Hints, data: Dataset | None) -> None:
+    """It would make every image look alike, and so the model look perfectly robust."""
+    is_for_images = data is None or data.spec.kind == "image"
+    if hints.mean and max(hints.mean) > 1 and is_for_images and not hints.trust:
+        raise UserError(
+            f"Pixels run from 0 to 1 here, so their mean (--mean) can't be {max(hints.mean):g}. "
+            "If yours run to 255, divide the mean and the std (--std) by 255."
+        )
+
+
+def refuse_guesses(card: ModelCard, findings: Findings | None) -> None:
+    if not card.guessed:
+        return
+    remedies = dict(_REMEDIES)
+    if findings and (choices := _choices_beyond_the_architecture(findings)):
+        remedies["network"] += f" with its {choices} (--set CHOICE=OPTION)"
+    wanted = "; ".join(remedies[fact] for fact in card.guessed)
+    raise UserError(f"Nothing may be guessed (--strict), but the file doesn't say everything. Declare {wanted}.")
+
+
+def _choices_beyond_the_architecture(findings: Findings) -> str:
+    """Such as the activation in a new head, which no architecture's name settles."""
+    others = (NETWORK, SCALE, SIZE, VIEW)
+    return listed([name for name, options in findings.options.items() if name not in others and options[1:]])

@@ -13,6 +13,7 @@ from geoviz.store.files import Result
 
 SCALE, SIZE = "normalization", "input size"  # two of the choices
 NETWORK = "network"
+VIEW = "trained on"
 Filter = Literal["nearest", "bilinear", "bicubic", "lanczos"]
 # The hints that say the same as one of the choices.
 _FIELDS_OF = {SCALE: ("mean", "std"), SIZE: ("input_size", "resize", "fit", "interpolation")}

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import torch
 
-from geoviz.checkpoints.choices import VIEW, OpenChoices
+from geoviz.checkpoints.choices import OpenChoices
 from geoviz.checkpoints.evidence import VIEWS, ForwardPasses, LabelledImages, Score, class_logits, score
 from geoviz.checkpoints.families.family import SIZE, Family, Picks
 from geoviz.checkpoints.families.plain import ORDERS
-from geoviz.checkpoints.findings import SCALE, Hints
+from geoviz.checkpoints.findings import SCALE, VIEW, Hints
 from geoviz.checkpoints.preprocessing import FEW_IMAGES
 from geoviz.data.image_transform import ImageTransform
 from geoviz.models.blueprint import Layers, walk

@@ -67,7 +67,7 @@ def command(
         title = f"{heading(subject, request.images)}; {protocol}"
         summary = stored.summary() | facts_in_json(subject.model.card)
         if declared.factory:
-            summary["command"] += f" {shlex.join(declared.flags())}"
+            summary["command"] = f"{summary['command']} {shlex.join(declared.flags())}"
         report(as_json, summary, title, table, _closing(certificate))
     if not finished:
         note("\nStopped." if declared.factory else "\nStopped. The same command goes on from here.")

@@ -63,7 +63,7 @@ def command(
     **flags: Any,
 ) -> None:
     if cifar10c:
-        hints = declared.hints.model_dump() | {"class_names": declared.class_names}
+        hints: dict[str, Any] = declared.hints.model_dump() | {"class_names": declared.class_names}
         network = load_model(model, data, model=declared.factory, **hints).to(pick_device(device))
         accuracies = show_progress(cifar10c_accuracies(network, cifar10c, flags["limit"]))
         _report_cifar10c(model, network.card, accuracies, as_json)

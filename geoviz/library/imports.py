@@ -8,6 +8,7 @@ from typing import Self
 from torch import nn
 
 from geoviz.checkpoints import recognition
+from geoviz.checkpoints.declared import refuse_a_mean_in_bytes
 from geoviz.checkpoints.described import described_classifier
 from geoviz.checkpoints.findings import Findings, Hints
 from geoviz.checkpoints.reading import check_size, read_checkpoint
@@ -92,6 +93,7 @@ def read_model(
     file: ModelFile, data: Dataset | None, hints: Hints, network: nn.Module | None = None
 ) -> Steps[tuple[Classifier | None, Findings]]:
     """With nothing stored. `network` is the user's own class. There is no model if the findings have a doubt."""
+    refuse_a_mean_in_bytes(hints, data)
     model: Classifier | None
     if file.is_ours and network is None:
         _refuse_hints_about_inputs(file, hints)

@@ -92,7 +92,7 @@ def open_subject(
         _complete_sources(classifier, stored.request.hints if stored else _NO_HINTS)
     dataset = dataset or load_dataset(own_data(classifier))
     classifier = _fitted(classifier, dataset)
-    _settle_facts(classifier, dataset, strict)
+    _settle_facts(classifier, dataset, findings, strict)
     classifier.to(chosen_device)
     digest = file.digest() if network is None else None
     dataset = match_data(classifier, dataset)
@@ -153,11 +153,11 @@ def _fitted(model: Classifier, data: Dataset | None) -> Classifier:
     return with_resize_inside(model, data.spec)
 
 
-def _settle_facts(model: Classifier, data: Dataset | None, strict: bool | None) -> None:
+def _settle_facts(model: Classifier, data: Dataset | None, findings: Findings | None, strict: bool | None) -> None:
     if model.is_imported:
         model.card = with_source_of_class_names(model.card, data)
     if strict:
-        refuse_guesses(model.card)
+        refuse_guesses(model.card, findings)
 
 
 def own_data(model: Classifier) -> str:
@@ -217,7 +217,7 @@ def load_model(
     classifier, findings = finish(_read(file, data, Hints(**hints), network))
     _complete_sources(classifier, _NO_HINTS)
     classifier = _fitted(classifier, data)
-    _settle_facts(classifier, data, strict)
+    _settle_facts(classifier, data, findings, strict)
     if findings.tie:
         warnings.warn(f"{file.path.name}: {findings.tie_text()} The likelier was taken.", stacklevel=2)
     if findings.caution:

@@ -163,6 +163,21 @@ def test_every_command_takes_the_facts_and_shows_their_sources(tmp_path, command
     assert refused.exit_code == 2 and "Declare its mean (--mean) and std (--std)." in refused.stderr
 
 
+def test_strict_names_what_an_architecture_leaves_open(tmp_path):
+    network = timm.create_model("test_resnet")
+    network.fc = nn.Sequential(nn.Linear(network.num_features, 8), nn.ReLU(), nn.Linear(8, 3))
+    torch.save(network.state_dict(), "weights")
+    line = f"predict weights --data {save_photographs(tmp_path / 'photos')} {DECLARED} --n 20 --strict --trust"
+    assert "with its 'head activation' (--set" in run(line).stderr
+    assert answer(f"{line} --set 'head activation=ReLU'")["guessed"] == []
+
+
+def test_a_mean_on_the_scale_of_bytes_is_refused():
+    torch.save(timm.create_model("test_resnet", num_classes=3).state_dict(), "weights")
+    with pytest.raises(UserError, match="divide the mean and the std"):
+        geoviz.load_model("weights", mean=(123.7, 116.3, 103.5), std=(58.4, 57.1, 57.4))
+
+
 def test_a_stored_import_takes_further_facts(tmp_path):
     torch.save(timm.create_model("test_resnet", num_classes=3).state_dict(), "weights")
     stored = answer(f"predict weights --data {save_photographs(tmp_path / 'photos')} {DECLARED} --n 20")["model"]

@@ -77,7 +77,8 @@ def run_sweep(
         report(as_json, {"title": sweep.title, "trials": len(trials), "estimated_seconds": seconds}, cost)
         return
     note(cost)
-    job = StoredSweep.create(store, SweepRequest.of(sweep, line, _data_with_notes, subjects))
+    data_of = named_data if subjects else _data_with_notes  # A given model's trial notes how it saw the data.
+    job = StoredSweep.create(store, SweepRequest.of(sweep, line, data_of, subjects))
     try:
         show_progress(run_job(store, job, work=lambda: StoredSweep.read(job).work(store, device, workers, scheduler)))
     except KeyboardInterrupt:

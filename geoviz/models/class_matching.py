@@ -163,7 +163,8 @@ class ClassMatcher:
         else:
             order = list_classes([f"{name} as output {i}" for name, i in zip(self.names, better, strict=True)])
         total = int(self._confusion.sum())
-        return f"With {order} it would get {self._hits(better) / total:.0%} of {total} examples right."
+        rate = self._hits(better) / total
+        return f"With {order} it would get {rate:.0%} of {total} examples right, from the training part if any."
 
     def _mismatch(self) -> UserError:
         if imagenet.may_have_imagenet_outputs(self.outputs, self.output_names):

@@ -22,11 +22,14 @@ _FIND = """selector => [...document.querySelectorAll(selector)]
         return [...control.querySelectorAll("[role=radio]")].map((_, option) => ({kind, key, option}));
     })"""
 
+_IS_DRAWN = """() => {
+    const main = document.querySelector("[data-test-script-state=notRunning] [data-testid=stMainBlockContainer]");
+    const unfinished = "[data-testid=stSkeleton], [data-testid=stSpinner], [data-stale=true]";
+    return Boolean(main?.querySelector("h1")) && !main.querySelector(unfinished);
+}"""
+
 _PICTURE = """() => {
     const main = document.querySelector("[data-testid=stMainBlockContainer]");
-    const unfinished = "[data-testid=stSkeleton], [data-testid=stSpinner], [data-stale=true]";
-    if (!main?.querySelector("h1") || main.querySelector(unfinished)) return null;
-    if (!document.querySelector("[data-test-script-state=notRunning]")) return null;
     const all = (selector, root = main) => [
         ...root.querySelectorAll(selector),
         ...[...root.querySelectorAll(".stBidiComponent, .stBidiComponent *")]
@@ -86,11 +89,14 @@ class Tab:
         """Waits until the page that answers the action is drawn."""
         before = self.answers
         action()
-        self.until(lambda: self.answers > before and self.picture(), lambda: f"no answer at {self.page.url}")
+        self.until(lambda: self.answers > before and self.is_drawn(), lambda: f"no answer at {self.page.url}")
+
+    def is_drawn(self):
+        return not self._waiting and self.page.evaluate(_IS_DRAWN)
 
     def picture(self):
         """Its words, values, plots and images; None while it is being drawn. Estimates of time differ by the run."""
-        lines = None if self._waiting else self.page.evaluate(_PICTURE)
+        lines = self.page.evaluate(_PICTURE) if self.is_drawn() else None
         return lines and [re.sub(r"(?i)(about|roughly) [\d.,]+ ?(s|min|h|days)\b", "a while", line) for line in lines]
 
     def controls(self):
@@ -106,6 +112,7 @@ class Tab:
         commit = _prepare(self.page, box, control)
         if commit:
             self.do(commit)
+        if control.kind == "MultiSelect":  # Its list stays open.
             self.page.keyboard.press("Escape")
         return bool(commit)
 
@@ -148,7 +155,7 @@ def _prepare_option(page, field):
         field.press("ArrowDown")
         page.wait_for_timeout(50)
         if options.count():
-            other = page.get_by_role("option", selected=False).first
+            other = page.get_by_role("option", selected=False).filter(has_not_text="Select all").first
             if other.count():
                 return lambda: other.dispatch_event("click")
             field.press("Escape")

@@ -12,6 +12,8 @@ from urllib.parse import urlsplit
 CHROMIUM = os.environ.get("GEOVIZ_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networking"
 FLAGS += " --disable-component-update --disable-sync"
+# Refusing requests with a route would turn the browser's cache off, and make every reload slow.
+_ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
 
 @contextmanager
@@ -51,15 +53,15 @@ def browser_page(expected=None, **options):
 
     problems = []
 
-    def refuse(route):
-        problems.append(route.request.url)
-        route.abort()
+    def note_if_foreign(request):
+        if urlsplit(request.url).hostname not in ("127.0.0.1", None):
+            problems.append(request.url)
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS.split())
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[*FLAGS.split(), _ONLY_LOOPBACK])
         page = browser.new_page(**{"viewport": {"width": 1366, "height": 900}} | options)
         page.set_default_timeout(90_000)
-        page.route(lambda url: urlsplit(url).hostname not in ("127.0.0.1", None), refuse)
+        page.on("request", note_if_foreign)
         page.on("pageerror", lambda error: problems.append(str(error)))
         page.on("console", lambda line: line.type == "error" and problems.append(f"{line.text} {line.location}"))
         yield page

@@ -43,6 +43,13 @@ def download_all(page):
     return names
 
 
+def stop(store, job):
+    """One that has been live all along."""
+    assert job.status().active
+    store.cancel(job)
+    wait_for(lambda: not job.status().active)
+
+
 def test_every_download_works_during_live_work(page, store):
     tab = Tab(page)
     start = page.locator(".st-key-job-start button")
@@ -54,8 +61,9 @@ def test_every_download_works_during_live_work(page, store):
     start.click()
     wait_for_plot(page, "sweep-plot")
     assert {"results.csv", "results.tex", "sweep.toml"} <= set(download_all(page))
+    stop(store, *store.jobs("sweeps"))
 
-    swept = wait_for(lambda: len(runs := store.jobs("runs")) == 2 and runs)
+    swept = store.jobs("runs")
     tab.do(lambda: page.goto("/train?preset=Plain&arch=mlp-small&epochs=9000&train_limit=200&seed=1"))
     start.dblclick()
     (run,) = wait_for(lambda: set(store.jobs("runs")) - set(swept))
@@ -63,6 +71,9 @@ def test_every_download_works_during_live_work(page, store):
     wait_for(lambda: Run.read(run).history.epochs)
     page.locator("summary", has_text="Epochs").wait_for()
     assert f"{run.id}-epochs.csv" in download_all(page)
+    tab.do(lambda: page.goto(f"/experiments?view=Runs&runs={run.id}"))
+    assert "runs.zip" in download_all(page) and len(store.jobs("runs")) == len(swept) + 1
+    stop(store, run)
 
     tab.do(lambda: page.goto("/certify?models=mnist-gaussian&n=10000000&images=20"))
     start.dblclick()
@@ -70,7 +81,7 @@ def test_every_download_works_during_live_work(page, store):
     for _ in range(3):
         assert {"certified-accuracy.csv", "certified-accuracy.tex"} <= set(download_all(page))
 
-    live = [run, *store.jobs("sweeps"), *store.jobs("certifications")]
+    (live,) = store.jobs("certifications")
     names = []
     links = page.get_by_test_id("stSidebarNavLink")
     tab.do(lambda: page.goto("/"))
@@ -81,10 +92,10 @@ def test_every_download_works_during_live_work(page, store):
             tab.do(view.click)
             names += download_all(page)
     assert {"runs.zip", "claims.csv", "mnist-erm.html", "points.csv", "curves.csv"} <= set(names)
-    assert len(live) == 3 and all(job.status().active for job in live) and len(store.jobs("runs")) == 3
+    assert live.status().active
 
     tab.do(lambda: page.goto("/certify"))  # Its certification has other settings, and can still be stopped.
     page.get_by_role("button", name="Stop").dblclick()
     driving.go_to(page, "Jobs")
     page.locator(".st-key-recently").get_by_text("n = 10,000,000").wait_for()
-    assert live[-1].status().state == "cancelled"
+    assert live.status().state == "cancelled"

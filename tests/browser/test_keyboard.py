@@ -91,8 +91,6 @@ def test_learn_inspect_train_certify_and_sweep(page, store, lenet, tmp_path):
     follow("Inspect")
     assert "mnist-erm" in download("Report as HTML")
     torch.save(lenet.state_dict(), tmp_path / "mine.pt")
-    reach(page.locator(".st-key-checkpoint button").first)
-    with page.expect_file_chooser() as chooser:
-        keys.press("Enter")
-    chooser.value.set_files(tmp_path / "mine.pt")
+    page.on("filechooser", lambda chooser: chooser.set_files(tmp_path / "mine.pt"))
+    press(page.locator(".st-key-checkpoint [data-testid=stFileUploaderDropzone] button"))
     page.wait_for_url("**model=mine-*")

@@ -79,7 +79,8 @@ def describers() -> Iterator[tuple[str, Describer]]:
     for name in torchvision.models.list_models(torchvision.models):
         yield name, partial(torchvision_architectures, name)
     tags = [name.partition(".")[0] for name in timm.list_pretrained()]
-    for name in sorted(timm.list_models(), key=lambda name: (-tags.count(name), len(name), name)):
+    # The ports from TensorFlow have many sets of weights, but are less often fine-tuned than their twins.
+    for name in sorted(timm.list_models(), key=lambda name: (name.startswith("tf_"), -tags.count(name), len(name))):
         yield name, partial(timm_architectures, name)
     classes = image_classifiers()
     sizes = list(usual_sizes())

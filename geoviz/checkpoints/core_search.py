@@ -27,6 +27,7 @@ _FEWEST_IMAGES = 48
 _MOST_IMAGES = 256
 _GLANCE = 12  # images, which are enough to drop a reading that is far off
 _MOST_HARD_IMAGES = 32
+_CHEAP = 64  # A network that can afford so many finals needs no screening.
 _MOST_IN_A_FINAL = 2
 _ROUNDS = 3
 _MOST_CLASSES_REORDERED = 20
@@ -42,6 +43,7 @@ class CoreSearch(Search):
     def __init__(self, families: list[Family], sample: LabelledImages, hints: Hints) -> None:
         super().__init__(families, sample, hints)
         self._count = 0  # of the images in a final
+        self._is_cheap = False
 
     def _passes(self, family: Family, layers: Layers, view: str, transform: ImageTransform | None) -> ForwardPasses:
         body = layers[: [layer.kind for layer in layers].index("core") + 1]
@@ -58,6 +60,7 @@ class CoreSearch(Search):
             return None
         affordable = int(_WORK / max(1, leader.passes.multiplications))
         self._count = min(max(affordable, _FEWEST_IMAGES), _MOST_IMAGES, len(self.sample.split))
+        self._is_cheap = affordable >= _CHEAP * self._count
         if not self.sample.chosen and is_no_better_than_guessing(leader):
             return leader
         yield from self._measure(leader, fraction=0.25, images=self._count)
@@ -75,7 +78,7 @@ class CoreSearch(Search):
             changed = {name for name, label in winner.picks.items() if leader.picks.get(name) != label}
             others_won = any(self._surplus(each, leader) > 0 for each in finalists if each is not winner)
             settled |= changed
-            if changed == {SIZE} and not others_won:  # So small a change revives none of the others.
+            if changed == {SIZE} and not (others_won or self._is_cheap):  # So small a change seldom revives another.
                 return winner
             leader = winner
         return leader
@@ -93,7 +96,7 @@ class CoreSearch(Search):
         if leader is None:  # Perhaps it takes another size.
             leader = self._race([self.candidate(first, {SIZE: label}) for label in first.sizes], stages=2)
         may_reorder = self.sample.chosen and self.sample.classes <= _MOST_CLASSES_REORDERED
-        if leader and may_reorder and leader.score and leader.score.accuracy < 0.5:
+        if leader and may_reorder and leader.score and leader.score.accuracy < min(0.5, 2 / self.sample.classes):
             self.any_order = True
             leader = self._race(starts, stages=2) or leader
         return leader
@@ -135,7 +138,8 @@ class CoreSearch(Search):
             yield Progress(stage="Finding its preprocessing", fraction=0.5)
             passes = each.passes
             is_rare = each.prior - leader.prior >= RARE
-            if isinstance(passes, HeadPasses) and passes.body.images >= self._count:
+            shares_features = isinstance(passes, HeadPasses) and passes.body.images >= self._count
+            if shares_features or (self._is_cheap and not is_rare):
                 free.append(each)
             elif is_rare or passes.images or each.family is not leader.family:
                 standing = self._at_a_glance(each, leader)

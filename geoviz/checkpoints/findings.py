@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -154,8 +155,8 @@ class Findings(Result):
         if best and other and best.test_accuracy != other.test_accuracy:
             accuracies = f"{best.test_accuracy:.1%} and {other.test_accuracy:.1%}"
             text += (
-                f" With the classes in the order that fits, they get {accuracies} of the {best.test_images:,} test "
-                "images tried right."
+                f" With the classes in the order that fits, they get {accuracies} right on {best.test_images:,} test "
+                f"images of {PurePath(self.data).name}."
             )
         return text
 

@@ -1,3 +1,5 @@
+from functools import partial
+
 import streamlit as st
 
 from app.certify.results import show_certificates
@@ -53,6 +55,6 @@ if opened := st.query_params.get("open"):
     job = store.job(kind, name) if kind in (StoredReport.kind, StoredCertification.kind) else None
     if job is None:
         raise UserError("This link names a job that is not here. Choose one under All jobs.")
-    layout.polling(lambda: show_one(job), job.status().active)
+    layout.polling(partial(show_one, job), job.status().active)
 else:
     show_all()

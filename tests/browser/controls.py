@@ -37,7 +37,7 @@ _PICTURE = """() => {
     ];
     const digest = text => [...text].reduce((sum, char) => (sum * 31 + char.charCodeAt(0)) | 0, 0);
     const value = input => ["checkbox", "radio"].includes(input.type) ? input.checked : input.value;
-    const texts = "h1, h3, p, code, td, [data-tag], [aria-current], [role=radio][aria-checked=true]";
+    const texts = "h1, h3, p, code, td:not(canvas *), [data-tag], [aria-current], [role=radio][aria-checked=true]";
     return [
         ...all(texts).map(each => each.textContent),
         ...all("input:not([type=file]), textarea").map(each => `${each.ariaLabel}: ${value(each)}`),

@@ -81,7 +81,6 @@ def try_view(tab, copy):
     if has_more:
         change_controls(tab, changed, sparing=False)
         assert_kept(tab, copy)
-    print(__import__("time").strftime("%M:%S"), tab.page.url[22:], len(changed), flush=True)
     return len(changed)
 
 

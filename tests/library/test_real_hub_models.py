@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 
 import pytest
 import torch
@@ -23,11 +24,19 @@ MODELS = [
 ]
 
 
+def downloaded(name):
+    """A connection may drop, and a further try goes on from the files that have arrived."""
+    for _ in range(3):
+        with suppress(geoviz.UserError):
+            return geoviz.load_model(f"hf:{name}", strict=True)
+    return geoviz.load_model(f"hf:{name}", strict=True)
+
+
 @pytest.mark.skipif(not os.environ.get("GEOVIZ_REQUIRE_ALL"), reason="downloads; set GEOVIZ_REQUIRE_ALL=1")
 @pytest.mark.parametrize("name", MODELS)
 def test_by_name_and_from_a_folder_it_gives_its_librarys_logits(name, larger_data, reader_in_process, store, tmp_path):
     photos = larger_data("imagenet-photos")
-    by_name = geoviz.load_model(f"hf:{name}", strict=True)
+    by_name = downloaded(name)
     folder = shutil.copytree(find_model(store, f"hf:{name}").path, tmp_path / "copy")
     for model in (by_name, geoviz.load_model(folder, strict=True)):
         test = geoviz.load_dataset(photos, model=model).test.limited(4)

@@ -73,7 +73,9 @@ class TrainConfig(Settings):
     @model_validator(mode="after")
     def _can_compile(self) -> Self:
         if self.compile and "manifoldmixup" in self.method:
-            raise UserError("manifoldmixup changes the network at each step, so switch off compiling (--compile).")
+            raise UserError(
+                "manifoldmixup changes the network at each step, so it can't be compiled. Switch that off (--compile)."
+            )
         return self
 
     @field_validator("data", mode="before")

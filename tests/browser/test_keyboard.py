@@ -4,6 +4,7 @@ import torch
 
 from tests.browser.controls import Tab
 from tests.browser.driving import wait_for_plot
+from tests.helpers import wait_for
 
 _MOST_STOPS = 250
 
@@ -64,8 +65,8 @@ def test_learn_inspect_train_certify_and_sweep(page, store, lenet, tmp_path):
     set_to("arch", "mlp-small")
     set_to("epochs", "1")
     press(button("Start training"))
-    page.get_by_role("link", name="Certify it").wait_for()
-    (run,) = store.jobs("runs")
+    (run,) = wait_for(lambda: store.jobs("runs"))
+    page.locator(f"a[href^='certify?models={run.id}']").wait_for()
     follow("Certify it")
     set_to("n", "300")
     set_to("images", "20")

@@ -52,6 +52,9 @@ def test_a_student_enters_uploads_trains_and_downloads_over_https(tmp_path):
         assert page.goto("/train?preset=Plain&arch=mlp-small&epochs=1").status == 401
         page.get_by_label("token").fill("chalk")
         page.keyboard.press("Enter")
+        driving.wait_for_plot(page, "loss")
+        driving.settle(page)
+        driving.open_expanders(page, ".st-key-data_file")
         page.locator(".st-key-data_file input[type=file]").set_input_files(tmp_path / "mine.npz")
         page.wait_for_url(re.compile("data=.*mine"))
         page.get_by_role("button", name="Start training").click()

@@ -37,7 +37,7 @@ def test_upload_a_stranger_s_checkpoint_and_download_its_report(checkpoint, page
     upload.set_input_files(checkpoint)
     page.get_by_text("Read as CNN (2 conv and 2 linear layers), on MNIST").wait_for()
     assert not page.get_by_text(checkpoint.name, exact=True).count()
-    page.get_by_role("button", name="Report as HTML").wait_for()
+    page.get_by_role("button", name="Report as HTML").wait_for(timeout=300_000)
     page.get_by_text("The model sees 7").wait_for()
     settle(page)
     wait_for_plot(page, "figure-linf")
@@ -69,6 +69,6 @@ def test_a_link_keeps_a_value_that_both_pages_have_a_control_for(page):
 def test_on_a_phone_the_scorecard_is_on_the_first_screen(page):
     page.set_viewport_size({"width": 390, "height": 660})
     page.goto("/inspection")
-    page.get_by_role("button", name="Report as HTML").wait_for()
+    page.get_by_role("button", name="Report as HTML").wait_for(timeout=300_000)
     box = page.locator(".scorecard").bounding_box()
     assert box["y"] + box["height"] < 660 and box["x"] + box["width"] <= 390

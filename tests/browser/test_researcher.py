@@ -26,7 +26,7 @@ def test_a_sweep_outlives_its_server_and_is_compared_and_exported(tmp_path, stor
             page.goto(f"{address}/experiments?view=Start+a+sweep")
             page.get_by_text("trials, about").wait_for()
             choose(page, "recipe", "your own")
-            (text := page.get_by_label("A sweep file, in TOML")).fill(SWEEP.replace("epochs", "epohcs"))
+            (text := page.get_by_label("A sweep file, in TOML", exact=True)).fill(SWEEP.replace("epochs", "epohcs"))
             text.blur()
             page.get_by_text("Did you mean").wait_for()
             text.fill(SWEEP)

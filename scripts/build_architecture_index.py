@@ -43,7 +43,7 @@ def doubling(first: int) -> list[int]:
 def usual_sizes() -> Iterator[tuple[str, str, Config]]:
     """transformers has no table of them: each family with a size's name and its config."""
     for size, (width, layers, heads) in VIT_SIZES.items():
-        shape = {"hidden_size": width, "num_hidden_layers": layers, "num_attention_heads": heads}
+        shape: Config = {"hidden_size": width, "num_hidden_layers": layers, "num_attention_heads": heads}
         for family in ("dinov2", "dinov2_with_registers"):
             yield family, size, shape | {"image_size": 518, "patch_size": 14}
         shape |= {"intermediate_size": 4 * width}
@@ -84,7 +84,7 @@ def describers() -> Iterator[tuple[str, Describer]]:
         yield name, partial(timm_architectures, name)
     classes = image_classifiers()
     sizes = list(usual_sizes())
-    defaults = [(family, "", {}) for family in classes]
+    defaults: list[tuple[str, str, Config]] = [(family, "", {}) for family in classes]
     for family, size, config in [*sizes, *defaults]:
         for class_name in classes[family]:
             yield f"{family} {size}", partial(of_transformers, family, size, class_name, config)

@@ -1,5 +1,7 @@
 """Whatever was set is still there after a reload, Back, a visit to another page, and in a copied link."""
 
+import os
+
 import pytest
 from filelock import FileLock
 
@@ -84,6 +86,7 @@ def try_view(tab, copy):
     return len(changed)
 
 
+@pytest.mark.skipif(not os.environ.get("GEOVIZ_SLOW_TESTS"), reason="takes over ten minutes; set GEOVIZ_SLOW_TESTS=1")
 @pytest.mark.parametrize("half", [0, 1])
 def test_every_control_of_every_page_and_view_is_kept(page, store, half):
     geoviz.train(arch="mlp-small", epochs=1, train_limit=200)  # Some pages open on the newest run.

@@ -178,7 +178,7 @@ def test_one_logit_on_few_images_of_two_classes(sample, tmp_path):
     found = answer(f"attack {tmp_path / 'm'} --data {tmp_path / 'd.npz'} --eps 0")
     truth = int(((model(test.inputs())[:, 0] > 0) == (test.labels == 8)).sum()) / len(test)
     notes = " ".join(found["notes"])
-    assert "was guessed from" in notes and (found["clean_accuracy"] == truth or f"and {truth:.1%} of the" in notes)
+    assert "was guessed from" in notes and (found["clean_accuracy"] == truth or f"and {truth:.1%} right on" in notes)
     declared = answer(f"attack {tmp_path / 'm'} --data {tmp_path / 'd.npz'} --mean 0 --std 1 --eps 0")
     assert declared["clean_accuracy"] == truth
 

@@ -3,7 +3,8 @@
 import functools
 import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import torch
 
@@ -13,6 +14,14 @@ _MOST_THREADS = 8  # Past this, they queue for the interpreter.
 def batch_threads() -> tuple[ThreadPoolExecutor, int]:
     """A pool that shares out the cores that torch may use, and its size."""
     return _pool(torch.get_num_threads(), os.getpid())
+
+
+def on_batch_threads[T](tasks: Iterable[Callable[[], T]]) -> list[T]:
+    """Their results, in order. Even if one fails, all have ended, so that none runs on outside eval mode."""
+    pool, _ = batch_threads()
+    running = [pool.submit(task) for task in tasks]
+    wait(running)
+    return [each.result() for each in running]
 
 
 @functools.cache

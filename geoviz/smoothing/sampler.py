@@ -6,7 +6,6 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import wait
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -17,7 +16,7 @@ from torch import Tensor, nn
 from geoviz.data.dataset import as_float, evenly_spaced
 from geoviz.errors import UserError
 from geoviz.graph.compiling import kernel_is_loaded
-from geoviz.graph.threads import batch_threads
+from geoviz.graph.threads import batch_threads, on_batch_threads
 from geoviz.memory import BatchLimit, gpu_memory
 from geoviz.models.adapter import adapted, dtype_name
 from geoviz.models.analysis.behaviour import examine
@@ -181,11 +180,10 @@ class Sampler:
 
         if not (self.rewritten and self.device.type == "cpu"):
             return count(start, stop).cpu()
-        pool, threads = batch_threads()
+        _, threads = batch_threads()
         cuts = sorted({start + (stop - start) * part // threads for part in range(threads + 1)})
-        parts = [pool.submit(count, first, end) for first, end in itertools.pairwise(cuts)]
-        wait(parts)  # Even if one fails its audit, so that none runs on outside eval mode.
-        return torch.stack([part.result() for part in parts]).sum(dim=0)
+        parts = on_batch_threads(partial(count, first, end) for first, end in itertools.pairwise(cuts))
+        return torch.stack(parts).sum(dim=0)
 
     def _voter(self, group: int, rows: Tensor) -> Voter:
         images = self._inputs(rows)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from concurrent.futures import wait
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import NamedTuple
@@ -19,7 +18,7 @@ from geoviz.evaluation.attacks.pgd import pgd
 from geoviz.evaluation.attacks.square import square
 from geoviz.evaluation.attacks.surrogate import Surrogate
 from geoviz.evaluation.attacks.threat import Threat
-from geoviz.graph.threads import batch_threads
+from geoviz.graph.threads import batch_threads, on_batch_threads
 from geoviz.memory import BatchLimit, gpu_memory
 from geoviz.models import calling
 from geoviz.models.adapter import adapted
@@ -186,7 +185,4 @@ class Attacker:
         with self._running():
             if len(batches) == 1:
                 return search(batches[0])
-            pool, _ = batch_threads()
-            running = [pool.submit(search, batch) for batch in batches]
-            wait(running)  # Even if one fails, so that none runs on outside eval mode.
-            return torch.cat([each.result() for each in running])
+            return torch.cat(on_batch_threads(partial(search, batch) for batch in batches))

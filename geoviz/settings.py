@@ -11,6 +11,11 @@ from geoviz.errors import UserError, unknown
 Seed = Annotated[int, Field(ge=0, lt=2**63, title="Seed", description="Seed of every random draw.")]
 
 
+def optional_field(default: Any, **about: Any) -> Any:
+    """Left out of files while it has its default, so that the keys of results stored without it still hold."""
+    return Field(default, exclude_if=lambda value: value == default, **about)
+
+
 class Record(BaseModel):
     """Frozen data that is stored or printed as JSON."""
 

@@ -14,6 +14,7 @@ from geoviz.training.methods import ADD_ONS, BASES, PARTS
 from geoviz.training.presets import PRESETS
 
 _UP_FRONT = ("data", "arch", "method", "epochs", "head", "perturb")
+_OF_FINE_TUNING = ("init", "minutes", "flip", "halve")  # The Harden page sets these.
 
 
 def _form_values(preset: str, chosen: list[str] | None = None) -> dict[str, Any]:
@@ -81,6 +82,6 @@ def train_form() -> TrainConfig:
             with st.expander(f"Settings of {name}"):
                 values |= field_inputs(PARTS[name].Options, fields, defaults, columns=2)
     with st.expander("Optimisation"):
-        remaining = [name for name in TrainConfig.model_fields if name not in _UP_FRONT]
+        remaining = [name for name in TrainConfig.model_fields if name not in _UP_FRONT + _OF_FINE_TUNING]
         values |= field_inputs(TrainConfig, remaining, defaults, columns=2)
     return TrainConfig(method="+".join([base, *add_ons]), **values)

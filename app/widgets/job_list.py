@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 from typing import Any
 
 import streamlit as st
@@ -66,7 +67,7 @@ def _when(seconds: float) -> str:
 def _describe(store: Store, job: Job) -> _Description:
     match job.read("config", kind_of(job.kind).request_type):
         case TrainConfig() as config:
-            details = f"{config.method} on {config.arch}, {counted(config.epochs, 'epoch')}"
+            details = f"{config.method} on {Path(config.init or config.arch).name}, {counted(config.epochs, 'epoch')}"
             return _Description(job.id, details, ("train", {"run": job.id}))
         case SweepRequest(sweep=sweep):
             return _Description(sweep.title, counted(sweep.trial_count(), "trial"), ("experiments", {"sweep": job.id}))

@@ -78,18 +78,23 @@ class Declared(NamedTuple):
 
 def model(command: Any) -> Any:
     """The model's name, and the flags that the command receives as `declared`."""
+    return click.argument("model")(model_facts(command))
+
+
+def model_facts(command: Any, without: tuple[str, ...] = ()) -> Any:
+    """`without` are those whose flags the command has already."""
+    fields = {name: field for name, field in _HINT_FIELDS.items() if name not in without}
 
     @functools.wraps(command)
     def with_declared(choices: tuple[str, ...], class_names: str | None, factory: str | None, **flags: Any) -> Any:
         picks = {name.strip(): label.strip() for name, _, label in (each.partition("=") for each in choices)}
-        hints = Hints(choices=picks, **{name: flags.pop(name) for name in _HINT_FIELDS})
+        hints = Hints(choices=picks, **{name: flags.pop(name) for name in fields})
         return command(declared=Declared(hints, class_names, factory), **flags)
 
     decorators = [
-        click.argument("model"),
         click.option("--model", "factory", metavar="MODULE:FACTORY", help="Your code that builds it. It is run."),
         click.option("--class-names", metavar="NAMES", help=_CLASS_NAMES_HELP),
-        options_for(_HINT_FIELDS),
+        options_for(fields),
         click.option(
             "--set", "choices", multiple=True, metavar="CHOICE=OPTION", help="Correct a choice, as in activation=Tanh."
         ),

@@ -254,7 +254,6 @@ class Dataset:
         """For training: undivided data keeps a fifth of each class aside to test on."""
         if not self.undivided:
             return self
-        self.require_labels()
         order = torch.randperm(len(self.test), generator=torch.Generator().manual_seed(1))
         order = order[self.test.labels.cpu()[order].argsort(stable=True)]
         held = torch.zeros(len(order), dtype=torch.bool)

@@ -138,7 +138,7 @@ def _without_training_examples(model: Classifier, data: Dataset) -> Dataset:
     card = model.card
     if data.undivided and _was_split_from(model, data):
         return data.divided()
-    if model.is_imported or {card.data, data.name} <= CATALOG.keys():
+    if (model.is_imported and not model.training_hashes) or {card.data, data.name} <= CATALOG.keys():
         return data
     if card.data in CATALOG and data.are_photographs:  # A resized copy would not be recognised.
         return data

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from geoviz.checkpoints.findings import Hints
 from geoviz.data.dataset import Dataset
 from geoviz.data.loading import load_dataset
 from geoviz.devices import pick_device
@@ -14,6 +15,8 @@ from geoviz.errors import UserError, unknown
 from geoviz.jobs.protocol import StoredJob
 from geoviz.jobs.running import run_job
 from geoviz.library.model_files import MODEL_FILE, RUNS
+from geoviz.library.opening import Subject, open_subject
+from geoviz.models.calling import device_of
 from geoviz.models.classifier import Classifier
 from geoviz.steps import Steps, finish
 from geoviz.store import Job, Status, Store
@@ -70,7 +73,7 @@ class Run(StoredJob[TrainConfig, History]):
             "test_images": self.history.test_size,
             f"{self.history.watched}_accuracy": epochs[-1].accuracy if epochs else None,
             "epochs_done": len(epochs),
-            "seconds": sum(epoch.seconds for epoch in epochs),
+            "seconds": self.history.seconds,
             "notes": list(self.history.notes),
             "config": self.config.model_dump(),
             "command": self.config.command(),
@@ -91,7 +94,7 @@ class Run(StoredJob[TrainConfig, History]):
 
     def work(self, store: Store, device: str) -> Steps[Status]:
         data = load_dataset(self.config.data)
-        if data.has_image_files and self._began_without_hashes():
+        if data.has_image_files and not self.config.init and self._began_without_hashes():
             data = data.in_memory()
         return self.train_on(store, data.to(pick_device(device)))
 
@@ -100,12 +103,23 @@ class Run(StoredJob[TrainConfig, History]):
         return self._has_model() and "training_hashes" not in (read_header(self.model_path) or {})
 
     def train_on(self, store: Store, data: Dataset) -> Steps[Status]:
-        trainer = Trainer(self.config, data, store)
+        if self.config.init:
+            hints = Hints(arch=self.config.arch or None)
+            start = yield from open_subject(store, self.config.init, data, hints=hints, device=str(data.test.device))
+            return (yield from self.train_from(store, start))
+        return (yield from self._run(Trainer(self.config, data, store)))
+
+    def train_from(self, store: Store, start: Subject) -> Steps[Status]:
+        data = start.data.to(device_of(start.model))
+        # The geodesics between epochs would take much of a timed run's minutes.
+        return self._run(Trainer(self.config, data, store, watching=not self.config.minutes, given=start.model))
+
+    def _run(self, trainer: Trainer) -> Steps[Status]:
         yield from trainer.prepare()
         if not self._began_on_the_data_of(trainer):
-            raise data_has_changed(data)
+            raise data_has_changed(trainer.data)
         if self._has_final_weights():
-            trainer.model.load_state_dict(read_tensors(self.model_path)[0])
+            trainer.model.load_state_dict(Classifier.restored(*read_tensors(self.model_path)).state_dict())
             trainer.history = self.history if self.history.class_names else trainer.history
         else:
             yield from self._train(trainer)

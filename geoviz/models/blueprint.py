@@ -1,7 +1,7 @@
 """A network as data: layers that refer to tensors by name. This is how a rebuilt checkpoint is stored and run."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -93,19 +93,24 @@ WITHOUT_WEIGHTS: dict[str, Callable[..., Tensor]] = {
 
 
 def run_layers(
-    layers: Layers, tensors: Mapping[str, Tensor], core: nn.Module | None, x: Tensor, observe: Observer | None = None
+    layers: Layers,
+    tensors: Mapping[str, Tensor],
+    core: nn.Module | None,
+    x: Tensor,
+    observe: Observer | None = None,
+    training: bool = False,
 ) -> Tensor:
     """`core` is the module that a layer of that kind stands for."""
     for kind, args, name, branches in layers:
         weight, bias = tensors.get(f"{name}.weight"), tensors.get(f"{name}.bias")
         if kind in ("sum", "concatenate"):
-            first, second = (run_layers(branch, tensors, core, x, observe) for branch in branches)
+            first, second = (run_layers(branch, tensors, core, x, observe, training) for branch in branches)
             x = first + second if kind == "sum" else torch.cat([first, second], dim=1)
         elif kind == "batch norm":
             mean, variance = tensors[f"{name}.running_mean"], tensors[f"{name}.running_var"]
             if observe:
                 observe(x, mean, variance)
-            x = F.batch_norm(x, mean, variance, weight, bias, eps=args[0])
+            x = F.batch_norm(x, mean, variance, weight, bias, training, eps=args[0])
         elif kind == "group norm":
             x = F.group_norm(x, args[0], weight, bias)
         elif kind == "core" and core:
@@ -142,5 +147,11 @@ class Rebuilt(nn.Module):
     def tensors(self) -> dict[str, Tensor]:
         return dict(zip(self.names, self.values.parameters(), strict=True))
 
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if self.core is not None:
+            self.core.training = False  # Its layers train, but it returns no auxiliary outputs, as Inception would.
+        return self
+
     def forward(self, inputs: Tensor) -> Tensor:
-        return run_layers(self.layers, self.tensors(), self.core, inputs)
+        return run_layers(self.layers, self.tensors(), self.core, inputs, training=self.training)

@@ -112,12 +112,13 @@ class Classifier(nn.Module):
                     raise ValueError("a layer is too large")
                 own = {layer.name for layer in walk(layers) if layer.name}
                 of_core = {name: tensor for name, tensor in tensors.items() if name.rpartition(".")[0] not in own}
-                return cls(card, Rebuilt(layers, tensors, build_core(core, of_core) if core else None), core).eval()
-            with torch.device("meta"):  # First with no memory, in case the header promises more than the file holds.
-                cls(card).load_state_dict(tensors, assign=True)
-            with seeded_globally(0):
-                model = cls(card)
-            model.load_state_dict(tensors)
+                model = cls(card, Rebuilt(layers, tensors, build_core(core, of_core) if core else None), core)
+            else:
+                with torch.device("meta"):  # First with no memory, in case the header promises more than is there.
+                    cls(card).load_state_dict(tensors, assign=True)
+                with seeded_globally(0):
+                    model = cls(card)
+                model.load_state_dict(tensors)
             model.training_hashes = example_hashes.from_text(header.get("training_hashes", ""))
         except (LookupError, TypeError, ValueError, RuntimeError):
             raise UserError("The file holds no whole geoviz model. Use a run's model.safetensors.") from None

@@ -49,7 +49,7 @@ def build_core(spec: CoreSpec, tensors: Mapping[str, Tensor]) -> nn.Module:
 def core_tensors(core: nn.Module) -> dict[str, Tensor]:
     """What `build_core` needs to build it again."""
     if isinstance(core, OnnxNetwork):
-        return {"onnx": core.graph}
+        return {"onnx": core.current_graph()}
     if isinstance(core, TransformersNetwork):
         return core.saved_tensors()
     # A tensor that two layers share is stored once.
@@ -123,6 +123,22 @@ class OnnxNetwork(nn.Module):
             self.program = Program(onnx.load_model_from_string(graph.numpy().tobytes()))
         except (DecodeError, StopIteration, IndexError) as error:
             raise ValueError("the ONNX graph is damaged") from error
+
+    def current_graph(self) -> Tensor:
+        """With the weights as they are now, if they have been trained."""
+        import onnx
+
+        weights = zip(self.program.weight_names, self.program.weights, strict=True)
+        trained = {name: weight for name, weight in weights if weight.requires_grad}
+        if not trained:
+            return self.graph
+        model = onnx.load_model_from_string(self.graph.numpy().tobytes())
+        for stored in model.graph.initializer:
+            if stored.name in trained:
+                dtype = onnx.helper.tensor_dtype_to_np_dtype(stored.data_type)
+                values = trained[stored.name].detach().cpu().numpy().astype(dtype)
+                stored.CopyFrom(onnx.numpy_helper.from_array(values, stored.name))
+        return torch.frombuffer(bytearray(model.SerializeToString()), dtype=torch.uint8)
 
     def forward(self, inputs: Tensor) -> Tensor:
         count = len(inputs)

@@ -2,14 +2,14 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from geoviz.data.catalog import SAMPLE
 from geoviz.data.loading import canonical
 from geoviz.errors import UserError, unknown
 from geoviz.evaluation.deepwdc_suites import SuiteName
 from geoviz.models.networks.architectures import ARCHITECTURES
-from geoviz.settings import Seed, Settings, command_line
+from geoviz.settings import Seed, Settings, command_line, optional_field
 from geoviz.training.methods import METHODS, PARTS, method_names
 from geoviz.transport.fitting import EmbeddingSettings
 
@@ -25,12 +25,16 @@ class TrainConfig(Settings):
     model_config = ConfigDict(extra="allow")
 
     data: str = Field(SAMPLE, title="Data", description="A data set's name, or an .npz, CSV, folder or zip.")
+    init: str | None = optional_field(None, title="Start from", description="A model to fine-tune, by id or file.")
     arch: str = Field("lenet5", title="Network", description=f"The network: {', '.join(ARCHITECTURES)}.")
     method: str = Field("erm", title="Method", description=f"A base and add-ons, joined by +: {', '.join(METHODS)}.")
     head: Literal["linear", "wdc"] = Field(
         "linear", title="Head", description="A softmax layer, or DeepWDC's nearest Gaussian."
     )
     epochs: int = Field(5, ge=1, le=10_000, title="Epochs", description="Passes over the training set.")
+    minutes: float | None = optional_field(
+        None, gt=0, le=10_080, title="Minutes", description="Train this long. The epochs are then slices of that time."
+    )
     batch_size: int = Field(128, ge=1, le=65_536, title="Batch size", description="Real examples in a step.")
     optimizer: Literal["adamw", "sgd", "soap"] = Field(
         "adamw", title="Optimiser", description="SGD has momentum 0.9. SOAP learns more from an epoch, at some cost."
@@ -42,6 +46,12 @@ class TrainConfig(Settings):
     weight_decay: float = Field(1e-4, ge=0, le=10, title="Weight decay", description="Weight decay.")
     shift: int | None = Field(
         None, ge=0, le=64, title="Random shift", description="Pixels each way; by default 4 on photographs, else 0."
+    )
+    flip: bool | None = optional_field(
+        None, title="Mirror", description="Mirror half of the images; by default those of CIFAR and Tiny ImageNet."
+    )
+    halve: bool = optional_field(
+        False, title="Halve", description="With --init: a first layer averages the image down to half its side."
     )
     perturb: SuiteName = Field(
         "none", title="Perturbation", description="One of DeepWDC's suites, drawn anew for each example."
@@ -68,6 +78,8 @@ class TrainConfig(Settings):
         values = {name: value for name, value in given.items() if name in cls.model_fields}
         for name in reversed(_with_head(names, given.get("head"))):
             values |= _options(name, given).model_dump()
+        if given.get("init"):
+            values.setdefault("arch", "")
         return values | {"method": "+".join(names)}
 
     @model_validator(mode="after")
@@ -78,6 +90,12 @@ class TrainConfig(Settings):
             )
         return self
 
+    @model_validator(mode="after")
+    def _halves_given_weights(self) -> Self:
+        if self.halve and not self.init:
+            raise UserError("Halving (--halve) is for given weights. Name a model to start from (--init).")
+        return self
+
     @field_validator("data", mode="before")
     @classmethod
     def _from_any_folder(cls, data: object) -> str:
@@ -85,7 +103,9 @@ class TrainConfig(Settings):
 
     @field_validator("arch")
     @classmethod
-    def _known_arch(cls, arch: str) -> str:
+    def _known_arch(cls, arch: str, info: ValidationInfo) -> str:
+        if info.data.get("init"):  # It then describes that file, if anything.
+            return arch
         if arch.lower() not in ARCHITECTURES:
             raise unknown("network (--arch)", arch, ARCHITECTURES)
         return arch.lower()
@@ -106,7 +126,8 @@ class TrainConfig(Settings):
     def command(self) -> str:
         defaults = TrainConfig(method=self.method, head=self.head).model_dump() | {"head": "linear"}
         always = ("data", "arch", "method", "sigma", "epochs", "seed")
-        shown = {name: value for name, value in self.model_dump().items() if name in always or value != defaults[name]}
+        settings = self.model_dump(exclude=None if self.arch else {"arch"})
+        shown = {name: value for name, value in settings.items() if name in always or value != defaults.get(name)}
         return command_line("train", **shown)
 
 

@@ -28,6 +28,7 @@ class Epoch(Record):
     accuracy: float  # on the watched examples, without noise
     geodesic: list[float]  # the mixed-label loss on an even grid of t, averaged over some class pairs
     seconds: float
+    steps: int = 0
     terms: dict[str, float] = Field(default_factory=dict)  # the methods' own, by name
 
 
@@ -43,3 +44,7 @@ class History(Record):
     test_size: int = 0
     notes: tuple[str, ...] = ()  # about its data
     diverged: str = ""  # why, if it did
+
+    @property
+    def seconds(self) -> float:
+        return sum(epoch.seconds for epoch in self.epochs)

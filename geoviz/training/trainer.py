@@ -13,11 +13,10 @@ from geoviz.data.catalog import CATALOG
 from geoviz.data.dataset import Dataset
 from geoviz.data.example_hashes import hashes_of, rows_among
 from geoviz.devices import mixed_seed, seeded_globally
-from geoviz.distributional.head import WdcSettings
 from geoviz.errors import UserError
 from geoviz.evaluation.accuracy import accuracy
 from geoviz.evaluation.deepwdc_suites import SUITES, suite_for
-from geoviz.models.classifier import Classifier, ModelCard
+from geoviz.models.classifier import Classifier
 from geoviz.models.networks.architectures import ARCHITECTURES, build_backbone, build_feature_map
 from geoviz.steps import Progress, Steps
 from geoviz.store import Store
@@ -26,32 +25,12 @@ from geoviz.training.methods import PARTS
 from geoviz.training.methods.method import Base, Batch, Context
 from geoviz.training.monitor import Monitor, beats_guessing, commonest_share
 from geoviz.training.optimizer import build_optimizer, learning_rate, optimizer_tensors, restore_optimizer
+from geoviz.training.pace import Step, steps_of_epoch
 from geoviz.training.records import DIVERGED, Epoch, History, Samples
+from geoviz.training.starting_model import copy_to_train, new_model
 from geoviz.transport.embeddings import Pixels
 
-_LOSS_POINTS = 200
 _REMEDY = "Lower the learning rate (lr) or, if the method has one, its penalty's weight (reg-weight, robust-weight)."
-
-
-def new_model(config: TrainConfig, data: Dataset, split_from: str | None) -> Classifier:
-    scale: dict[str, Any] = {}
-    if ARCHITECTURES[config.arch].standardizes and data.spec.kind == "image":
-        std, mean = torch.std_mean(data.train.limited(data.spec.scaled_count(5000)).inputs(), dim=(0, 2, 3))
-        scale = {"mean": mean.tolist(), "std": std.clamp(min=1e-3).tolist()}
-    sigma = getattr(config, "sigma", None)
-    card = ModelCard(
-        arch=config.arch,
-        spec=data.spec,
-        class_names=data.class_names,
-        data=data.name,
-        sigma=sigma,
-        split_from=split_from,
-        transform=data.transform,
-        wdc=WdcSettings(**config.model_dump(include=set(WdcSettings.model_fields))) if config.head == "wdc" else None,
-        **scale,
-    )
-    with seeded_globally(config.seed):
-        return Classifier(card)
 
 
 def check_fit(config: TrainConfig, data: Dataset) -> None:
@@ -59,6 +38,14 @@ def check_fit(config: TrainConfig, data: Dataset) -> None:
     if len(data.class_names) < 2:
         raise UserError(f"{data.title} has only one class, and training needs two. Add a folder of another class.")
     suite_for(config.perturb, data.spec)
+    if not config.init:
+        _check_network(config, data)
+    for name in config.method_options():
+        if PARTS[name].needs_images and not (data.spec.kind == "image" and data.spec.shape[0] in (1, 3)):
+            raise UserError(f"{name} is for grey or RGB images, and {data.title} has none. Use mixup instead.")
+
+
+def _check_network(config: TrainConfig, data: Dataset) -> None:
     if config.perturb != "none" and data.spec.kind == "cloud" and ARCHITECTURES[config.arch].takes != "cloud":
         raise UserError("A perturbation resamples a cloud's points. Use a network for clouds, such as pointnet-small.")
     with seeded_globally(0), torch.device("meta"):
@@ -66,9 +53,6 @@ def check_fit(config: TrainConfig, data: Dataset) -> None:
             build_feature_map(config.arch, data.spec)
         else:
             build_backbone(config.arch, data.spec)
-    for name in config.method_options():
-        if PARTS[name].needs_images and not (data.spec.kind == "image" and data.spec.shape[0] in (1, 3)):
-            raise UserError(f"{name} is for grey or RGB images, and {data.title} has none. Use mixup instead.")
 
 
 def data_has_changed(data: Dataset) -> UserError:
@@ -78,9 +62,16 @@ def data_has_changed(data: Dataset) -> UserError:
 class Trainer:
     """Call `prepare`, then `train_epoch` until `done`, then `conclude`. `data` is on the device to train on."""
 
-    def __init__(self, config: TrainConfig, data: Dataset, store: Store, watching: bool = True) -> None:
-        """Without `watching`, epochs record no geodesic and no samples."""
-        data = data.for_training()
+    def __init__(
+        self, config: TrainConfig, data: Dataset, store: Store, watching: bool = True, given: Classifier | None = None
+    ) -> None:
+        """Without `watching`, epochs record no geodesic and no samples.
+
+        `given` is the model that `config.init` names, and `data` is then matched to it. It is not changed.
+        """
+        if given is None:
+            data = data.for_training()
+            data.require_labels()
         split_from = data.test.fingerprint if data.undivided else None
         data = data.divided()
         check_fit(config, data)
@@ -88,13 +79,15 @@ class Trainer:
         self.data = data
         self.store = store
         self.watching = watching
+        self.given = given
         self.train, self.validation = data.train.hold_out(config.validation)
         if config.train_limit:
             self.train = self.train.limited(config.train_limit)
         if len(self.train.labels.unique()) < 2:
             raise UserError(f"{data.title} has training examples of fewer than two classes. Add another class.")
         device = self.train.labels.device
-        self.model = new_model(config, data, split_from).to(device)
+        self.model = copy_to_train(given, config, data) if given else new_model(config, data, split_from)
+        self.model.to(device)
         self.generator = torch.Generator(device)
         options = config.method_options()
         base_options = next(iter(options.values()))
@@ -113,22 +106,23 @@ class Trainer:
         if config.compile:
             self.model.backbone.compile(mode="reduce-overhead")
         self.optimizer = build_optimizer(self.model, config)
-        self.steps_per_epoch = math.ceil(len(self.train) / config.batch_size)
         self.history = History()
 
     @property
     def done(self) -> bool:
-        return bool(self.history.diverged) or len(self.history.epochs) >= self.config.epochs
+        is_out_of_time = self.history.seconds >= 60 * (self.config.minutes or math.inf)
+        return bool(self.history.diverged) or is_out_of_time or len(self.history.epochs) >= self.config.epochs
 
     def prepare(self) -> Steps[None]:
         yield from self.train.preload()
         if self.data.name not in CATALOG:  # The user's own files may be gone or changed by the time that it is tested.
-            self.model.training_hashes = hashes_of(self.data.train)
+            self.model.training_hashes += hashes_of(self.train if self.given else self.data.train)
         for method in self.methods.values():
             yield from method.prepare()
         embedding = next((m.embedding for m in self.methods.values() if m.embedding), Pixels(self.data.spec))
         held_out = len(self.validation) > 0
-        self.monitor = Monitor(self.validation if held_out else self.train, embedding, SUITES.get(self.config.perturb))
+        suite = SUITES.get(self.config.perturb)
+        self.monitor = Monitor(self.validation if held_out else self.train, embedding, suite)
         watched = "validation" if held_out else "training"
         self.history = History(
             class_names=self.data.class_names,
@@ -149,38 +143,43 @@ class Trainer:
             for _ in method.start_epoch(epoch):
                 yield self._progress(stage, 0, started)
         self.model.train()
-        order = torch.randperm(len(self.train), generator=self.generator, device=self.generator.device)
-        window = max(1, self.steps_per_epoch * min(self.config.epochs, _LOSS_POINTS) // _LOSS_POINTS)
         losses: list[Tensor] = []
-        for rows in order.tensor_split(self.steps_per_epoch):
-            losses.append(self._step(rows, epoch * self.steps_per_epoch + len(losses)))
+        recorded = 0
+        for step in steps_of_epoch(self.config, self.history, len(self.train), self.generator):
+            losses.append(self._step(step))
             # Reading a loss makes a GPU wait, so do it only now and then.
-            if len(losses) % window == 0:
-                recent = float(torch.stack(losses[-window:]).mean())
+            if step.ends_window:
+                recent = float(torch.stack(losses[recorded:]).mean())
+                recorded = len(losses)
                 if not math.isfinite(recent):
                     break
-                self._record(losses=[*self.history.losses, (epoch + len(losses) / self.steps_per_epoch, recent)])
-            yield self._progress(stage, len(losses) / self.steps_per_epoch, started)
-        mean_loss = float(torch.stack(losses).mean())
-        problem = self._close_epoch(mean_loss, started)
+                self._record(losses=[*self.history.losses, (epoch + step.of_epoch, recent)])
+            yield self._progress(stage, step.of_epoch, started)
+        problem = self._close_epoch(losses, started)
         if problem:
             self.model.load_state_dict(good_weights)
             kept = f"the weights of epoch {epoch}" if epoch else "its starting weights"
             self._record(diverged=f"{DIVERGED} in epoch {epoch + 1}: {problem}. It keeps {kept}. {_REMEDY}")
 
-    def _step(self, rows: Tensor, step: int) -> Tensor:
-        done = (step + 0.5) / (self.steps_per_epoch * self.config.epochs)
+    def _step(self, step: Step) -> Tensor:
+        if self.given is None:
+            return self._descend(step)
+        with seeded_globally(self.config.seed, step.number, device=step.rows.device):  # for its dropout
+            return self._descend(step)
+
+    def _descend(self, step: Step) -> Tensor:
+        rows = step.rows
         inputs = self._distorted(self.train.inputs(rows))
         methods = list(self.methods.values())
         batch = Batch(
             inputs=inputs,
             targets=self.train.labels[rows],
             rows=rows,
-            step=step,
-            done=done,
+            step=step.number,
+            done=step.done,
             classes=len(self.data.class_names),
         )
-        self.optimizer.param_groups[0]["lr"] = learning_rate(self.config, done)
+        self.optimizer.param_groups[0]["lr"] = learning_rate(self.config, step.done)
         self.optimizer.zero_grad()
         if self.config.compile:
             torch.compiler.cudagraph_mark_step_begin()
@@ -202,21 +201,23 @@ class Trainer:
         shift = self.config.shift
         if shift is None:
             shift = 4 if self.data.flips else 0
-        if inputs.dim() == 4 and (shift or self.data.flips):
-            inputs = shift_and_flip(inputs, shift, self.data.flips, self.generator)
+        flips = self.data.flips if self.config.flip is None else self.config.flip
+        if inputs.dim() == 4 and (shift or flips):
+            inputs = shift_and_flip(inputs, shift, flips, self.generator)
         suite = SUITES.get(self.config.perturb)
         return suite(inputs, self.generator) if suite else inputs
 
     def _train_teacher(self, settings: dict[str, Any]) -> Steps[Classifier]:
-        other = Trainer(TrainConfig(**settings), self.data, self.store, watching=False)
+        other = Trainer(TrainConfig(**settings), self.data, self.store, watching=False, given=self.given)
         yield from other.prepare()
         while not other.done:
             for progress in other.train_epoch():
                 yield progress.model_copy(update={"stage": f"The teacher: {progress.stage.lower()}"})
         return other.model.eval()
 
-    def _close_epoch(self, loss: float, started: float) -> str | None:
+    def _close_epoch(self, losses: list[Tensor], started: float) -> str | None:
         """Record the epoch, or say what went wrong in it."""
+        loss = float(torch.stack(losses).mean())
         curve, samples = self.monitor.geodesic(self.model) if self.watching else ([], None)
         weights_are_finite = all(value.isfinite().all() for value in self.model.state_dict().values())
         if not (weights_are_finite and math.isfinite(loss + sum(curve))):
@@ -231,7 +232,15 @@ class Trainer:
             return f"its accuracy fell from {before[-1].accuracy:.0%} to {rate:.0%}, no better than guessing"
         seconds = time.monotonic() - started
         terms = {name: value for method in self.methods.values() for name, value in method.terms().items()}
-        epoch = Epoch(number=len(before) + 1, loss=loss, accuracy=rate, geodesic=curve, seconds=seconds, terms=terms)
+        epoch = Epoch(
+            number=len(before) + 1,
+            loss=loss,
+            accuracy=rate,
+            geodesic=curve,
+            seconds=seconds,
+            steps=len(losses),
+            terms=terms,
+        )
         self._record(epochs=[*before, epoch], samples=self.training_samples() or samples)
         return None
 
@@ -261,7 +270,7 @@ class Trainer:
     def _progress(self, stage: str, within_epoch: float, started: float) -> Progress:
         done = len(self.history.epochs) + within_epoch
         seconds = time.monotonic() - started
-        pace = (seconds + sum(epoch.seconds for epoch in self.history.epochs)) / done if done > 0.2 else None
+        pace = (seconds + self.history.seconds) / done if done > 0.2 else None
         left = None if pace is None else pace * (self.config.epochs - done)
         return Progress(stage=stage, fraction=done / self.config.epochs, seconds_left=left)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from geoviz.views.table import Cell, Table
@@ -115,6 +116,7 @@ def runs_table(runs: list[Run], unreadable: Iterable[str] = ()) -> Table:
     for run in runs:
         config = run.config
         network = f"{config.arch} + wdc" if config.head == "wdc" else config.arch
+        network = f"from {Path(config.init).name}" if config.init else network
         epochs = len(run.history.epochs)
         rows.append(
             [run.id, run.status.state, run.clean_accuracy, config.data, network, config.method, config.seed, epochs]

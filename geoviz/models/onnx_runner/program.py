@@ -16,6 +16,7 @@ from geoviz.models.onnx_runner.operators import OPERATORS, TENSOR_INPUTS
 from geoviz.models.onnx_runner.safety import refuse_the_unsafe
 
 _LARGEST_CONSTANT = 4096  # values; looking up a larger one would take longer than its upload
+_LARGEST_SETTING = 4  # values, as in a mean for each colour or a scale for each axis
 # These bear only on training, on rounding, or on outputs that we don't compute.
 _IDLE_ATTRIBUTES = {
     *("broadcast", "consumed_inputs", "is_test", "momentum", "round_mode"),
@@ -48,6 +49,7 @@ class Program(nn.Module):
         refuse_the_unsafe(model)
         graph = model.graph
         constants = {tensor.name: _tensor(numpy_helper.to_array(tensor)) for tensor in graph.initializer}
+        self.initializers = set(constants)
         self.input = next(value.name for value in graph.input if value.name not in constants)
         self.output = graph.output[0].name
         self.steps: list[Step] = []
@@ -65,6 +67,13 @@ class Program(nn.Module):
         self.weight_names = [name for name in constants if name not in self.on_cpu]
         self.weights = nn.ParameterList(nn.Parameter(constants[name], False) for name in self.weight_names)
         self.last_reader = {name: step for step in self.steps for name in step.inputs if name != self.output}
+
+    def make_trainable(self) -> None:
+        """A graph doesn't say which constants were learned. Batch norm's statistics and the smallest were not."""
+        statistics = {name for step in self.steps if step.operator == "BatchNormalization" for name in step.inputs[3:]}
+        for name, weight in zip(self.weight_names, self.weights, strict=True):
+            is_learned = name in self.initializers - statistics and weight.numel() > _LARGEST_SETTING
+            weight.requires_grad_(is_learned)
 
     def forward(self, x: Tensor, observe: Observer | None = None) -> Tensor:
         values = self.on_cpu | dict(zip(self.weight_names, self.weights.parameters(), strict=True)) | {self.input: x}

@@ -8,6 +8,7 @@ from geoviz.training.methods.barycenter import WorstBarycenter
 from geoviz.training.methods.catrs import CatRs
 from geoviz.training.methods.consistency import Consistency
 from geoviz.training.methods.cutmix import CutMix
+from geoviz.training.methods.damage import EverydayDamage
 from geoviz.training.methods.erm import ERM
 from geoviz.training.methods.gaussian import Gaussian
 from geoviz.training.methods.geodesic import GeodesicAddOn
@@ -44,6 +45,7 @@ METHODS: dict[str, type[Method]] = {
     "puzzlemix": PuzzleMix,
     "manifoldmixup": ManifoldMixup,
     "augmix": AugMix,
+    "damage": EverydayDamage,
 }
 # The head is a setting of its own, and brings its own terms.
 PARTS: dict[str, type[Method]] = {**METHODS, "wdc": WdcObjective}

@@ -1,9 +1,12 @@
 from collections.abc import Callable
 
-from torch import Tensor, nn
+from torch import Tensor
 
+from geoviz.errors import UserError
 from geoviz.models.networks.architectures import ARCHITECTURES
 from geoviz.settings import Settings
+from geoviz.steps import Steps
+from geoviz.training.hidden_states import changing_states, whole_states
 from geoviz.training.methods.method import Batch
 from geoviz.training.methods.mixing import Mixer, alpha_field, interpolated, mixed
 
@@ -17,8 +20,16 @@ class ManifoldMixup(Mixer):
 
     Options = ManifoldOptions
 
+    def prepare(self) -> Steps[None]:
+        model = self.context.model
+        self._states = whole_states(model, self.context.train.limited(2).inputs(), 2) if model.is_imported else []
+        self._depths = 1 + len(self._states) if model.is_imported else 3
+        if self._depths == 1:
+            raise UserError("This network has no hidden state that manifoldmixup can mix. Use mixup instead.")
+        yield from ()
+
     def augment(self, batch: Batch) -> Batch:
-        self._depth = self.drawn_seed() % 3
+        self._depth = self.drawn_seed() % self._depths
         self._partners = self.partners(batch)
         self._own_share = self.shares()
         if self._depth == 0:
@@ -29,10 +40,14 @@ class ManifoldMixup(Mixer):
         if self._depth == 0:
             return loss()
         model = self.context.model
+        if model.is_imported:
+            chosen = self._states[self._depth - 1]
+            with changing_states(model, lambda number, state: self._mix(state) if number == chosen else state):
+                return loss()
         stage = list(model.backbone.children())[ARCHITECTURES[model.card.arch].stem + self._depth - 1]
-        with stage.register_forward_hook(self._mix):
+        with stage.register_forward_hook(lambda _stage, _inputs, features: self._mix(features)):
             return loss()
 
-    def _mix(self, stage: nn.Module, inputs: object, features: Tensor) -> Tensor:
+    def _mix(self, features: Tensor) -> Tensor:
         copies = features.unflatten(0, (-1, len(self._partners)))
         return copies[:, self._partners].lerp(copies, self._own_share.to(copies)[0]).flatten(0, 1)

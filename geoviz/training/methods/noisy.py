@@ -10,7 +10,7 @@ from torch import Tensor
 from geoviz.evaluation.attacks.pgd import ascend
 from geoviz.evaluation.attacks.threat import Threat
 from geoviz.models.calling import evaluating
-from geoviz.settings import Settings
+from geoviz.settings import Settings, optional_field
 from geoviz.training.methods.method import Base, Batch
 
 _RAMP = 1 / 9  # The authors warm up over 10 of their 90 epochs.
@@ -18,6 +18,9 @@ _RAMP = 1 / 9  # The authors warm up over 10 of their 90 epochs.
 
 class NoiseOptions(Settings):
     sigma: float = Field(0.5, ge=0, le=100, title="Noise σ", description="Training noise, in pixel units.")
+    clean_share: float = optional_field(
+        0.0, ge=0, le=1, title="Clean share", description="Share of the examples of which one copy gets no noise."
+    )
 
 
 def copies_field(default: int, least: int = 1) -> Any:
@@ -65,6 +68,8 @@ class NoisyBase(Base):
         shape = (copies or self.options.copies, *batch.inputs.shape)
         noise = torch.randn(shape, generator=self.context.generator, device=batch.inputs.device)
         noise *= self.options.sigma
+        # In one batch with the others, so that batch norm's statistics suit both.
+        noise[0, : round(self.options.clean_share * len(batch.inputs))] = 0
         if batch.neighbours is not None and len(noise) > 1:
             noise[-1] += batch.neighbours - batch.inputs
         return noise

@@ -7,6 +7,7 @@ from geoviz.steps import finish
 from geoviz.store.files import read_tensors, write_tensors
 from geoviz.training.config import TrainConfig
 from geoviz.training.methods import METHODS
+from geoviz.training.pace import Step
 from geoviz.training.trainer import Trainer
 from tests.helpers import small
 
@@ -69,7 +70,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(sample, store, device, tm
 def test_a_step_neither_syncs_nor_uploads(sample, store, device, method):
     trainer = prepared(small(sample, 100, 20), store, device, method=method, shift=2)
     rows = torch.arange(24, device=device)
-    trainer._step(rows, 0)
+    trainer._step(Step(rows, 0, 0.1, 0.1, False))
     with HostTraffic() as traffic:
-        trainer._step(rows, 1)
+        trainer._step(Step(rows, 1, 0.2, 0.2, False))
     assert not traffic.syncs and not traffic.uploads

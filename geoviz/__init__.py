@@ -18,6 +18,7 @@ _HOMES = {
     "performance_geodesic": "evaluation.geodesic",
     "certify": "smoothing.certification",
     "predict": "smoothing.prediction",
+    "Smoothed": "library.smoothed",
     "GeodesicAugmenter": "training.augmenter",
     "GeodesicRegularizer": "training.regularizer",
     "TransportMap": "transport.maps",

@@ -14,6 +14,7 @@ from geoviz.models.class_matching import labels_as_outputs
 from geoviz.smoothing.audit import audited_draws
 from geoviz.smoothing.bounds import Counts
 from geoviz.smoothing.certificate import Certificate
+from geoviz.smoothing.noise import Noise
 from geoviz.smoothing.protocols import rule_for
 from geoviz.smoothing.sampler import Sampler
 from geoviz.smoothing.settings import CertifySettings
@@ -54,15 +55,21 @@ class Certification:
         self,
         model: nn.Module,
         images: Tensor,
-        labels: Tensor,
+        labels: Tensor | None,
         settings: CertifySettings,
         batch_size: int | None = None,
         tally: Tally | None = None,
+        noise: type[Noise] = Noise,
     ) -> None:
+        """Without labels, whichever class is chosen for an image stands in for its label."""
         self.settings = settings
         self.rule = rule_for(settings)
-        self.sampler = Sampler(model, images, settings, batch_size)
-        labels = checked_labels(labels, len(images), self.sampler.classes)
+        self.sampler = Sampler(model, images, settings, batch_size, noise)
+        self._has_labels = labels is not None
+        if labels is None:
+            labels = torch.full((len(images),), -1, device="cpu")
+        else:
+            labels = checked_labels(labels, len(images), self.sampler.classes)
         self.tally = tally or Tally.blank(labels.cpu().numpy(), settings.largest_radius)
         if self.sampler.engine == "fast" and self.tally.engine not in (None, "fast"):
             self.sampler.give_up_fast_engine(model_repeats=self.tally.engine != "row_by_row")
@@ -127,6 +134,8 @@ class Certification:
         if unclear.any():
             counts[unclear] += self._count(group, rows[unclear], -n0, -first)[:, :-1]
         self.tally.chosen[rows] = counts.argmax(axis=1)
+        if not self._has_labels:
+            self.tally.labels[rows] = self.tally.chosen[rows]
         self.tally.choosing_draws[rows] = np.where(unclear, n0, first)
 
     def _count(self, group: int, rows: Counts, start: int, stop: int) -> Counts:

@@ -45,7 +45,14 @@ Voter = Callable[[int, int], Iterator[Tensor]]  # from a range of draws to votes
 class Sampler:
     """When `engine` changes, the fast engine has failed its audit: whoever keeps earlier counts must discard them."""
 
-    def __init__(self, model: nn.Module, images: Tensor, settings: SmoothingSettings, batch_size: int | None) -> None:
+    def __init__(
+        self,
+        model: nn.Module,
+        images: Tensor,
+        settings: SmoothingSettings,
+        batch_size: int | None,
+        noise: type[Noise] = Noise,
+    ) -> None:
         if batch_size is not None and batch_size < 1:
             raise UserError(f"The batch size must be at least 1, not {batch_size}.")
         self.settings = settings
@@ -66,7 +73,7 @@ class Sampler:
         count = group_count(len(self.images))
         # Interleaved, so that a set sorted by class doesn't give each class noise of its own.
         self.groups = [torch.arange(group, len(self.images), count).numpy() for group in range(count)]
-        self.noise = Noise(tuple(self.images.shape[1:]), settings.sigma, settings.seed, count, self.device)
+        self.noise = noise(tuple(self.images.shape[1:]), settings.sigma, settings.seed, count, self.device)
         note = settings.units_note(self.model.spec)
         if note and within_bounds(self.model.spec, self.images):
             warnings.warn(note, stacklevel=2)

@@ -85,3 +85,10 @@ def test_commands_certify_and_predict(command, precision):
     options = f"mnist-gaussian --n 200 --limit 8 --precision {precision}"
     assert command(f"certify {options} --radii 0,0.25")["certified_accuracy"][0] >= 0.75
     assert command(f"predict {options}")["accuracy"] >= 0.75
+
+
+def test_the_smoothed_module_answers_on_the_device(device):
+    smoothed = geoviz.Smoothed(half_space([1, 0]), sigma=0.5, n=20_000, alpha=1e-6).to(device)
+    predictions, radii = smoothed(torch.tensor([[0.0, 0.0], [-0.63, 1.0], [9.0, 0.0]], device=device))
+    assert predictions.device == radii.device == device
+    assert predictions.tolist() == [-1, 0, 1] and radii.tolist() == [0, 0.5, 1.5]

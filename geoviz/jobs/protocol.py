@@ -17,6 +17,7 @@ KINDS = {
     "imports": "geoviz.library.imports:Import",
     "certifications": "geoviz.measures.certification_job:StoredCertification",
     "inspections": "geoviz.reports.report_job:StoredReport",
+    "comparisons": "geoviz.reports.comparison_job:StoredComparison",
     "sweeps": "geoviz.sweeps.running:StoredSweep",
 }
 

@@ -91,7 +91,7 @@ def open_subject(
         findings = stored.result if stored and stored.result and stored.result.layers else None
         _complete_sources(classifier, stored.request.hints if stored else _NO_HINTS)
     dataset = dataset or load_dataset(own_data(classifier))
-    classifier = _fitted(classifier, dataset)
+    classifier = fitted_to_data(classifier, dataset)
     _settle_facts(classifier, dataset, findings, strict)
     classifier.to(chosen_device)
     digest = file.digest() if network is None else None
@@ -130,7 +130,7 @@ def other_reading(store: Store, subject: Subject) -> Steps[Subject | None]:
         return None
     model, _ = yield from _read(file, load_dataset(findings.data), hints)
     data = load_dataset(subject.data.name)
-    model = _fitted(model, data).to(device_of(subject.model))
+    model = fitted_to_data(model, data).to(device_of(subject.model))
     model.card = model.card.model_copy(update={"sources": subject.model.card.sources})
     return Subject(subject.name, content_key(subject.digest, "other reading"), model, match_data(model, data))
 
@@ -146,7 +146,7 @@ def _complete_sources(model: Classifier, hints: Hints) -> None:
     model.card = model.card.model_copy(update={"sources": sources})
 
 
-def _fitted(model: Classifier, data: Dataset | None) -> Classifier:
+def fitted_to_data(model: Classifier, data: Dataset | None) -> Classifier:
     """Photographs are fitted to the model as they are decoded. To any other data, the model is fitted."""
     if data is None or data.are_photographs or data.transform:
         return model
@@ -216,7 +216,7 @@ def load_model(
     network = built_by(model) if isinstance(model, str) else model
     classifier, findings = finish(_read(file, data, Hints(**hints), network))
     _complete_sources(classifier, _NO_HINTS)
-    classifier = _fitted(classifier, data)
+    classifier = fitted_to_data(classifier, data)
     _settle_facts(classifier, data, findings, strict)
     if findings.tie:
         warnings.warn(f"{file.path.name}: {findings.tie_text()} The likelier was taken.", stacklevel=2)

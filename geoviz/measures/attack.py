@@ -42,11 +42,17 @@ class Attack(AttackSettings, Measure):
         return self.model_copy(update={"eps": eps, "steps": self.step_count})
 
     def compute(self, store: Store, subject: Subject) -> Steps[Measurement]:
+        return self.rows_of((yield from self.run(subject)), subject)
+
+    def run(self, subject: Subject) -> Steps[AttackResult]:
+        """With the attacked inputs themselves, which a measurement doesn't keep."""
         test = self.examples(subject)
         settings = AttackSettings(**self.model_dump(exclude={"name", "limit"}))
-        result = yield from attack_steps(subject.model, test.stored, test.labels, settings)
+        return (yield from attack_steps(subject.model, test.stored, test.labels, settings))
+
+    def rows_of(self, result: AttackResult, subject: Subject) -> Measurement:
         columns = {"label": result.labels, "answer": result.clean_predictions, "attacked": result.predictions}
-        return Measurement.of(test.example_names(), columns, summary=result.summary())
+        return Measurement.of(self.examples(subject).example_names(), columns, summary=result.summary())
 
     def statistics(self, measurement: Measurement) -> dict[str, Statistic]:
         return {self.title: Statistic.of_hits(measurement.is_right("attacked"))}

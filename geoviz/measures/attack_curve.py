@@ -27,18 +27,29 @@ class AttackCurves(Measure):
     report_share = 5
 
     norm: Norm = "l2"
+    # The size that the grid must include; by default the usual one. Stored rows are named after dumps that lack it.
+    eps: float | None = Field(None, gt=0, exclude_if=lambda eps: eps is None)
     thorough: bool = False
     limit: int = Field(1000, ge=1)
     seed: Seed = 0
 
     @classmethod
     def for_report(cls, budget: ReportBudget) -> list[tuple[Self, Subject]]:
-        return [(cls(norm=norm, thorough=budget.thorough, seed=budget.seed), budget.few) for norm in NORMS]
+        limit = budget.limit(1000)
+        return [(cls(norm=norm, thorough=budget.thorough, limit=limit, seed=budget.seed), budget.few) for norm in NORMS]
+
+    def reference_eps(self, subject: Subject) -> float:
+        return self.eps or default_eps(self.norm, subject.data.spec, subject.model)
+
+    def with_defaults(self, subject: Subject) -> Self:
+        """The usual size is left out, so that the same rows are found whether or not it was asked for."""
+        is_usual = self.eps == default_eps(self.norm, subject.data.spec, subject.model)
+        return self.model_copy(update={"eps": None}) if is_usual else self
 
     def compute(self, store: Store, subject: Subject) -> Steps[Measurement]:
         test = self.examples(subject)
         attacker = Attacker(subject.model, test.stored, test.labels, self.seed)
-        reference = default_eps(self.norm, subject.data.spec, subject.model)
+        reference = self.reference_eps(subject)
         found = yield from smallest_attacks(attacker, self.norm, reference, THOROUGH if self.thorough else QUICK)
         columns = {
             "label": test.labels,
@@ -61,14 +72,14 @@ class AttackCurves(Measure):
     def statistics(self, measurement: Measurement) -> dict[str, Statistic]:
         eps = measurement.details["reference_eps"]
         return {
-            f"{name} {self.norm} {eps:.3g}": Statistic.of_hits(_survives(measurement, name, eps)) for name in _ATTACKS
+            f"{name} {self.norm} {eps:.3g}": Statistic.of_hits(survives(measurement, name, eps)) for name in _ATTACKS
         }
 
     def training_passes(self) -> float:
         return self.limit * (1500 if self.thorough else 100)
 
 
-def _survives(measurement: Measurement, attack: str, eps: float) -> np.ndarray:
+def survives(measurement: Measurement, attack: str, eps: float) -> np.ndarray:
     return ~(measurement.column(attack) <= eps)
 
 
@@ -94,7 +105,7 @@ class AttackCurve(Record):
         details = measurement.details
         accuracy = {}
         for name in _ATTACKS:
-            accuracy[name] = [float(_survives(measurement, name, eps).mean()) for eps in details["eps"]]
+            accuracy[name] = [float(survives(measurement, name, eps).mean()) for eps in details["eps"]]
         return cls(
             norm=details["norm"],
             eps=details["eps"],

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from geoviz.data.dataset import Split
 from geoviz.errors import UserError
 from geoviz.jobs.running import run_job
 from geoviz.library.opening import Subject
@@ -46,15 +47,16 @@ class Certify(CertifySettings, Measure):
     @classmethod
     def for_report(cls, budget: ReportBudget) -> list[tuple[Self, Subject]]:
         model = budget.subject.model
-        sigma = model.card.sigma
+        sigma = budget.sigma or model.card.sigma
         if not sigma:
             tried = budget.subject.data.train.limited(16 if takes_photographs(model) else 32)
             sigma = tolerated_sigma(model, tried)
         if budget.thorough:
-            return [(cls(sigma=sigma, n=10_000, n0=50, seed=budget.seed, limit=budget.examples), budget.few)]
+            limit = budget.limit(budget.examples)
+            return [(cls(sigma=sigma, n=10_000, n0=50, seed=budget.seed, limit=limit), budget.few)]
         n = max(200, min(1000, 100 * (budget.examples // 25)))
         n0 = 20 if takes_photographs(model) else 50
-        return [(cls(sigma=sigma, n=n, n0=n0, seed=budget.seed, limit=100), budget.few)]
+        return [(cls(sigma=sigma, n=n, n0=n0, seed=budget.seed, limit=budget.limit(100)), budget.few)]
 
     def with_defaults(self, subject: Subject) -> Self:
         return self.model_copy(update={"sigma": self.sigma or default_sigma(subject.model.card)})
@@ -66,8 +68,7 @@ class Certify(CertifySettings, Measure):
             certificate = yield from certification.steps()
         else:
             certificate = yield from self._stored_certificate(store, subject)
-        columns = {"label": certificate.labels, "answer": certificate.predictions, "radius": certificate.radii}
-        return Measurement.of(test.example_names(), columns, summary=certificate.summary())
+        return certificate_rows(certificate, test)
 
     def _stored_certificate(self, store: Store, subject: Subject) -> Steps[Certificate]:
         """The same job that `geoviz certify` and the Certify page would ask for."""
@@ -102,6 +103,11 @@ class Certify(CertifySettings, Measure):
     def training_passes(self) -> float:
         share_of_n = min(1, _DRAWS_FOR_A_RADIUS * len(self.radii)) if self.radii else 1
         return VOTE_COST * self.limit * (self.n0 + self.n * share_of_n)
+
+
+def certificate_rows(certificate: Certificate, examples: Split) -> Measurement:
+    columns = {"label": certificate.labels, "answer": certificate.predictions, "radius": certificate.radii}
+    return Measurement.of(examples.example_names(), columns, summary=certificate.summary())
 
 
 def is_certified(measurement: Measurement, radius: float) -> NDArray[np.bool_]:

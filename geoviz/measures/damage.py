@@ -2,10 +2,12 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import ClassVar, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor
 
@@ -47,7 +49,9 @@ class Damage(Measure):
 
     @classmethod
     def for_report(cls, budget: ReportBudget) -> list[tuple[Self, Subject]]:
-        return [(cls(seed=budget.seed), budget.few)] if budget.subject.data.spec.kind == "image" else []
+        if budget.subject.data.spec.kind != "image":
+            return []
+        return [(cls(limit=budget.limit(1000), seed=budget.seed), budget.few)]
 
     def compute(self, store: Store, subject: Subject) -> Steps[Measurement]:
         spec = subject.data.spec
@@ -126,15 +130,18 @@ class Survival(Record):
         was_right = measurement.is_right("answer")
         if not was_right.any():
             return None
-        by_kind = {}
-        for name in measurement.details["kinds"]:
-            hits = [measurement.is_right(f"{name} {severity}")[was_right] for severity in EVERYDAY_SEVERITIES]
-            by_kind[name] = np.mean(hits, axis=0)
+        by_kind = {name: everyday_share(measurement, [name])[was_right] for name in measurement.details["kinds"]}
         by_image = np.mean(list(by_kind.values()), axis=0)
         interval = None
         if margin := half_width(by_image):
             interval = (max(0, by_image.mean() - margin), min(1, by_image.mean() + margin))
         return cls(by_kind={name: shares.mean() for name, shares in by_kind.items()}, interval=interval)
+
+
+def everyday_share(measurement: Measurement, kinds: Sequence[str]) -> NDArray[np.float64]:
+    """For each image, how often it is right under these kinds at the everyday severities."""
+    hits = [measurement.is_right(f"{name} {severity}") for name in kinds for severity in EVERYDAY_SEVERITIES]
+    return np.asarray(np.mean(hits, axis=0))
 
 
 def accuracy_by_severity(measurement: Measurement) -> dict[str, list[float]]:

@@ -23,10 +23,16 @@ class ReportBudget:
     examples: int  # for attacks and whatever else takes many passes
     thorough: bool
     seed: int
+    every_image: bool = False  # whether no kind may take fewer than `subject` has
+    sigma: float | None = None  # of the certificates, where it has been chosen already
 
     @property
     def few(self) -> Subject:
-        return self.subject.limited(self.examples)
+        return self.subject if self.every_image else self.subject.limited(self.examples)
+
+    def limit(self, usual: int) -> int:
+        """For a kind that takes at most the `usual` number of examples."""
+        return len(self.subject.data.test) if self.every_image else usual
 
 
 class Measure(Settings, ABC):
@@ -62,6 +68,10 @@ class Measure(Settings, ABC):
         """Whatever else decides the rows, besides the settings, the weights and the examples."""
         return None
 
+    def has_all_columns(self, measurement: Measurement) -> bool:
+        """False for one that was stored before a column was added, which is then measured again."""
+        return True
+
     def training_passes(self) -> float:
         """Its cost, roughly, as a number of training examples."""
         return 0
@@ -79,4 +89,9 @@ def measured(store: Store, subject: Subject, measure: Measure) -> Steps[Measurem
     compute = partial(measure.compute, store, subject)
     if subject.digest is None:
         return (yield from compute())
-    return (yield from store.cached("measurements", f"{measure.key(subject)}.json", Measurement, compute))
+    name = f"{measure.key(subject)}.json"
+    measurement = yield from store.cached("measurements", name, Measurement, compute)
+    if not measure.has_all_columns(measurement):
+        measurement = yield from compute()
+        measurement.write(store.root / "measurements" / name)
+    return measurement

@@ -1,1 +1,1 @@
-"""The robustness report on one model."""
+"""What users ask for: the report on one model, comparisons, and requirements on their figures."""

@@ -61,18 +61,17 @@ def inspect(
 
 def budget_for(subject: Subject, settings: InspectSettings) -> ReportBudget:
     subject = subject.limited(settings.limit)
+    shared = settings.model_dump(include={"thorough", "seed"}) | {"every_image": settings.every_image}
     if settings.thorough:
-        return ReportBudget(subject, cheap_examples=None, examples=1000, thorough=True, seed=settings.seed)
+        return ReportBudget(subject, cheap_examples=None, examples=1000, **shared)
     example = subject.data.test.inputs(slice(2)).to(device_of(subject.model))
     work = count_multiplications(subject.model, example) + _OVERHEAD
     affordable = (_SMALL_IMAGE_WORK if example[0].numel() <= 1024 else _LARGE_IMAGE_WORK) / work
-    return ReportBudget(
-        subject,
-        cheap_examples=None if settings.limit else max(2000, int(round(_CLEAN_WORK / work, -3))),
-        examples=int(min(200, max(30, round(affordable, -1)))),
-        thorough=False,
-        seed=settings.seed,
-    )
+    cheap_examples = None if settings.limit else max(2000, int(round(_CLEAN_WORK / work, -3)))
+    if settings.every_image:
+        subject = subject.limited(cheap_examples)
+    examples = int(min(200, max(30, round(affordable, -1))))
+    return ReportBudget(subject, cheap_examples=cheap_examples, examples=examples, **shared)
 
 
 def _peers(store: Store, budget: ReportBudget) -> Steps[list[Peer]]:

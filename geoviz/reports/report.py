@@ -27,6 +27,12 @@ class InspectSettings(Settings):
         None, ge=1, le=1_000_000, title="Test images", description="Evenly spaced; by default 2,000, or more if cheap."
     )
     thorough: bool = Field(False, title="Thorough", description="The full auto attack, on up to 1,000 images. Slow.")
+    every_image: bool = Field(
+        False,
+        title="Every image",
+        description="Damage, attack and certify every test image, not only a sample of them. Slower.",
+        exclude_if=lambda every_image: not every_image,  # Stored reports are named after dumps that lack it.
+    )
     seed: Seed = 0
 
 

@@ -22,6 +22,11 @@ class Tile(NamedTuple):
     title: str = ""  # a line before the caption
 
 
+def example_title(name: str) -> str:
+    """An example without a file is known by its position."""
+    return f"#{name}" if name.isdecimal() else name
+
+
 def picture_row(tiles: Sequence[Tile], wrap: bool = True, width: int = 96, crisp: bool = True) -> str:
     """With `wrap` the tiles keep a readable size; without it they shrink to stay on one line.
 

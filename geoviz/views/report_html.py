@@ -1,5 +1,7 @@
 """A report as one HTML file that needs no network."""
 
+from collections.abc import Sequence
+
 import plotly.graph_objects as go
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
@@ -10,6 +12,7 @@ from geoviz.reports.report import Report
 from geoviz.views.model_facts import guessed_text
 from geoviz.views.report_sections import network_section, sections
 from geoviz.views.scorecard import scorecard, scorecard_html
+from geoviz.views.section import Section
 from geoviz.views.verdict import headline
 
 _TEMPLATES = Environment(
@@ -21,17 +24,43 @@ _TEMPLATES = Environment(
 )
 
 
-def html_report(report: Report, findings: Findings | None, command: str) -> str:
-    return _TEMPLATES.get_template("report.html.jinja").render(
+def html_report(report: Report, findings: Findings | None, command: str, first: Sequence[Section] = ()) -> str:
+    """`first` are sections to show before the report's own."""
+    return html_document(
         title=f"Robustness of {report.model}",
-        question=findings.question if findings else None,
-        notes=report.notes,
-        headline=headline(report),
         data_title=report.data_title,
-        scorecard=scorecard_html(scorecard(report)),
-        guessed=guessed_text(report.card),
-        network=network_section(findings) if findings and findings.best else None,
-        sections=sections(report, BLUE),
+        headline=headline(report),
+        opening=scorecard_html(scorecard(report)),
+        question=findings.question if findings else None,
+        notes=[*filter(None, [guessed_text(report.card)]), *report.notes],
+        sections=[*first, *sections(report, BLUE)],
+        closing=network_section(findings) if findings and findings.best else None,
+        command=command,
+    )
+
+
+def html_document(
+    *,
+    title: str,
+    data_title: str,
+    headline: str,
+    notes: Sequence[str],
+    sections: Sequence[Section],
+    command: str,
+    opening: str = "",
+    question: str | None = None,
+    closing: Section | None = None,
+) -> str:
+    """`opening` is HTML, and all other text is escaped."""
+    return _TEMPLATES.get_template("report.html.jinja").render(
+        title=title,
+        data_title=data_title,
+        headline=headline,
+        opening=opening,
+        question=question,
+        notes=notes,
+        sections=sections,
+        closing=closing,
         command=command,
         chart=_chart_html,
         plotly_js=get_plotlyjs(),

@@ -18,11 +18,11 @@ _MOST_BARS = 8
 _TICK_WIDTH = 26  # characters
 
 
-def _accuracy_axis(title: str) -> Spec:
+def accuracy_axis(title: str) -> Spec:
     return axis(title, range=[-0.02, 1.12], dtick=0.2, tickformat=".0%", hoverformat=".1%")
 
 
-def _with_band(
+def with_band(
     x: Sequence[float], accuracy: Sequence[float], images: int, name: str, colour: str, **more: object
 ) -> list[Spec]:
     low, high = zip(*(wilson_interval(rate, images) for rate in accuracy), strict=True)
@@ -35,14 +35,14 @@ def attack_figure(curve: AttackCurve, colour: str, reference: str, title: str) -
     scale = 255 if in_bytes else 1
     x = [scale * eps for eps in curve.eps]
     traces = [line(x, curve.accuracy[name], name, GREY, dash) for name, dash in (("FGSM", "dot"), ("PGD", "dash"))]
-    traces += _with_band(x, curve.accuracy["auto"], curve.images, "auto", colour, mode="lines+markers")
+    traces += with_band(x, curve.accuracy["auto"], curve.images, "auto", colour, mode="lines+markers")
     xaxis = axis("ε, in 255ths of the pixel range" if in_bytes else "ε, in pixel units")
     usual = marker_line(scale * curve.reference_eps, "usual size")
     if curve.reference_eps > 2 * curve.eps[-2]:  # It would squeeze the whole curve against the left edge.
         xaxis["range"] = [0, 1.05 * x[-2]]
         usual = marker_line(1.04 * x[-2], f"usual size, {reference} →")
         usual["line"]["width"] = 0
-    return figure(traces, height=290, hovermode="x", xaxis=xaxis, yaxis=_accuracy_axis(title), shapes=[usual])
+    return figure(traces, height=290, hovermode="x", xaxis=xaxis, yaxis=accuracy_axis(title), shapes=[usual])
 
 
 def fits_a_matrix(confusion: list[tuple[int, int, int]]) -> bool:
@@ -66,8 +66,8 @@ def confusion_figure(confusion: list[tuple[int, int, int]], names: Sequence[str]
     return figure(
         _written_heatmap(heat, max([1, *map(max, heat)]), numbers),
         height=340,
-        xaxis=_named_axis("Answer", shown_names),
-        yaxis=_named_axis("Class", shown_names, downwards=True),
+        xaxis=named_axis("Answer", shown_names),
+        yaxis=named_axis("Class", shown_names, downwards=True),
     )
 
 
@@ -80,8 +80,8 @@ def corruption_figure(accuracy: dict[str, list[float]]) -> go.Figure:
     return figure(
         _written_heatmap(losses, max(0.01, rows[0][0]), numbers),
         height=60 + 21 * len(rows),
-        xaxis=_named_axis("Severity", ["none", *map(str, range(1, len(rows[0])))]),
-        yaxis=_named_axis("", worst_first, downwards=True),
+        xaxis=named_axis("Severity", ["none", *map(str, range(1, len(rows[0])))]),
+        yaxis=named_axis("", worst_first, downwards=True),
     )
 
 
@@ -93,18 +93,18 @@ def bar_figure(bars: Sequence[tuple[str, float]], title: str, colour: str) -> go
         [trace | {"marker": {"color": colour}}],
         height=70 + 32 * len(values),
         xaxis=axis(title),
-        yaxis=_named_axis("", names, downwards=True),
+        yaxis=named_axis("", names, downwards=True),
     )
 
 
 def certified_figure(smoothed: CertifiedCurve, colour: str, title: str) -> go.Figure:
     reach = smoothed.largest_radius
     return figure(
-        _with_band(smoothed.radii, smoothed.certified_accuracy, smoothed.images, "certified", colour),
+        with_band(smoothed.radii, smoothed.certified_accuracy, smoothed.images, "certified", colour),
         height=290,
         showlegend=False,
         xaxis=axis("ℓ2 radius, in pixel units", range=[0, 1.04 * reach]),
-        yaxis=_accuracy_axis(title),
+        yaxis=accuracy_axis(title),
         shapes=[marker_line(reach, f"n proves at most {round_down(reach):g}")],
     )
 
@@ -134,7 +134,7 @@ def _written_heatmap(heat: list[list[float]], hottest: float, numbers: dict[tupl
     return [cells, written]
 
 
-def _named_axis(title: str, names: Sequence[str], downwards: bool = False) -> Spec:
+def named_axis(title: str, names: Sequence[str], downwards: bool = False) -> Spec:
     span = [-0.5, len(names) - 0.5]
     labels = ["<br>".join(map(text, textwrap.wrap(name, _TICK_WIDTH, max_lines=2, placeholder="…"))) for name in names]
     return axis(

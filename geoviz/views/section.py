@@ -16,3 +16,8 @@ class Section:
     html: str = ""
     table: Table | None = None
     wide: bool = False  # whether it takes both columns
+    table_folded: bool | None = None  # by default, if there is a figure
+
+    @property
+    def folds_its_table(self) -> bool:
+        return self.figure is not None if self.table_folded is None else self.table_folded

@@ -9,7 +9,7 @@ from geoviz.smoothing.settings import round_down
 from geoviz.views.wording import wording
 
 NORM_NAMES = {"linf": "ℓ∞", "l2": "ℓ2"}
-_SIZES_IN_BYTES = (4 / 255, 8 / 255)
+_SIZES_IN_BYTES = [levels / 255 for levels in (0.5, 1, 2, 3, 4, 6, 8, 12, 16)]
 _ATTACK_HEADLINES: dict[AttackGrade, str] = {
     "fragile": "Fragile under attack, as ordinary models are.",
     "partly robust": "Partly robust under attack.",
@@ -23,7 +23,12 @@ _DAMAGE_HEADLINES: dict[DamageGrade, str] = {
 
 
 def eps_text(curve: AttackCurve, eps: float) -> str:
-    in_bytes = curve.norm == "linf" and curve.reference_eps in _SIZES_IN_BYTES
+    return size_text(curve.norm, curve.reference_eps, eps)
+
+
+def size_text(norm: str, reference: float, eps: float) -> str:
+    """In 255ths where the size that it is set against is usually written so."""
+    in_bytes = norm == "linf" and reference in _SIZES_IN_BYTES
     return f"{255 * eps:.2g}/255" if in_bytes and eps < 0.38 else f"{eps:.3g}"
 
 
@@ -107,6 +112,6 @@ def certificate_advice(report: Report) -> str:
     if report.card.sigma is None:
         text += (
             " This model shows no sign of training under noise, so σ is the most that it tolerates, and that limits its"
-            " radii. For larger ones, train or fine-tune it with Gaussian noise."
+            " radii. For larger ones, fine-tune it against noise: `geoviz harden`, or Harden it on the Inspect page."
         )
     return text

@@ -1,0 +1,19 @@
+"""A comparison on a page."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from app.widgets import layout
+from app.widgets.sections import show_sections
+from geoviz.reports.comparison import Comparison
+from geoviz.views.comparison_sections import comparison_sections
+from geoviz.views.comparison_words import comparison_notes, conclusion
+
+
+def show_comparison(comparison: Comparison, colours: Sequence[str | None] | None = None) -> None:
+    if sentence := conclusion(comparison):
+        st.markdown(f"{'' if comparison.finished else 'So far: '}**{layout.plain(sentence)}**")
+    for note in comparison_notes(comparison):
+        st.caption(layout.message(note))
+    show_sections(comparison_sections(comparison, colours))

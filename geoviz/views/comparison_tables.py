@@ -14,16 +14,9 @@ def differences_table(comparison: Comparison, metrics: Sequence[ComparedMetric])
     for metric in metrics:
         first = value_text(metric, metric.estimates[0].value)
         for name, own, gap in zip(others, metric.estimates[1:], metric.differences, strict=True):
-            figures = [
-                first,
-                value_text(metric, own.value),
-                gap_with_interval(metric, gap),
-                _verdict(gap),
-                metric.images,
-            ]
-            rows.append(
-                [metric_title(metric), *figures] if len(others) == 1 else [metric_title(metric), name, *figures]
-            )
+            heads = [metric_title(metric)] if len(others) == 1 else [metric_title(metric), name]
+            figures = [first, value_text(metric, own.value), gap_with_interval(metric, gap)]
+            rows.append([*heads, *figures, _verdict(gap), metric.images])
     models = [baseline, others[0]] if len(others) == 1 else ["Model", baseline, "That model"]
     return Table(["Figure", *models, "Difference (95%)", "Verdict", "Images"], rows)
 

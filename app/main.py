@@ -13,6 +13,9 @@ import streamlit as st
 
 from app.server import address, warmup
 from app.widgets import layout, link_check
+from geoviz.plugins import load_plugins
+
+load_plugins()
 
 PAGES = {
     "Learn": [

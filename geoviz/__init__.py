@@ -23,6 +23,12 @@ _HOMES = {
     "GeodesicRegularizer": "training.regularizer",
     "TransportMap": "transport.maps",
     "sweep": "sweeps.running",
+    "register_method": "training.methods.registering",
+    "register_architecture": "models.networks.registering",
+    "Method": "training.methods.method",
+    "Base": "training.methods.method",
+    "Batch": "training.methods.method",
+    "Settings": "settings",
     "gaussian_errors": "theory.curves",
 }
 __all__ = list(_HOMES)
@@ -31,6 +37,7 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'geoviz' has no attribute '{name}'")
+    import_module("geoviz.plugins").load_plugins()
     module, _, own_name = _HOMES[name].partition(":")
     return getattr(import_module(f"geoviz.{module}"), own_name or name)
 

@@ -13,6 +13,10 @@ class UserError(ValueError):
     """
 
 
+class UnregisteredError(UserError):
+    """An unknown method or architecture. A stored file that names one is whole, and only its plugin is missing."""
+
+
 _SHELL_TEXT = r"""(?:'[^']*'|"[^"]*"|[^()'"])"""
 _FLAGS = re.compile(rf" \(--[a-z]{_SHELL_TEXT}*?(?:, or (?P<control>[^()]*))?\)")
 

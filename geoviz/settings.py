@@ -6,7 +6,7 @@ from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
-from geoviz.errors import UserError, unknown
+from geoviz.errors import UnregisteredError, UserError, unknown
 
 Seed = Annotated[int, Field(ge=0, lt=2**63, title="Seed", description="Seed of every random draw.")]
 
@@ -31,6 +31,9 @@ class Settings(Record):
         try:
             super().__init__(**values)
         except ValidationError as error:
+            for cause in (problem.get("ctx", {}).get("error") for problem in error.errors()):
+                if isinstance(cause, UnregisteredError):
+                    raise cause from None
             raise UserError(" ".join(_sentence(problem, type(self)) for problem in _first_of_each(error))) from None
 
     @field_validator("*", mode="before")

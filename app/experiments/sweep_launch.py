@@ -63,9 +63,10 @@ def show_launcher(store: Store) -> None:
     layout.section(layout.plain(sweep.title))
     st.markdown(layout.plain(f"{sweep.summary} {sweep.differences}".strip()))
     trials = sweep.trials()
-    if sweep.models and not choosers.offer_download(sweep.data):
+    sources = sweep.sources()
+    if not all(choosers.offer_download(data) for data in sorted({data for _, data in sources})):
         return
-    subjects = [finish(model.open(store, backend.dataset(sweep.data))) for model in sweep.models]
+    subjects = [finish(model.open(store, backend.dataset(data))) for model, data in sources]
     seconds = estimated_sweep_seconds(sweep, backend.dataset, subjects)
     st.markdown(
         f"**{counted(len(trials), 'trial')}, about {duration(seconds)} on this machine.** "
@@ -92,7 +93,7 @@ def _with_uploads_found(text: str) -> str:
 def _check_models(sweep: Sweep) -> None:
     """Typed text reaches no path and starts no download."""
     known = [job.id for job in jobs_with_models(visitor.store())]
-    if any(model.source not in known for model in sweep.models):
+    if any(model.source not in known for model, _ in sweep.sources()):
         raise UserError(f"Here, a sweep's model is one of: {listed(known, 30)}. Bring others in on the Inspect page.")
 
 

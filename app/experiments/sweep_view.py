@@ -15,6 +15,7 @@ from geoviz.sweeps.summary import Row, differences_of, rows_of
 from geoviz.sweeps.writing import sweep_toml
 from geoviz.views import sweep_tables as tables
 from geoviz.views import sweeps as figures
+from geoviz.views.sweep_latex import latex_note, sweep_latex
 from geoviz.views.table import Cell, Table
 
 OPENING_SWEEP = "mnist-geodesic"
@@ -46,16 +47,16 @@ def _show(store: Store, job: Job) -> bool:
         job_controls(store, job, stored.status)
     if rows:
         _plot(rows, [name for name, values in sweep.grid.items() if len(values) > 1], bool(sweep.published))
-        st.caption(
-            f"On the {sweep.split} split. Accuracies are in %, with 95% intervals over seeds. {sweep.out_of_reach()}"
-        )
+        st.caption(f"{tables.table_caption(sweep)} {sweep.out_of_reach()}")
         table = tables.wide_table(rows)
         layout.table(
             table,
             "results",
             lambda: layout.download("Numbers in full", tables.long_table(rows).csv(), "results-in-full.csv"),
-            lambda: layout.download("LaTeX", table.latex(), "results.tex"),
+            lambda: layout.download("LaTeX", sweep_latex(stored), "results.tex"),
         )
+        if text := latex_note(stored):
+            st.caption(layout.plain(text))
     if sweep.published:
         st.caption(f"**Published:** {layout.plain(published_table(sweep.published).source)}.")
     if sweep.differences:

@@ -30,7 +30,8 @@ def field_input(settings: type[BaseModel], name: str, defaults: dict[str, Any] |
     low, high = _range(field)
     if int in (field.annotation, *get_args(field.annotation)):
         return st.number_input(min_value=int(low), max_value=int(high), value=value, **common)
-    step = _step(value)
+    value = None if value is None else float(value)
+    step = _step(value and abs(value))
     return st.number_input(min_value=float(low), max_value=float(high), value=value, step=step, format="%g", **common)
 
 
@@ -110,4 +111,4 @@ def _range(field: FieldInfo) -> tuple[float, float]:
         kind: getattr(rule, kind) for rule in field.metadata for kind in ("ge", "gt", "le", "lt") if hasattr(rule, kind)
     }
     high = limits.get("le", limits.get("lt", _LARGEST_IN_A_BROWSER))
-    return limits.get("ge", limits.get("gt", 0)), min(high, _LARGEST_IN_A_BROWSER)
+    return limits.get("ge", limits.get("gt", -_LARGEST_IN_A_BROWSER)), min(high, _LARGEST_IN_A_BROWSER)

@@ -11,6 +11,7 @@ from app.server import visitor
 from app.widgets import choosers, layout
 from app.widgets.certify_controls import MOST_IMAGES, PROTOCOLS, SIGMAS, certify_settings
 from app.widgets.job_controls import job_controls
+from geoviz.errors import UnregisteredError
 from geoviz.jobs.protocol import kind_of
 from geoviz.library.housekeeping import current_run_name
 from geoviz.library.imports import ImportRequest
@@ -47,6 +48,9 @@ def show_job(store: Store, job: Job, status: Status) -> None:
         about = _describe(store, job)
     except DamagedFileError:
         st.warning(layout.plain(f"{KIND_TITLES[job.kind]} {job.id} is damaged: its settings can't be read."))
+        return
+    except UnregisteredError as error:
+        st.warning(layout.message(f"{KIND_TITLES[job.kind]} {job.id}: {error}"))
         return
     with st.container(border=True, gap="xsmall", key=f"row-{job.kind}-{job.id}"):
         with st.container(horizontal=True, vertical_alignment="center"):

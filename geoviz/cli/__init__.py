@@ -34,6 +34,14 @@ def _show_as_note(message: object, *where: object, **more: object) -> None:
     note(f"Note: {message}")
 
 
+def _load_plugins(ctx: click.Context) -> None:
+    from geoviz.plugins import load_plugin, load_plugins
+
+    load_plugins()
+    for plugin in ctx.params.get("plugins", ()):
+        load_plugin(plugin)
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -41,6 +49,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in COMMANDS:
             raise unknown("command", cmd_name, COMMANDS)
+        _load_plugins(ctx)  # First, since a method's settings become flags.
         command: click.Command = import_module(f"geoviz.cli.{cmd_name}").command
         command.help = command.help or COMMANDS[cmd_name]
         return command
@@ -80,11 +89,15 @@ class _Commands(click.Group):
 @click.option("--host", help="With --classroom: the address to listen on; by default every interface.")
 @click.option("--token", envvar="GEOVIZ_TOKEN", help="With --classroom: the access token; by default a new one.")
 @click.option("--no-token", is_flag=True, help="With --classroom: let in anybody who can reach the server.")
+@click.option(
+    "--plugin", "plugins", multiple=True, metavar="FILE", help="Run your module that registers a method or a network."
+)
 @click.version_option(package_name="geoviz")
 @click.pass_context
-def main(ctx: click.Context, token: str | None, no_token: bool, **serving: Any) -> None:
+def main(ctx: click.Context, token: str | None, no_token: bool, plugins: tuple[str, ...], **serving: Any) -> None:
     """See, train and prove the robustness of image classifiers. With no command, open the app on 127.0.0.1."""
     if ctx.invoked_subcommand is None:
         from geoviz.cli.launcher import launch
 
+        _load_plugins(ctx)
         launch(token="" if no_token else (token or "").strip() or None, **serving)

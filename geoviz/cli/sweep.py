@@ -9,6 +9,7 @@ from geoviz.cli.inputs import data_files, named_data
 from geoviz.cli.output import note, report, show_progress
 from geoviz.cli.output_files import output_file, refuse_to_replace, write_output
 from geoviz.data.dataset import Dataset
+from geoviz.errors import UserError
 from geoviz.jobs.running import run_job
 from geoviz.library.model_files import find_model
 from geoviz.library.opening import Subject
@@ -22,7 +23,8 @@ from geoviz.sweeps.published import published_table
 from geoviz.sweeps.reading import read_sweep
 from geoviz.sweeps.running import StoredSweep, SweepRequest
 from geoviz.sweeps.summary import differences_of, rows_of, summary
-from geoviz.views.sweep_tables import difference_table, long_table, wide_table
+from geoviz.views.sweep_latex import latex_note, sweep_latex
+from geoviz.views.sweep_tables import difference_table, long_table, table_caption, wide_table
 from geoviz.views.table import Table
 from geoviz.wording import counted
 
@@ -31,6 +33,7 @@ def sweep_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         options.as_json,
         options.device,
+        click.option("--latex", metavar="FILE", callback=output_file, help="Also write the tables as LaTeX."),
         click.option("--csv", metavar="FILE", callback=output_file, help="Also write the rows to this file."),
         click.option("--estimate", is_flag=True, help="Only say what it would cost."),
         click.option("--scheduler", metavar="ADDRESS", help="Run the trials on this Dask scheduler's workers."),
@@ -48,7 +51,8 @@ def sweep_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--scale", help="Apply the file's [scale.NAME] table.")
 @sweep_options
 def command(file: Path, scale: str | None, **flags: Any) -> None:
-    refuse_to_replace(flags["csv"], [file])
+    for output in (flags["csv"], flags["latex"]):
+        refuse_to_replace(output, [file])
     run_sweep(read_sweep(file, scale), command_line("sweep", str(file), scale=scale), **flags)
 
 
@@ -58,6 +62,7 @@ def run_sweep(
     seeds: tuple[int, ...],
     estimate: bool,
     csv: Path | None,
+    latex: Path | None,
     device: str,
     as_json: bool,
     workers: int | None,
@@ -67,9 +72,14 @@ def run_sweep(
         sweep = sweep.model_copy(update={"seeds": seeds})
         line += "".join(f" --seed {seed}" for seed in seeds)
     trials = sweep.trials()
-    refuse_to_replace(csv, [path for name in {trial.config.data for trial in trials} for path in data_files(name)])
+    if csv and latex and csv.resolve() == latex.resolve():
+        raise UserError(f"--csv and --latex both name {csv}. Give each a file of its own.")
     store = Store.default()
-    subjects = [_opened(store, model, sweep.data, device, csv) for model in sweep.models]
+    subjects = [_opened(store, model, data, device) for model, data in sweep.sources()]
+    inputs = [path for name in {trial.config.data for trial in trials} for path in data_files(name)]
+    inputs += [path for model, _ in sweep.sources() for path in find_model(store, model.source).paths()]
+    for output in (csv, latex):
+        refuse_to_replace(output, inputs)
     seconds = estimated_sweep_seconds(sweep, subjects=subjects)
     cost = f"{sweep.title}. {counted(len(trials), 'trial')}: about {duration(seconds)} on this machine, "
     cost += "less what is already done."
@@ -87,6 +97,10 @@ def run_sweep(
     stored = StoredSweep.read(job)
     if csv:
         write_output(csv, long_table(rows_of(stored)).csv().encode())
+    if latex:
+        write_output(latex, sweep_latex(stored).encode())
+        if text := latex_note(stored):
+            note(f"Note: {text}")
     report(as_json, summary(stored), *_for_people(stored))
     for result in stored.results:
         if result.error or result.note:
@@ -96,10 +110,8 @@ def run_sweep(
         raise SystemExit(1)
 
 
-def _opened(store: Store, model: GivenModel, data: str, device: str, csv: Path | None) -> Subject:
-    subject = show_progress(model.open(store, named_data(data), device))
-    refuse_to_replace(csv, find_model(store, model.source).paths())
-    return subject
+def _opened(store: Store, model: GivenModel, data: str, device: str) -> Subject:
+    return show_progress(model.open(store, named_data(data), device))
 
 
 def _data_with_notes(name: str) -> Dataset:
@@ -111,11 +123,7 @@ def _data_with_notes(name: str) -> Dataset:
 
 def _for_people(stored: StoredSweep) -> list[str | Table]:
     sweep = stored.sweep
-    over_seeds = "" if sweep.models else ", with 95% intervals over seeds"
-    parts: list[str | Table] = [
-        f"{sweep.title}\nOn the {sweep.split} split. Accuracies in %{over_seeds}.",
-        wide_table(rows_of(stored)),
-    ]
+    parts: list[str | Table] = [f"{sweep.title}\n{table_caption(sweep)}", wide_table(rows_of(stored))]
     if differences := differences_of(stored):
         parts += ["\nPaired differences", difference_table(differences)]
     parts.append(sweep.out_of_reach())

@@ -15,11 +15,11 @@ from geoviz.devices import pick_device
 from geoviz.errors import UserError
 from geoviz.jobs.worker import submit
 from geoviz.library.runs import Run
-from geoviz.models.networks.architectures import USUAL
+from geoviz.models.networks.architectures import ARCHITECTURES, USUAL
 from geoviz.settings import flag
 from geoviz.store import Store
 from geoviz.training.config import METHOD_FIELDS, TrainConfig
-from geoviz.training.methods import PARTS
+from geoviz.training.methods import METHODS, PARTS
 from geoviz.training.trainer import check_fit
 
 
@@ -28,9 +28,9 @@ def _with_owners(name: str) -> Any:
     field = copy.copy(next(iter(fields.values())))
     if len({each.default for each in fields.values()}) > 1:
         defaults = ", ".join(f"{key} {each.default}" for key, each in fields.items() if each.default is not None)
-        field.description, field.default = f"{field.description}  [defaults: {defaults}]", None
+        field.description, field.default = f"{field.description or ''}  [defaults: {defaults}]", None
     else:
-        field.description = f"({', '.join(fields)}) {field.description}"
+        field.description = f"({', '.join(fields)}) {field.description or ''}"
     return field
 
 
@@ -46,7 +46,8 @@ def _stored_start(flags: dict[str, Any], declared: Declared, device: str, out: P
 @click.command()
 @options.options_for(
     TrainConfig.model_fields | {name: _with_owners(name) for name in METHOD_FIELDS},
-    arch=f"{TrainConfig.model_fields['arch'].description} With --init, that file's: timm:NAME or torchvision:NAME.",
+    arch=f"The network: {', '.join(ARCHITECTURES)}. With --init, that file's: timm:NAME or torchvision:NAME.",
+    method=f"A base and add-ons, joined by +: {', '.join(METHODS)}.  [default: erm]",
 )
 @partial(options.model_facts, without=("arch",))
 @click.option("--out", metavar="FILE", callback=model_output_file, help="Also write the model as a safetensors file.")

@@ -10,9 +10,10 @@ from geoviz.checkpoints.model_folder import CONFIG, STANDARD_WEIGHTS, hub_model_
 from geoviz.checkpoints.reading import check_stored_model, external_weights
 from geoviz.errors import UserError, unknown
 from geoviz.library import hub
-from geoviz.models.classifier import Classifier
+from geoviz.models.classifier import Classifier, own_architecture
 from geoviz.models.library_networks import BUILT_FROM_A_CONFIG
 from geoviz.models.migration import changes_outputs
+from geoviz.registry import REGISTERED, used_by
 from geoviz.store import Job, Store
 from geoviz.store.files import content_key, read_header, read_tensors
 
@@ -75,6 +76,8 @@ class ModelFile:
     def digest(self) -> str:
         """Stands for the weights, so that results are found again whatever the model is called."""
         digests = [_digest(path, _version(path)) for path in self.paths()]
+        if REGISTERED and self.path.is_file():  # A registered network's code decides its outputs too.
+            digests += [each.revision for each in used_by(architecture=own_architecture(read_header(self.path) or {}))]
         return digests[0] if len(digests) == 1 else content_key(digests)
 
 

@@ -18,7 +18,8 @@ from geoviz.models.blueprint import Layer, Rebuilt, walk
 from geoviz.models.facts import Fact, Source
 from geoviz.models.library_networks import CoreSpec, build_core, core_tensors
 from geoviz.models.migration import migrated
-from geoviz.models.networks.architectures import ARCHITECTURES, build_backbone, build_feature_map
+from geoviz.models.networks.architectures import ARCHITECTURES, build_backbone, build_feature_map, is_whole
+from geoviz.registry import not_registered
 from geoviz.settings import Record
 
 
@@ -56,10 +57,19 @@ class Normalize(nn.Module):
 
 def _own_parts(card: ModelCard) -> tuple[nn.Module, nn.Module]:
     classes = len(card.class_names)
+    if card.wdc is None and (whole := ARCHITECTURES[card.arch].whole):
+        return whole(card.spec.shape, classes), nn.Identity()
     if card.wdc is None:
         return build_backbone(card.arch, card.spec), nn.Linear(ARCHITECTURES[card.arch].width, classes)
     backbone, channels = build_feature_map(card.arch, card.spec)
     return backbone, WdcHead(channels, classes, card.wdc)
+
+
+def own_architecture(header: dict[str, Any]) -> str:
+    """The name that a model file's network is built by; empty if the file describes it, or is no whole model."""
+    card = header.get("model")
+    arch = card.get("arch") if isinstance(card, dict) and "layers" not in header else None
+    return arch[:100] if isinstance(arch, str) else ""
 
 
 class Classifier(nn.Module):
@@ -76,7 +86,7 @@ class Classifier(nn.Module):
         scaled = not rebuilt and (card.mean, card.std) != ((0,), (1,))
         self.normalize = Normalize(card.mean, card.std) if scaled else nn.Identity()
         self.backbone, self.head = (rebuilt, nn.Identity()) if rebuilt else _own_parts(card)
-        if not (rebuilt and rebuilt.core):
+        if not (rebuilt.core if rebuilt else is_whole(card.arch)):
             # Convolution and pooling are several times faster in this layout.
             self.to(memory_format=torch.channels_last)
 
@@ -101,6 +111,9 @@ class Classifier(nn.Module):
 
     @classmethod
     def restored(cls, tensors: dict[str, Tensor], header: dict[str, Any]) -> "Classifier":
+        arch = own_architecture(header)
+        if arch and arch not in ARCHITECTURES:
+            raise not_registered("architecture", arch, ARCHITECTURES)
         try:
             header = migrated(header)
             card = ModelCard(**header["model"])
@@ -121,5 +134,10 @@ class Classifier(nn.Module):
                 model.load_state_dict(tensors)
             model.training_hashes = example_hashes.from_text(header.get("training_hashes", ""))
         except (LookupError, TypeError, ValueError, RuntimeError):
+            if is_whole(arch):
+                raise UserError(
+                    f"These weights don't fit the network that is now registered as {arch}. Register the code that "
+                    "they were trained with, or train again."
+                ) from None
             raise UserError("The file holds no whole geoviz model. Use a run's model.safetensors.") from None
         return model.eval()

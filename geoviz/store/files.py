@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from geoviz.errors import UserError
+from geoviz.errors import UnregisteredError, UserError
 from geoviz.settings import Record
 
 if TYPE_CHECKING:
@@ -89,6 +89,8 @@ def read_record[R: Record](path: Path, kind: type[R]) -> R:
         raise DamagedFileError(path, "was edited")
     try:
         return kind(**content)
+    except UnregisteredError:
+        raise
     except (ValueError, TypeError):
         raise DamagedFileError(path) from None
 

@@ -101,8 +101,11 @@ class Store:
             shutil.rmtree(draft.folder, ignore_errors=True)
         return job
 
-    def enqueue(self, job: Job) -> None:
-        """Ask for a new or stopped job to be run. One that is running or done is left alone."""
+    def enqueue(self, job: Job, worker: str = "") -> None:
+        """Ask for a new or stopped job to be run. One that is running or done is left alone.
+
+        `worker` names the one that knows the caller's plugins, if there are any.
+        """
         if job.status().resumable:
             if self.hub:
                 self._check_fair_share()
@@ -113,7 +116,8 @@ class Store:
                 return
             job.stop_file.unlink(missing_ok=True)
             # The ticket comes first: a job marked as queued with no ticket would wait for ever.
-            ticket = self.worker_home / "queue" / f"{time.time_ns()}.{job.kind}.{job.id}"
+            stamp = f"{time.time_ns()}-{worker}" if worker else time.time_ns()
+            ticket = self.worker_home / "queue" / f"{stamp}.{job.kind}.{job.id}"
             write_atomically(ticket, self.root.relative_to(self.worker_home).as_posix().encode())
             job.write("status", Status(state="queued", progress=before.progress))
 

@@ -14,7 +14,7 @@ from geoviz.library.opening import Subject
 from geoviz.measures.geodesic import GeodesicLoss
 from geoviz.models.calling import device_of, logits_of
 from geoviz.paths import data_folder
-from geoviz.sweeps.plan import Sweep, Trial
+from geoviz.sweeps.plan import Sweep
 from geoviz.training.estimate import embedding_seconds, estimated_seconds, seconds_an_example
 from geoviz.transport.fitting import EmbeddingSettings
 
@@ -24,12 +24,9 @@ _FORWARD_PASSES = 3  # that cost as much as a pass of training
 def estimated_sweep_seconds(
     sweep: Sweep, data_of: Callable[[str], Dataset] = load_dataset, subjects: Sequence[Subject] = ()
 ) -> float:
-    """For all its trials, one after another. Needs no download. `subjects` are its given models, if it has any."""
-    if subjects:
-        passes = sum(step.training_passes() for step in sweep.all_steps())
-        return sum(
-            _seconds_a_pass(subject) * (_FORWARD_PASSES * passes + len(subject.data.test)) for subject in subjects
-        )
+    """For all its trials, one after another. Needs no download. `subjects` are its `sources`, opened."""
+    sources = sweep.sources()
+    pass_seconds = [_seconds_a_pass(subject) for subject in subjects]
     trials = sweep.trials()
     sizes = {name: _size(name, data_of) for name in {trial.config.data for trial in trials}}
     embeddings = set()
@@ -40,8 +37,17 @@ def estimated_sweep_seconds(
     to_fit = [(name, each) for name, each in embeddings if name not in (SAMPLE, "mnist") or not _is_default_vae(each)]
     total = sum(embedding_seconds(each, *sizes[name]) for name, each in to_fit)
     for trial in trials:
-        with suppress(UserError):  # Its network doesn't fit the data, so it will fail at once.
-            total += _seconds(trial, *sizes[trial.config.data])
+        spec, examples = sizes[trial.config.data]
+        passes = sum(step.training_passes() for step in trial.measures.all_steps())
+        if model := trial.given or trial.start:
+            number = sources.index((model, trial.config.data))
+            pace = _FORWARD_PASSES * pass_seconds[number]
+            total += passes * pace + len(subjects[number].data.test) * pass_seconds[number]
+            total += estimated_seconds(trial.config, spec, examples, pace) if trial.start else 0
+        else:
+            with suppress(UserError):  # Its network doesn't fit the data, so it will fail at once.
+                total += estimated_seconds(trial.config, spec, examples)
+                total += passes * seconds_an_example(trial.config.arch, spec)
     return total
 
 
@@ -61,8 +67,3 @@ def _size(name: str, data_of: Callable[[str], Dataset]) -> tuple[InputSpec, int]
         return InputSpec.of_shape(CATALOG[name].shape), CATALOG[name].train_size
     data = data_of(name)
     return data.spec, len(data.train)
-
-
-def _seconds(trial: Trial, spec: InputSpec, examples: int) -> float:
-    passes = sum(step.training_passes() for step in trial.measures.all_steps())
-    return estimated_seconds(trial.config, spec, examples) + passes * seconds_an_example(trial.config.arch, spec)

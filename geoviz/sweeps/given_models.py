@@ -1,4 +1,4 @@
-"""Models that a sweep measures as they are, with no training."""
+"""Models that a sweep takes as they are: to measure them, or to train on from them."""
 
 from typing import Any
 

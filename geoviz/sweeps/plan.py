@@ -2,10 +2,12 @@
 
 import itertools
 import math
+from pathlib import PurePath
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, model_validator
 
+from geoviz.data.loading import canonical
 from geoviz.errors import UserError, unknown
 from geoviz.measures.accuracy import Accuracy
 from geoviz.measures.attack import Attack
@@ -68,6 +70,8 @@ class Trial(Record):
     config: TrainConfig
     measures: Measures
     given: GivenModel | None = None  # If so, nothing is trained, and `config` only names the data.
+    beside_training: bool = False  # whether a given model is compared with rows that train
+    start: GivenModel | None = None  # what `config.init` names
 
     @property
     def key(self) -> str:
@@ -111,63 +115,116 @@ class Sweep(Measures):
     train: dict[str, Any] = Field(default_factory=dict)
     grid: dict[str, tuple[Value, ...]] = Field(default_factory=dict)
     variants: tuple[dict[str, Any], ...] = ()  # each has a `name`, and may name its `controls`
-    # In place of training. They are left out of a dump if empty, because stored sweeps are named after their dumps.
+    # Rows that are not trained. They are left out of a dump if empty, since stored sweeps are named after dumps.
     models: tuple[GivenModel, ...] = Field((), exclude_if=lambda models: not models)
     data: str = Field("", exclude_if=lambda data: not data)
 
+    @property
+    def trains(self) -> bool:
+        return bool(self.train or self.grid or self.variants or not self.models)
+
+    def model_names(self) -> list[str]:
+        return [model.name or model.source for model in self.models]
+
     def names(self) -> list[str]:
-        if self.models:
-            return [model.name or model.source for model in self.models]
-        return [str(variant.get("name") or variant.get("method", "")) for variant in self.variants]
+        """Of its given models, and then of its variants."""
+        return self.model_names() + [str(each.get("name") or each.get("method", "")) for each in self.variants]
 
     def controls(self) -> dict[str, list[str]]:
-        wanted = [list(model.controls) for model in self.models] or [each.get("controls", []) for each in self.variants]
+        wanted = [list(model.controls) for model in self.models] + [each.get("controls", []) for each in self.variants]
         return {name: [*c] if isinstance(c, list) else [c] for name, c in zip(self.names(), wanted, strict=True)}
 
     def trial_count(self) -> int:
         places = math.prod(len(set(values)) for values in self.grid.values())
-        return len(set(self.seeds)) * max(1, len(self.names())) * places
+        trained = len(set(self.seeds)) * max(1, len(self.variants)) * places
+        return len(self.models) + (trained if self.trains else 0)
 
     def trials(self) -> list[Trial]:
-        """One seed of every row before the next, so that a sweep cut short still compares them all."""
+        """Its given models; then one seed of every row before the next, so that a sweep cut short compares them all."""
         self._check()
         measures = Measures(**self.model_dump(include={"split", *(self.model_extra or {})}))
-        if self.models:
-            return self._trials_of_models(measures)
-        variants = list(zip(self.names(), self.variants, strict=True)) or [("", {})]
+        trained = self._trials_that_train(measures) if self.trains else []
+        return [*self._trials_of_models(measures, trained), *trained] if self.models else trained
+
+    def sources(self) -> list[tuple[GivenModel, str]]:
+        """Each model that it measures or starts from, with the data that it is opened on."""
+        found = []
+        for trial in self.trials():
+            model = trial.given or trial.start
+            if model and (model, trial.config.data) not in found:
+                found.append((model, trial.config.data))
+        return found
+
+    def _trials_that_train(self, measures: Measures) -> list[Trial]:
+        variants = list(zip(self.names()[len(self.models) :], self.variants, strict=True)) or [("", {})]
         grid = list(itertools.product(*map(dict.fromkeys, self.grid.values())))
+        common = {"data": self.data} | self.train if self.data else self.train
         trials = []
         asked: set[str] = set()
         used: set[str] = set()
         for seed, values, (name, variant) in itertools.product(dict.fromkeys(self.seeds), grid, variants):
             place = dict(zip(self.grid, values, strict=True))
-            given = self.train | place | {key: v for key, v in variant.items() if key not in ("name", "controls")}
-            config = TrainConfig(**{key: _at_sigma(key, v, given) for key, v in given.items()}, seed=seed)
+            given = common | place | {key: v for key, v in variant.items() if key not in ("name", "controls")}
+            settings = {key: _at_sigma(key, v, given) for key, v in given.items()}
+            start = self._start(settings)
+            config = TrainConfig(**settings | ({"arch": ""} if start else {"init": None}), seed=seed)
             if self.split == "validation" and not config.validation:
                 raise UserError("The sweep measures on the validation split, but holds none out. Raise `validation`.")
-            trial = Trial(row={VARIANT: name} | place if name else place, config=config, measures=measures)
+            row = ({VARIANT: name} if name else {}) | self._as_shown(place)
+            trial = Trial(row=row, config=config, measures=measures, start=start)
             trial.certify_settings()
             trials.append(trial)
             asked.update(given)
-            used.update(config.model_dump())
+            used.update(_settings_used(trial))
         bare = any(not (step.suites or step.cifar10c) for step in self.steps(Perturbed))
         if bare and all(trial.config.perturb == "none" for trial in trials):
             raise UserError("No run trains under a perturbation, so [perturbed] needs its own suites. Name some.")
+        if "arch" in asked - used:
+            raise UserError(
+                "A run with init keeps that model's network. Remove arch, or write timm:NAME to describe it."
+            )
         if idle := sorted(asked - used):
             raise UserError(f"No method of this sweep has the setting {idle[0]}. Remove it, or choose one that has.")
         return trials
 
-    def _trials_of_models(self, measures: Measures) -> list[Trial]:
-        if self.train or self.grid or self.variants or len(set(self.seeds)) > 1 or self.split != "test":
-            raise UserError("A sweep of models trains nothing. Remove its [train], [grid], variants, seeds and split.")
-        if not self.data:
+    def _start(self, settings: dict[str, Any]) -> GivenModel | None:
+        """`init` may name one of the given models, and then has its declared facts."""
+        init = settings.get("init")
+        if not init:
+            return None
+        for model in (*(each for each in self.models if each.name == init), *self.models):
+            if init in (model.name, model.source):
+                return model
+        arch = str(settings.get("arch", ""))  # One of our own is for the rows that start from nothing.
+        return GivenModel(source=init, arch=arch if ":" in arch else None)
+
+    def _as_shown(self, place: dict[str, Value]) -> dict[str, Value]:
+        """A row names the file that it starts from without its folder, unless two have one name."""
+        paths = {PurePath(str(init)) for init in self.grid.get("init", ())}
+        if "init" in place and len({path.name for path in paths}) == len(paths):
+            path = PurePath(str(place["init"]))
+            return place | {"init": path.name if path.is_absolute() else place["init"] or "none"}
+        return place
+
+    def _trials_of_models(self, measures: Measures, trained: list[Trial]) -> list[Trial]:
+        if not trained and (len(set(self.seeds)) > 1 or self.split != "test"):
+            raise UserError("A sweep of models alone trains nothing. Remove its seeds and split.")
+        if not (self.data or any("data" in table for table in (self.train, self.grid, *self.variants))):
             raise UserError('The sweep has models. Name their test data at the top of the file, as in data = "photos".')
         if any(not (step.suites or step.cifar10c) for step in self.steps(Perturbed)):
             raise UserError("With models, [perturbed] needs its own suites. Name some.")
-        config = TrainConfig(data=self.data, seed=self.seeds[0])
+        deciding = {"data", "validation"} if self.split == "validation" else {"data"}
+        tests = [trial.config.model_dump(include=deciding) for trial in trained] or [{"data": self.data}]
+        if any(test != tests[0] for test in tests) or (
+            self.data and canonical(self.data) != canonical(tests[0]["data"])
+        ):
+            raise UserError(
+                f"Beside models, all rows are tested alike. Give them the same {' and '.join(sorted(deciding))}."
+            )
+        config = TrainConfig(**tests[0], seed=self.seeds[0])
         trials = [
-            Trial(row={VARIANT: name}, config=config, measures=measures, given=model)
-            for name, model in zip(self.names(), self.models, strict=True)
+            Trial(row={VARIANT: name}, config=config, measures=measures, given=model, beside_training=bool(trained))
+            for name, model in zip(self.model_names(), self.models, strict=True)
         ]
         trials[0].certify_settings()
         return trials
@@ -198,9 +255,19 @@ class Sweep(Measures):
             raise UserError("The [[certify]] steps differ in sigma, so they make no one curve. Use a sweep for each.")
         names = self.names()
         if "" in names or len(set(names)) < len(names):
-            raise UserError(f"Give each of the [[{'models' if self.models else 'variants'}]] a name of its own.")
+            tables = [f"[[{kind}]]" for kind in ("models", "variants") if getattr(self, kind)]
+            raise UserError(f"Give each of the {' and '.join(tables)} a name of its own.")
+        if any(control not in self.model_names() and control in names for m in self.models for control in m.controls):
+            raise UserError("A variant has a row for each seed, so it can't be a model's control. Turn that round.")
         if strangers := [control for each in self.controls().values() for control in each if control not in names]:
             raise UserError(f"The control '{strangers[0]}' is no variant. The variants are {', '.join(names)}.")
+
+
+def _settings_used(trial: Trial) -> set[str]:
+    names = {*TrainConfig.model_fields}
+    for options in trial.config.method_options().values():
+        names.update(type(options).model_fields)
+    return names - {"arch"} if trial.start and not trial.start.arch else names
 
 
 def _at_sigma(key: str, value: Any, given: dict[str, Any]) -> Any:

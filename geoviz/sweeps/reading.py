@@ -54,7 +54,9 @@ def parse_sweep(content: bytes, scale: str | None = None, title: str = "Sweep", 
         if key in ("variants", "seeds", "models") and not isinstance(value, list):
             tables[key] = [value]
     if "models" in tables:
-        tables = {"seeds": [0]} | tables | {"models": [_located(model, folder) for model in tables["models"]]}
+        tables["models"] = [_located(model, folder) for model in tables["models"]]
+        if not tables.keys() & {"train", "grid", "variants"}:
+            tables.setdefault("seeds", [0])
     if isinstance(tables.get("grid"), dict):
         tables["grid"] = {key: v if isinstance(v, list) else [v] for key, v in tables["grid"].items()}
     sweep = Sweep(**{"title": title} | tables)
@@ -87,7 +89,10 @@ def _normalized(value: Any, folder: Path | None, key: str = "") -> Any:
         names = {name: name.lower().replace("-", "_") for name in value}
         if len(set(names.values())) < len(names):
             raise UserError(f"A key of [{key or 'the file'}] is there twice, in two spellings. Keep one.")
-        return {names[name]: _normalized(each, folder, names[name]) for name, each in value.items()}
+        return {
+            names[name]: _normalized(each, folder, key if key == "init" else names[name])
+            for name, each in value.items()
+        }
     if isinstance(value, list):
         return [_normalized(each, folder, key) for each in value]
     if not isinstance(value, str | int | float):
@@ -99,6 +104,8 @@ def _normalized(value: Any, folder: Path | None, key: str = "") -> Any:
             raise UserError(f"{key}: {error}") from None
     if key == "data" and folder and isinstance(value, str) and value not in CATALOG and (folder / value).exists():
         return str((folder / value).resolve())
+    if key == "init" and folder and isinstance(value, str) and value and (folder / value).exists():
+        return str((folder / value).absolute())
     return value
 
 

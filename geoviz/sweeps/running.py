@@ -2,6 +2,7 @@
 
 import re
 import time
+import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -22,6 +23,8 @@ from geoviz.measures.attack import Attack
 from geoviz.measures.deepwdc_suites import Perturbed
 from geoviz.measures.defaults import is_colour
 from geoviz.paths import data_folder
+from geoviz.plugins import reaches_other_processes
+from geoviz.registry import REGISTERED, Registration, used_by
 from geoviz.settings import Record
 from geoviz.steps import Progress, Steps, duration, finish
 from geoviz.store import Status, Store
@@ -30,7 +33,8 @@ from geoviz.sweeps.cluster import cluster_slots
 from geoviz.sweeps.plan import Sweep, Trial
 from geoviz.sweeps.reading import read_sweep
 from geoviz.sweeps.results import Results, TrialResult
-from geoviz.sweeps.slots import Slot, WorkerLostError, local_slots
+from geoviz.sweeps.slots import Slot, local_slots
+from geoviz.sweeps.trial import WorkerLostError
 
 # Sweeps are named after a dump that has these tables even where they are not asked for.
 _UNASKED: dict[str, object] = {"attack": [], "certify": [], "geodesic": None, "perturbed": None}
@@ -51,7 +55,7 @@ class SweepRequest(Record):
         data_of: Callable[[str], Dataset] = load_dataset,
         subjects: Sequence[Subject] = (),
     ) -> "SweepRequest":
-        """`subjects` are its given models, if it has any."""
+        """`subjects` are its `sources`, opened."""
         sets = [data_of(name) for name in sorted({trial.config.data for trial in sweep.trials()})]
         fingerprints = [(data.train.fingerprint, data.test.fingerprint) for data in sets]
         # Only what differs from the first release adds to the key, so that its sweeps are still found.
@@ -60,6 +64,8 @@ class SweepRequest(Record):
             changes["default eps"] = "colour"
         if subjects:
             changes["weights"] = [subject.digest for subject in subjects]
+        if code := _registrations(sweep.trials()):
+            changes["code"] = sorted(each.revision for each in code)
         key = content_key(_UNASKED | sweep.model_dump(mode="json"), fingerprints, *changes.items())
         return cls(sweep=sweep, command=command, key=key)
 
@@ -105,17 +111,13 @@ class StoredSweep(StoredJob[SweepRequest, Results]):
             self.job.write("results", Results(trials=in_order))
 
         with ExitStack() as stack:
-            if scheduler and self.sweep.models:
-                raise UserError(
-                    "A sweep of models runs on this machine, where they are. Name no scheduler (--scheduler)."
-                )
             if scheduler:
                 slots = stack.enter_context(cluster_slots(store, scheduler, device))
             else:
                 pick_device(device)
                 if any(step.cifar10c for step in self.sweep.steps(Perturbed)):  # Fail before any training.
                     next(cifar10c.corrupted_splits(data_folder() / cifar10c.FOLDER, 1))
-                slots = stack.enter_context(local_slots(store, device, workers)).copy
+                slots = stack.enter_context(local_slots(store, device, workers, _stay_here(trials, workers))).copy
             waiting = deque(trial for trial in trials if trial.key not in found or found[trial.key].error)
             yield from _dispatch(waiting, len(trials), slots, keep)
         if failed := [trial for trial in trials if found[trial.key].error]:
@@ -137,12 +139,32 @@ def sweep(
     store = store or Store.default()
     plan = read_sweep(Path(file))
     subjects = []
-    for model in plan.models:
+    for model, data in plan.sources():
         fetch_with_a_bar(model.source)
-        subjects.append(finish(model.open(store, load_dataset(plan.data), device)))
+        subjects.append(finish(model.open(store, load_dataset(data), device)))
     job = StoredSweep.create(store, SweepRequest.of(plan, f"geoviz sweep {Path(file).name}", subjects=subjects))
     finish(run_job(store, job, work=lambda: StoredSweep.read(job).work(store, device, workers, scheduler)))
     return StoredSweep.read(job)
+
+
+def _registrations(trials: list[Trial]) -> list[Registration]:
+    wanted = {(trial.config.method, trial.config.arch) for trial in trials}
+    return list({each.kind + each.name: each for names in wanted for each in used_by(*names)}.values())
+
+
+def _stay_here(trials: list[Trial], workers: int | None) -> bool:
+    """Whether they may need code that no other process can import."""
+    needed = _registrations(trials)
+    if any(trial.given or trial.start for trial in trials):
+        needed += [each for each in REGISTERED.values() if each.kind == "architecture"]
+    names = sorted({each.name for each in needed if not reaches_other_processes(each)})
+    if names and (workers or 1) > 1:
+        warnings.warn(
+            f"No other process can import {', '.join(names)}, so the trials run one at a time in this one. For more at "
+            "once, define it at the top level of a module.",
+            stacklevel=2,
+        )
+    return bool(names)
 
 
 def _dispatch(

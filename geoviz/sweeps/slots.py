@@ -1,10 +1,11 @@
-"""A slot is a place where one trial runs at a time. Here: processes on this machine."""
+"""A slot is a place where one trial runs at a time. Here: processes on this machine, or this process."""
 
 import json
 import os
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -15,15 +16,14 @@ import torch
 
 from geoviz.data.dataset import Dataset
 from geoviz.data.loading import load_dataset
-from geoviz.steps import Progress, follow
+from geoviz.plugins import child_environment, load_plugins
+from geoviz.steps import Progress, Steps, follow
 from geoviz.store import Store
 from geoviz.sweeps.plan import Trial
 from geoviz.sweeps.results import TrialResult
-from geoviz.sweeps.trial import run_trial
+from geoviz.sweeps.trial import Machine, WorkerLostError, run_trial
 
-
-class WorkerLostError(Exception):
-    """The process that had the trial is gone."""
+_TURN_SECONDS = 1
 
 
 class Slot(Protocol):
@@ -55,7 +55,12 @@ class ProcessSlot:
         if self._process is None or self._process.poll() is not None:
             # In a session of its own, so that Ctrl-C reaches only the sweep, which then ends it.
             self._process = subprocess.Popen(
-                self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True
+                self.command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                text=True,
+                start_new_session=True,
+                env=child_environment(),
             )
         self.progress = None
         self._result = None
@@ -84,12 +89,45 @@ class ProcessSlot:
             self._process.wait()
 
 
+class SteppedSlot:
+    """Its trial goes on in this process, for a turn whenever it is asked for its result."""
+
+    def __init__(self, store: Store, device: str, machine: Machine | None = None) -> None:
+        """With a `machine` the trial mostly waits for it, so a turn is one step."""
+        self.store = store
+        self.device = device
+        self.machine = machine
+        self.progress: Progress | None = None
+        self._steps: Steps[TrialResult] | None = None
+
+    def start(self, trial: Trial, data: Dataset) -> None:
+        self.progress = None
+        self._steps = run_trial(self.store, trial, data, self.device, self.machine)
+
+    def result(self) -> TrialResult | None:
+        assert self._steps
+        end_of_turn = time.monotonic() + (0 if self.machine else _TURN_SECONDS)
+        try:
+            self.progress = next(self._steps)
+            while time.monotonic() < end_of_turn:
+                self.progress = next(self._steps)
+        except StopIteration as end:
+            return end.value
+        return None
+
+    def close(self) -> None:
+        if self._steps:
+            self._steps.close()
+
+
 @contextmanager
-def local_slots(store: Store, device: str, workers: int | None) -> Iterator[list[Slot]]:
+def local_slots(store: Store, device: str, workers: int | None, in_this_process: bool = False) -> Iterator[list[Slot]]:
     devices = devices_for(device)
     count = workers or len(devices)
     threads = max(1, torch.get_num_threads() // count)
-    slots = [ProcessSlot(store, devices[index % len(devices)], threads) for index in range(count)]
+    slots: list[ProcessSlot | SteppedSlot] = [SteppedSlot(store, device)]
+    if not in_this_process:
+        slots = [ProcessSlot(store, devices[index % len(devices)], threads) for index in range(count)]
     try:
         yield [*slots]
     finally:
@@ -102,6 +140,7 @@ def _serve(store: Store, device: str) -> None:
     answers = os.fdopen(os.dup(1), "w")
     load_cached = lru_cache(maxsize=1)(load_dataset)
     os.dup2(2, 1)  # What a library prints mustn't mix with the answers.
+    load_plugins()
 
     def send(message: Progress | TrialResult) -> None:
         print(message.model_dump_json(), file=answers, flush=True)

@@ -71,11 +71,15 @@ def differences_of(stored: StoredSweep) -> list[Difference]:
     """Each variant less its controls at the same place in the grid, on the same seeds, examples and noise."""
     rows = _trials_by_row(stored)
     controls = stored.sweep.controls()
+    given = stored.sweep.model_names()
     found = []
     for title, trials in rows.items():
         place = trials[0].row
         for control in controls.get(str(place.get(VARIANT)), []):
-            by_seed = {trial.seed: trial for trial in rows.get(row_title(place | {VARIANT: control}), [])}
+            if control in given:  # It has one trial, which stands for every seed and every place.
+                by_seed = {trial.seed: only for trial in trials for only in rows.get(control, [])}
+            else:
+                by_seed = {trial.seed: trial for trial in rows.get(row_title(place | {VARIANT: control}), [])}
             paired = [(trial, by_seed[trial.seed]) for trial in trials if trial.seed in by_seed]
             diverged = sum(own.diverged + other.diverged for own, other in paired)
             for name in _measure_names(trials):

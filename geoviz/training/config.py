@@ -9,6 +9,7 @@ from geoviz.data.loading import canonical
 from geoviz.errors import UserError, unknown
 from geoviz.evaluation.deepwdc_suites import SuiteName
 from geoviz.models.networks.architectures import ARCHITECTURES
+from geoviz.registry import not_registered
 from geoviz.settings import Seed, Settings, command_line, optional_field
 from geoviz.training.methods import METHODS, PARTS, method_names
 from geoviz.transport.fitting import EmbeddingSettings
@@ -71,10 +72,10 @@ class TrainConfig(Settings):
     @model_validator(mode="before")
     @classmethod
     def _with_method_settings(cls, given: dict[str, Any]) -> dict[str, Any]:
+        names = method_names(str(given.get("method", "erm")))  # First, since its settings come with it.
         unknown_names = given.keys() - cls.model_fields.keys() - METHOD_FIELDS.keys()
         if unknown_names:
             raise unknown("setting", unknown_names.pop(), [*cls.model_fields, *METHOD_FIELDS])
-        names = method_names(str(given.get("method", "erm")))
         values = {name: value for name, value in given.items() if name in cls.model_fields}
         for name in reversed(_with_head(names, given.get("head"))):
             values |= _options(name, given).model_dump()
@@ -84,7 +85,7 @@ class TrainConfig(Settings):
 
     @model_validator(mode="after")
     def _can_compile(self) -> Self:
-        if self.compile and "manifoldmixup" in self.method:
+        if self.compile and "manifoldmixup" in self.method.split("+"):
             raise UserError(
                 "manifoldmixup changes the network at each step, so it can't be compiled. Switch that off (--compile)."
             )
@@ -107,7 +108,7 @@ class TrainConfig(Settings):
         if info.data.get("init"):  # It then describes that file, if anything.
             return arch
         if arch.lower() not in ARCHITECTURES:
-            raise unknown("network (--arch)", arch, ARCHITECTURES)
+            raise not_registered("architecture", arch, ARCHITECTURES)
         return arch.lower()
 
     def method_options(self) -> dict[str, Settings]:

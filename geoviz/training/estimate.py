@@ -14,7 +14,7 @@ from geoviz.evaluation.deepwdc_suites import SUITES
 from geoviz.graph.counting import count_multiplications
 from geoviz.models.calling import device_of
 from geoviz.models.classifier import Classifier
-from geoviz.models.networks.architectures import build_backbone
+from geoviz.models.networks.architectures import build_backbone, is_whole
 from geoviz.training.config import TrainConfig
 from geoviz.training.methods import PARTS
 from geoviz.transport.fitting import EmbeddingSettings
@@ -32,7 +32,10 @@ _PIXELS_A_SECOND = 5e7  # that one thread decodes and resizes
 _OVERHEAD = 1.15  # the optimiser, batching and the checks between epochs
 
 
-def estimated_seconds(config: TrainConfig, spec: InputSpec, examples: int) -> float:
+def estimated_seconds(config: TrainConfig, spec: InputSpec, examples: int, pace: float | None = None) -> float:
+    """`pace` is the seconds that given weights take to train on one example."""
+    if config.minutes:
+        return 60 * config.minutes
     cost = math.prod(PARTS[name].cost(options) for name, options in config.method_options().items())
     if config.optimizer == "soap":
         cost *= _SOAP_COST
@@ -42,7 +45,7 @@ def estimated_seconds(config: TrainConfig, spec: InputSpec, examples: int) -> fl
         spec = InputSpec.of_shape((min(suite.points, spec.shape[0]), spec.shape[1]))
     draws = getattr(config, "teacher_draws", 0)
     teacher = config.epochs + VOTE_COST * draws if draws else 0
-    return (_OVERHEAD * cost * config.epochs + teacher) * count * seconds_an_example(config.arch, spec)
+    return (_OVERHEAD * cost * config.epochs + teacher) * count * (pace or seconds_an_example(config.arch, spec))
 
 
 def decoding_seconds(config: TrainConfig, data: Dataset) -> float:
@@ -62,9 +65,14 @@ def step_bytes(config: TrainConfig, spec: InputSpec) -> int:
         kept[id(tensor)] = tensor
         return tensor
 
-    with seeded_globally(0), torch.device("meta"), torch.autograd.graph.saved_tensors_hooks(count, lambda x: x):
-        build_backbone(config.arch, spec)(torch.empty(config.batch_size, *spec.shape))
-    return sum(tensor.nbytes for tensor in kept.values())
+    with seeded_globally(0), torch.device("meta"):
+        network = build_backbone(config.arch, spec)
+    device = device_of(network)  # A registered network may need real values, and then gets a small batch.
+    size = config.batch_size if device.type == "meta" else 2
+    with seeded_globally(0), torch.autograd.graph.saved_tensors_hooks(count, lambda x: x):
+        network(torch.zeros(size, *spec.shape, device=device))
+    weights = {id(parameter) for parameter in network.parameters()}
+    return sum(each.nbytes * (size if key in weights else config.batch_size) // size for key, each in kept.items())
 
 
 def embedding_seconds(settings: EmbeddingSettings, spec: InputSpec, examples: int) -> float:
@@ -97,7 +105,9 @@ def seconds_an_example(arch: str, spec: InputSpec) -> float:
         return min(times)
     device = pick_device()
     with seeded_globally(0):
-        network = build_backbone(arch, spec).to(device).to(memory_format=torch.channels_last)
+        network = build_backbone(arch, spec).to(device)
+    if not is_whole(arch):
+        network.to(memory_format=torch.channels_last)
     fewest_passes = 1
     if not times:
         _timed_pass(network, spec, 2, device)  # The first pass pays for loading kernels, so it doesn't count.
@@ -120,7 +130,8 @@ def _timed_pass(network: torch.nn.Module, spec: InputSpec, size: int, device: to
     clock = time.thread_time if device.type == "cpu" and sys.platform != "win32" else time.perf_counter
     inputs = torch.rand(size, *spec.shape, generator=torch.Generator()).to(device)
     started = clock()
-    torch.autograd.grad(network(inputs).sum(), list(network.parameters()))[0].sum().item()
+    learned = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    torch.autograd.grad(network(inputs).sum(), learned, materialize_grads=True)[0].sum().item()
     return clock() - started
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from geoviz.sweeps.claims import Claim
+from geoviz.sweeps.plan import Sweep
 from geoviz.sweeps.summary import Difference, Estimate, Row
 from geoviz.views.table import Cell, Table
 
@@ -22,6 +23,11 @@ def shown(value: float, half_width: float | None, is_share: bool, sign: str = ""
     scale, digits = (100, 1) if is_share else (1, 3)
     text = f"{scale * value:{sign}.{digits}f}"
     return text if half_width is None else f"{text} ± {scale * half_width:.{digits}f}"
+
+
+def table_caption(sweep: Sweep) -> str:
+    over_seeds = ", with 95% intervals over seeds" if sweep.trains else ""
+    return f"On the {sweep.split} split. Accuracies in %{over_seeds}."
 
 
 def wide_table(rows: Sequence[Row]) -> Table:

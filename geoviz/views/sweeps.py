@@ -39,6 +39,13 @@ def curves_figure(rows: Sequence[Row], curve: str) -> go.Figure:
 def ablation_figure(rows: Sequence[Row], measure: str, along: str | None) -> go.Figure:
     """One measure against a setting of the grid, or else for each row. Hollow marks are published."""
     rows = [row for row in rows if measure in row.estimates]
+    if along:  # A given model has no place in the grid, so it is a level line across it.
+        values_along = list(dict.fromkeys(row.place[along] for row in rows if along in row.place))
+        rows = [
+            row.model_copy(update={"place": row.place | {along: value}})
+            for row in rows
+            for value in ([row.place[along]] if along in row.place else values_along)
+        ]
     groups: dict[str, list[Row]] = {}
     for row in rows:
         rest = ", ".join(str(v) if k == "variant" else f"{k} {v}" for k, v in row.place.items() if k != along)

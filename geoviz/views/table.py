@@ -4,21 +4,10 @@ import csv
 import io
 from dataclasses import dataclass, field
 
+from geoviz.views.latex import latex_text
+
 Cell = str | int | float | None
-_LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-    "\n": " ",
-    "σ": r"$\sigma$",
-    "α": r"$\alpha$",
-    "–": "--",
-}
+_WIDEST_CELL = 60  # characters, past which a LaTeX column wraps
 
 
 @dataclass(frozen=True)
@@ -51,12 +40,13 @@ class Table:
 
     def latex(self) -> str:
         """A tabular that needs no package."""
-        escape = str.maketrans(_LATEX)
-        lines = [
-            " & ".join(cell.translate(escape) for cell in row) + r" \\" for row in (self.columns, *self.text_rows())
+        rows = [self.columns, *self.text_rows()]
+        head, *body = (" & ".join(map(latex_text, row)) + r" \\" for row in rows)
+        alignments = [
+            "p{9cm}" if max(map(len, cells)) > _WIDEST_CELL else "r" if number else "l"
+            for number, cells in enumerate(zip(*rows, strict=True))
         ]
-        head, *body = lines
-        start = r"\begin{tabular}{l" + "r" * (len(self.columns) - 1) + "}"
+        start = r"\begin{tabular}{" + "".join(alignments) + "}"
         return "\n".join([start, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
 
 

@@ -61,7 +61,8 @@ def test_a_sweep_measures_given_models_and_notices_new_weights(reader_in_process
     [
         ("models = ['mnist-erm']", "Name their test data"),
         ("data = 'mnist'\n[train]\nepochs = 1", r"belongs under \[train\]"),
-        ("data = 'mnist'\nmodels = ['mnist-erm']\n[train]\nepochs = 1", "trains nothing"),
+        ("data = 'mnist'\nmodels = ['mnist-erm']\n[train]\ndata = 'cifar10'", "the same data"),
+        ("[train]\ninit = 'mnist-erm'\narch = 'mlp'", "keeps that model's network"),
         ("data = 'mnist'\nmodels = ['mnist-erm']\nseeds = [0, 1]", "trains nothing"),
         ("data = 'mnist'\nmodels = ['mnist-erm', 'mnist-erm']", "a name of its own"),
         ("data = 'mnist'\nmodels = ['mnist-erm']\n[certify]\nn = 100", "needs a sigma"),

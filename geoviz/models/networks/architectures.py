@@ -22,6 +22,7 @@ class Architecture(NamedTuple):
     dense_stages: int = 1  # after that map
     stem: int = 1  # stages before the first proper one
     standardizes: bool = False
+    whole: Callable[[tuple[int, ...], int], nn.Module] | None = None  # of a registered one: from shape and classes
 
 
 def _deep(
@@ -78,6 +79,11 @@ ARCHITECTURES = {
     "dgcnn": Architecture("DGCNN, for point clouds", clouds.dgcnn, width=256, takes="cloud", channels=1024),
 }
 USUAL = {"cloud": "pointnet-small", "vector": "mlp"}  # for inputs that the default network can't take
+
+
+def is_whole(name: str) -> bool:
+    """Whether it is a registered network, which has its own head and keeps its own memory layout."""
+    return name in ARCHITECTURES and ARCHITECTURES[name].whole is not None
 
 
 def build_backbone(name: str, spec: InputSpec) -> nn.Sequential:

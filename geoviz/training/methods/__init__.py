@@ -2,7 +2,8 @@
 
 import re
 
-from geoviz.errors import UserError, unknown
+from geoviz.errors import UserError
+from geoviz.registry import not_registered
 from geoviz.training.methods.augmix import AugMix
 from geoviz.training.methods.barycenter import WorstBarycenter
 from geoviz.training.methods.catrs import CatRs
@@ -53,12 +54,16 @@ BASES = [name for name, method in METHODS.items() if issubclass(method, Base)]
 ADD_ONS = [name for name in METHODS if name not in BASES]
 
 
+def plain_name(spelling: str) -> str:
+    return re.sub(r"[-_\s]", "", spelling.lower())
+
+
 def method_names(spelling: str) -> list[str]:
     """The parts of a method, its base first. An add-on alone implies `erm`, and CAT-RS is `catrs`."""
-    names = {re.sub(r"[-_\s]", "", part.lower()) for part in spelling.split("+")}
+    names = set(map(plain_name, spelling.split("+")))
     unknown_names = names - METHODS.keys()
     if unknown_names:
-        raise unknown("method", min(unknown_names), METHODS)
+        raise not_registered("method", min(unknown_names), METHODS)
     bases = [name for name in BASES if name in names] or ["erm"]
     if len(bases) > 1:
         raise UserError(f"A method has one base objective, but '{spelling}' has {' and '.join(bases)}. Keep one.")

@@ -3,7 +3,7 @@ from collections.abc import Callable
 from torch import Tensor
 
 from geoviz.errors import UserError
-from geoviz.models.networks.architectures import ARCHITECTURES
+from geoviz.models.networks.architectures import ARCHITECTURES, is_whole
 from geoviz.settings import Settings
 from geoviz.steps import Steps
 from geoviz.training.hidden_states import changing_states, whole_states
@@ -22,8 +22,9 @@ class ManifoldMixup(Mixer):
 
     def prepare(self) -> Steps[None]:
         model = self.context.model
-        self._states = whole_states(model, self.context.train.limited(2).inputs(), 2) if model.is_imported else []
-        self._depths = 1 + len(self._states) if model.is_imported else 3
+        has_stages = not (model.is_imported or is_whole(model.card.arch))
+        self._states = [] if has_stages else whole_states(model, self.context.train.limited(2).inputs(), 2)
+        self._depths = 3 if has_stages else 1 + len(self._states)
         if self._depths == 1:
             raise UserError("This network has no hidden state that manifoldmixup can mix. Use mixup instead.")
         yield from ()
@@ -40,7 +41,7 @@ class ManifoldMixup(Mixer):
         if self._depth == 0:
             return loss()
         model = self.context.model
-        if model.is_imported:
+        if self._states:
             chosen = self._states[self._depth - 1]
             with changing_states(model, lambda number, state: self._mix(state) if number == chosen else state):
                 return loss()

@@ -24,7 +24,11 @@ PAGES = {
         ("theory", "Gaussian theory", "function"),
     ],
     "Explore": [("geodesics", "Geodesics", "show_chart"), ("latent", "Latent space", "scatter_plot")],
-    "Evaluate": [("inspection", "Inspect", "troubleshoot"), ("certify", "Certify", "verified_user")],
+    "Evaluate": [
+        ("inspection", "Inspect", "troubleshoot"),
+        ("compare", "Compare", "compare_arrows"),
+        ("certify", "Certify", "verified_user"),
+    ],
     "Build": [
         ("train", "Train", "model_training"),
         ("experiments", "Experiments", "science"),

@@ -14,6 +14,8 @@ _HOMES = {
     "ImageTransform": "data.image_transform",
     "load_model": "library.opening",
     "train": "library.runs",
+    "inspect": "notebook.inspecting",
+    "compare": "notebook.comparing",
     "attack": "measures.attack",
     "performance_geodesic": "evaluation.geodesic",
     "certify": "smoothing.certification",

@@ -31,6 +31,19 @@ def follow[T](steps: Steps[T], watch: Callable[[Progress], object]) -> T:
             watch(progress)
 
 
+def with_a_bar[T](steps: Steps[T]) -> T:
+    """For Python, where no caller shows the progress."""
+    from tqdm import tqdm
+
+    with tqdm(total=1.0, delay=0.5, leave=False, bar_format="{desc}{percentage:3.0f}%|{bar}|") as bar:
+
+        def draw(progress: Progress) -> None:
+            bar.set_description(progress.stage, refresh=False)
+            bar.update(progress.fraction - bar.n)
+
+        return follow(steps, draw)
+
+
 def within[T](steps: Steps[T], stage: str, start: float, share: float) -> Steps[T]:
     """As a stage of larger work, which it takes from the fraction `start` to `start + share`."""
     furthest = 0.0  # Work of several rounds reports each from 0.

@@ -4,12 +4,20 @@ from pathlib import Path
 import streamlit as st
 
 from app.inspection import bringing, corrections
-from app.inspection.close_up import show_close_up
-from app.inspection.report_view import apply_phone_order, show_details, show_other_reports, show_scorecard, show_section
+from app.inspection.failures import report_images, show_failures
+from app.inspection.report_view import (
+    apply_phone_order,
+    has_a_grid,
+    offer_next_steps,
+    show_details,
+    show_other_reports,
+    show_scorecard,
+)
 from app.server import backend, visitor
 from app.widgets import choosers, layout, uploads
 from app.widgets.fields import IN_URL, field_inputs
 from app.widgets.job_controls import job_controls
+from app.widgets.sections import show_section
 from geoviz.data.catalog import IMAGE_SETS
 from geoviz.data.loading import needs_download
 from geoviz.errors import UserError
@@ -118,11 +126,16 @@ def inspect(imported: Import | None) -> None:
             corrections.correction_form(imported, findings)
     elif imported and imported.result and imported.result.layers:
         corrections.correction_form(imported, imported.result)
-    layout.polling(lambda: show_details(request, findings), stored.status.active, seconds=2, about=CHOICES)
-    if stored.report and stored.report.smoothed and subject.data.spec.kind == "image":
-        show_close_up(subject, stored.report.smoothed.sigma)
+    images_area = st.container()
+    layout.polling(lambda: show_details(request), stored.status.active, seconds=2, about=CHOICES)
     show_other_reports(subject, request)
     layout.commands(request.command())
+    if (report := stored.report) and report.finished:
+        with images_area:  # Last, since its close-up is computed here.
+            images = report_images(stored.job, subject, report)
+            offer_next_steps(report, subject, images, findings, request.command())
+            if has_a_grid(report):
+                layout.on_its_own(lambda: show_failures(stored.job, subject, report, images))
 
 
 apply_phone_order()
@@ -148,7 +161,7 @@ with own_data_area, st.expander("Your own data, and expert settings"):
     uploads.data_uploader()
     if data_name and not needs_download(data_name):
         uploads.data_preview(backend.dataset(data_name))
-    settings = InspectSettings(**field_inputs(InspectSettings, ["limit", "seed", "thorough"]))
+    settings = InspectSettings(**field_inputs(InspectSettings, ["limit", "seed", "thorough", "every_image"], columns=2))
 ensure_worker(store)
 
 if data_name and not choosers.offer_download(data_name):

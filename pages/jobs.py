@@ -3,17 +3,19 @@ from functools import partial
 import streamlit as st
 
 from app.certify.results import show_certificates
-from app.inspection.report_view import show_section
 from app.jobs.listing import show_listing, statuses_of
 from app.server import visitor
 from app.widgets import layout
 from app.widgets.colours import model_colours
+from app.widgets.comparison import show_comparison
 from app.widgets.fields import IN_URL, tabs
 from app.widgets.job_controls import job_controls
 from app.widgets.job_list import KIND_TITLES
+from app.widgets.sections import show_section
 from geoviz.errors import UserError
 from geoviz.measures.certification_job import StoredCertification
 from geoviz.palette import BLUE
+from geoviz.reports.comparison_job import StoredComparison
 from geoviz.reports.report_job import StoredReport
 from geoviz.store import Job
 from geoviz.views.report_sections import sections
@@ -47,14 +49,25 @@ def show_one(job: Job) -> bool:
     return stored.status.active
 
 
+def show_one_comparison(job: Job) -> bool:
+    stored = StoredComparison.read(job)
+    layout.section(KIND_TITLES[job.kind])
+    job_controls(store, job, stored.status)
+    if comparison := stored.comparison:
+        show_comparison(comparison, [model_colours(store).get(model.name) for model in comparison.models])
+    layout.commands(stored.request.command())
+    return stored.status.active
+
+
+VIEWS = {StoredReport.kind: show_one, StoredCertification.kind: show_one, StoredComparison.kind: show_one_comparison}
 layout.heading("Jobs", "All your long work, from these pages or the command line. It goes on if you close this tab.")
 if opened := st.query_params.get("open"):
     st.session_state.open = opened  # for the link check
     layout.link("jobs", "All jobs", kind=ALL)
     kind, _, name = opened.partition("/")
-    job = store.job(kind, name) if kind in (StoredReport.kind, StoredCertification.kind) else None
+    job = store.job(kind, name) if kind in VIEWS else None
     if job is None:
         raise UserError("This link names a job that is not here. Choose one under All jobs.")
-    layout.polling(partial(show_one, job), job.status().active)
+    layout.polling(partial(VIEWS[kind], job), job.status().active)
 else:
     show_all()

@@ -55,6 +55,7 @@ STEPS = {
 NEXT_PAGES = [
     ("playground", "Teach", "Train two networks on points in the plane, and certify a point with a click."),
     ("inspection", "Inspect", "Drop in a model and your photographs, and get a scorecard of its robustness."),
+    ("compare", "Compare", "Set two models side by side on the same images, and see which is really better."),
     ("train", "Train", "Train a model on the worst cases, and watch it learn."),
 ]
 

@@ -19,6 +19,8 @@ from geoviz.library.runs import Run
 from geoviz.measures.certification_job import CertifyRequest, StoredCertification
 from geoviz.measures.pair_map import PairMap
 from geoviz.paths import ASSETS, TOUR_FILE
+from geoviz.reports.comparison import CompareSettings
+from geoviz.reports.comparison_job import CompareRequest, StoredComparison
 from geoviz.reports.report import InspectSettings
 from geoviz.reports.report_job import InspectRequest, StoredReport
 from geoviz.smoothing.settings import CertifySettings
@@ -77,6 +79,8 @@ def main() -> None:
             show_progress(run_job(store, StoredCertification.create(store, request)))
     opening = InspectRequest.of(show_progress(open_subject(store, "mnist-erm", sample)), InspectSettings())
     show_progress(run_job(store, StoredReport.create(store, opening)))
+    compared = [show_progress(open_subject(store, name, sample)) for name in ("mnist-erm", "mnist-pgd")]
+    show_progress(run_job(store, StoredComparison.create(store, CompareRequest.of(compared, CompareSettings()))))
     for name, settings in DISTRIBUTIONAL.items():
         subject = show_progress(open_subject(store, trained(store, name, settings), settings.get("data", SAMPLE)))
         for suite in suites_for(subject.data.spec):

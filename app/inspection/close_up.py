@@ -1,6 +1,7 @@
 """One image up close."""
 
 import base64
+from collections.abc import Sequence
 
 import streamlit as st
 import torch
@@ -17,7 +18,10 @@ from geoviz.library.opening import Subject
 from geoviz.measures.defaults import takes_photographs
 from geoviz.models.calling import device_of, logits_of, top_class
 from geoviz.reports.close_up import Break, CloseUp, close_up
+from geoviz.reports.per_image import ImageRow
+from geoviz.reports.report import Report
 from geoviz.smoothing.settings import round_down
+from geoviz.views.failures import image_findings
 from geoviz.views.model_facts import answer_names, resize_text
 from geoviz.views.picture_rows import Tile, picture_row
 
@@ -82,14 +86,29 @@ def _picked_image(data: Dataset) -> Tensor:
     return example.inputs()[0]
 
 
-@st.fragment
-def show_close_up(subject: Subject, sigma: float) -> None:
-    layout.section("One image up close")
+def pick(position: int) -> None:
+    """For a callback: turns the close-up to this test image."""
+    st.session_state.update(source="Pick", image=position + 1)
+
+
+def picked() -> int | None:
+    """The position of the test image that the close-up shows."""
+    return st.session_state.get("image", 1) - 1 if st.session_state.get("source", "Pick") == "Pick" else None
+
+
+def show_close_up(subject: Subject, report: Report, images: Sequence[ImageRow]) -> None:
+    assert report.smoothed
+    sigma = report.smoothed.sigma
+    with st.container(key="close-up"):
+        layout.section("One image up close")
     chooser, view = st.columns([1, 3], gap="large")
     with chooser, layout.explaining_errors():
         image = _chosen_image(subject)
         if image is None:
             return
+        position = picked()
+        if row := next((row for row in images if row.position == position), None):
+            st.caption(layout.plain(image_findings(row, report)))
         names = answer_names(subject.data.class_names)
         request = (str(subject.digest), fingerprint(image), sigma)
         with view:

@@ -1,6 +1,5 @@
 """A report on the page, with its downloads."""
 
-import itertools
 import json
 from functools import partial
 
@@ -10,17 +9,20 @@ from app.server import visitor
 from app.widgets import choosers, layout
 from app.widgets.colours import model_colours
 from app.widgets.job_controls import job_controls
+from app.widgets.sections import show_sections
 from geoviz.checkpoints.findings import Findings
 from geoviz.library.opening import Subject
+from geoviz.reports.per_image import ImageRow
 from geoviz.reports.report import Report
 from geoviz.reports.report_job import InspectRequest, StoredReport
 from geoviz.views import verdict
+from geoviz.views.failures import failure_sections
 from geoviz.views.model_facts import guessed_text
+from geoviz.views.per_image import csv_file, report_table
 from geoviz.views.report_html import html_report
 from geoviz.views.report_json import summary
 from geoviz.views.report_sections import sections
 from geoviz.views.scorecard import scorecard, scorecard_html
-from geoviz.views.section import Section
 
 # On a phone the controls would fill the first screen, so the scorecard goes before them.
 _PHONE_ORDER = """<style>
@@ -29,19 +31,6 @@ _PHONE_ORDER = """<style>
   div:has(> .st-key-scorecard) { order: -1; }
 }
 </style>"""
-
-
-def show_section(section: Section) -> None:
-    layout.section(section.title)
-    if section.text:
-        st.caption(layout.message(section.text))
-    if section.figure:
-        layout.chart(section.figure, f"figure-{section.key}")
-    if section.html:
-        st.html(section.html)
-    if section.table:
-        with st.expander("The numbers") if section.figure else st.container():
-            layout.table(section.table, section.key)
 
 
 def apply_phone_order() -> None:
@@ -67,31 +56,36 @@ def show_scorecard(request: InspectRequest, findings: Findings | None) -> bool:
     return stored.status.active
 
 
-def show_details(request: InspectRequest, findings: Findings | None) -> bool:
+def show_details(request: InspectRequest) -> bool:
     """Whether the report is still being computed."""
     store = visitor.store()
     stored = StoredReport.find(store, request)
     if stored is None:
         return False
     if report := stored.report:
-        if report.finished:
-            _offer_next_steps(report, findings, request.command())
-        parts = list(sections(report, model_colours(store)[request.model]))
-        for section in parts:
-            if section.wide:
-                show_section(section)
-        for pair in itertools.batched((section for section in parts if not section.wide), 2, strict=False):
-            for column, section in zip(st.columns(2, gap="large"), pair, strict=False):
-                with column:
-                    show_section(section)
+        parts = sections(report, model_colours(store)[request.model])
+        if has_a_grid(report):  # Its matrix stands beside the grid, where a click on it can filter.
+            parts = (section for section in parts if section.key != "confusion")
+        show_sections(sorted(parts, key=lambda section: not section.wide))
     return stored.status.active
 
 
-def _offer_next_steps(report: Report, findings: Findings | None, command: str) -> None:
+def has_a_grid(report: Report) -> bool:
+    return report.finished and report.card.spec.kind == "image"
+
+
+def offer_next_steps(
+    report: Report, subject: Subject, images: list[ImageRow], findings: Findings | None, command: str
+) -> None:
+    def html() -> bytes:
+        return html_report(report, findings, command, failure_sections(images, subject.data, report)).encode()
+
     name = report.model
     with st.container(horizontal=True, vertical_alignment="center"):
-        layout.download("Report as HTML", partial(_html, report, findings, command), f"{name}.html")
+        layout.download("Report as HTML", html, f"{name}.html")
         layout.download("JSON", partial(_json, report, findings, command), f"{name}.json")
+        layout.download("Per-image CSV", lambda: csv_file(report_table(images, subject.data)), f"{name}-per-image.csv")
+        layout.link("harden", "Harden it", model=name, **_data_in_link(report))
         layout.link("certify", "Certify it in full", **certify_link(report))
 
 
@@ -100,9 +94,12 @@ def certify_link(report: Report) -> dict[str, str]:
     query = {"models": report.model}
     if report.smoothed:
         query["sigma"] = f"{report.smoothed.sigma:g}"
-    if report.data in choosers.data_names():  # Any other is the model's own.
-        query["data"] = visitor.as_listed(report.data)
-    return query
+    return query | _data_in_link(report)
+
+
+def _data_in_link(report: Report) -> dict[str, str]:
+    """Data that no page lists is the model's own."""
+    return {"data": visitor.as_listed(report.data)} if report.data in choosers.data_names() else {}
 
 
 def _html(report: Report, findings: Findings | None, command: str) -> bytes:

@@ -1,4 +1,4 @@
-"""The few views that are drawn in the browser, because they must follow the pointer with no round trip."""
+"""The few views that are drawn in the browser, because they follow the pointer or take clicks that no widget can."""
 
 from functools import cache
 from pathlib import Path

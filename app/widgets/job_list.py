@@ -18,6 +18,7 @@ from geoviz.library.imports import ImportRequest
 from geoviz.library.model_files import IMPORTS, RUNS
 from geoviz.measures.certification_job import CertifyRequest
 from geoviz.measures.requests import SubjectRequest
+from geoviz.reports.comparison_job import CompareRequest, StoredComparison
 from geoviz.reports.report_job import InspectRequest, StoredReport
 from geoviz.store import Job, Status, Store
 from geoviz.store.files import DamagedFileError
@@ -29,6 +30,7 @@ KIND_TITLES = {
     "runs": "Training",
     "certifications": "Certification",
     "inspections": "Report",
+    "comparisons": "Comparison",
     "sweeps": "Sweep",
     "imports": "Checkpoint",
 }
@@ -84,6 +86,9 @@ def _describe(store: Store, job: Job) -> _Description:
         case InspectRequest() as request:
             link = _inspect_link(store, request) if StoredReport.id_for(request) == job.id else None
             return _Description(current_run_name(store, request.model), f"on {request.data_title}", link)
+        case CompareRequest() as request:
+            names = ", ".join(current_run_name(store, each.model) for each in request.subjects)
+            return _Description(names, f"on {request.subjects[0].data_title}", _compare_link(store, request, job))
     return _Description(job.id, "", None)
 
 
@@ -99,6 +104,14 @@ def _inspect_link(store: Store, request: InspectRequest) -> _Link | None:
         query = {"model": model, "data": visitor.as_listed(request.data)}
         return "inspection", query | request.settings.model_dump(exclude_defaults=True)
     return None
+
+
+def _compare_link(store: Store, request: CompareRequest, job: Job) -> _Link | None:
+    models = [_stored_model(store, each) for each in request.subjects]
+    if None in models or len(set(models)) < len(models) or request.radii or StoredComparison.id_for(request) != job.id:
+        return None
+    query = {"models": models, "data": visitor.as_listed(request.subjects[0].data)}
+    return "compare", query | request.settings.model_dump(exclude_defaults=True)
 
 
 def _certify_link(store: Store, request: CertifyRequest) -> _Link | None:

@@ -15,6 +15,7 @@ COMMANDS = {
     "certify": "Prove radii within which the smoothed model's answers can't change.",
     "predict": "Classify with the smoothed model, abstaining when unsure.",
     "inspect": "Work out anybody's checkpoint, and report on its robustness.",
+    "compare": "Compare models on the same examples, with paired differences.",
     "perturb": "Measure a model's accuracy under severe perturbations, or on CIFAR-10-C.",
     "sweep": "Train and measure a grid of settings over seeds.",
     "reproduce": "Run a recipe for one of the papers' tables or figures.",

@@ -1,23 +1,26 @@
 import shlex
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
 
 from geoviz.cli import options
+from geoviz.cli.gate import report_and_gate, require_option
 from geoviz.cli.inputs import facts_in_json, heading, named_subject, sigma_for
-from geoviz.cli.output import note, report, show_progress
-from geoviz.cli.output_files import output_file, write_output
+from geoviz.cli.output import note, show_progress
+from geoviz.cli.output_files import output_file, per_image_option, write_output
 from geoviz.errors import UserError
 from geoviz.jobs.running import run_job
+from geoviz.measures.certificate import Certify, certificate_rows
 from geoviz.measures.certification_job import CertifyRequest, StoredCertification
 from geoviz.measures.defaults import SIGMA_HELP
+from geoviz.measures.scratch import store_for
+from geoviz.reports.gate import Measured, check_measurements, refuse_unmeasured
+from geoviz.reports.requirements import CERTIFY_FIGURES, Requirement
 from geoviz.smoothing.certificate import Certificate
 from geoviz.smoothing.settings import CertifySettings, round_down
-from geoviz.store import Store
+from geoviz.views.per_image import csv_file, smoothed_rows_table
 from geoviz.views.result_tables import radius_table
 
 
@@ -27,6 +30,8 @@ from geoviz.views.result_tables import radius_table
 @options.data
 @options.limit(500)
 @click.option("--tsv", metavar="FILE", callback=output_file, help="Write each image's radius, in Cohen's log format.")
+@per_image_option
+@require_option(CERTIFY_FIGURES, "certified_accuracy@0.5>=0.4")
 @options.device
 @options.as_json
 def command(
@@ -35,18 +40,19 @@ def command(
     declared: options.Declared,
     limit: int,
     tsv: Path | None,
+    per_image: Path | None,
+    requirements: list[Requirement],
     device: str,
     as_json: bool,
     **flags: Any,
 ) -> None:
     if tsv and flags["radii"]:
         raise UserError("--tsv needs every image's full radius, which --radii cuts short. Leave out one of them.")
-    store = Store.default()
-    subject = named_subject(model, data, device, declared, output=tsv)
-    if subject.digest is None:  # The user's own code may change, so its votes are kept for this command only.
-        store = Store(Path(click.get_current_context().with_resource(TemporaryDirectory())))
-        subject = replace(subject, digest="")
+    subject = named_subject(model, data, device, declared, output=tsv, further_outputs=[per_image])
+    store, subject = click.get_current_context().with_resource(store_for(subject))
     settings = CertifySettings(**options.given(flags) | {"sigma": sigma_for(subject, flags["sigma"])})
+    certify = Certify(**settings.model_dump(), limit=limit)
+    refuse_unmeasured(requirements, subject, [certify])
     for remark in filter(None, [settings.units_note(subject.data.spec), settings.out_of_reach()]):
         note(f"Note: {remark}")
     request = CertifyRequest.of(subject, limit, settings)
@@ -57,8 +63,14 @@ def command(
     assert stored
     certificate = stored.certificate
     finished = certificate is not None and certificate.finished
-    if tsv and finished:
-        write_output(tsv, stored.tsv().encode())
+    checks = []
+    if certificate and finished:
+        rows = certificate_rows(certificate, certify.examples(subject))
+        checks = check_measurements(requirements, subject, [Measured(certify, rows)])
+        if tsv:
+            write_output(tsv, stored.tsv().encode())
+        if per_image:
+            write_output(per_image, csv_file(smoothed_rows_table(rows, subject.data)))
     if certificate and (finished or settings.live or settings.radii):
         protocol = f"sigma {settings.sigma:g}, n {settings.n:,}, alpha {settings.alpha:g}"
         table = radius_table({model: certificate}, request.labelled).without("Model", "Draws")
@@ -68,7 +80,7 @@ def command(
         summary = stored.summary() | facts_in_json(subject.model.card)
         if declared.factory:
             summary["command"] = f"{summary['command']} {shlex.join(declared.flags())}"
-        report(as_json, summary, title, table, _closing(certificate))
+        report_and_gate(as_json, (summary, [title, table, _closing(certificate)]), checks)
     if not finished:
         note("\nStopped." if declared.factory else "\nStopped. The same command goes on from here.")
         raise SystemExit(130)

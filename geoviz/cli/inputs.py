@@ -1,14 +1,14 @@
 """The model and the data that a command names."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from geoviz.checkpoints.findings import Findings, Hints
 from geoviz.cli.options import Declared
 from geoviz.cli.output import note, report, show_progress
-from geoviz.cli.output_files import refuse_to_replace
+from geoviz.cli.output_files import refuse_to_mix, refuse_to_replace, refuse_to_write_twice
 from geoviz.data.catalog import CATALOG
 from geoviz.data.dataset import Dataset
 from geoviz.data.download import download, raw_folder
@@ -49,24 +49,35 @@ def named_subject(
     declared: Declared,
     *,
     output: Path | None = None,
+    further_outputs: Sequence[Path | None] = (),
 ) -> Subject:
-    """Prints what was assumed on the way. `output` is a file that the command will write."""
+    """Prints what was assumed on the way. The command will write `output`, and tables or images as the further ones."""
+    further = [path for path in further_outputs if path]
+    outputs = [output, *further] if output else further
+    refuse_to_write_twice(outputs)
+    refuse_to_mix(further, data_files(data) if data else [])
+
+    def protect(inputs: list[Path]) -> None:
+        for path in outputs:
+            refuse_to_replace(path, inputs)
+
     store = Store.default()
     show_progress(fetch_model(model))
     file = find_model(store, model)
-    refuse_to_replace(output, file.paths())
-    refuse_to_replace(output, data_files(data) if data else [])
+    protect(file.paths())
+    protect(data_files(data) if data else [])
     hints = declared.hints
     if declared.class_names:
-        refuse_to_replace(output, [Path(declared.class_names)])
+        protect([Path(declared.class_names)])
         hints = hints.corrected({}, class_names=read_class_names(declared.class_names))
     network = None
     if declared.factory:
         network = built_by(declared.factory)
-        refuse_to_replace(output, source_files(declared.factory, network))
+        protect(source_files(declared.factory, network))
     dataset = named_data(data) if data else None
     subject = show_progress(open_subject(store, file, dataset, hints=hints, network=network, device=device))
-    refuse_to_replace(output, data_files(subject.data.name))
+    protect(data_files(subject.data.name))
+    refuse_to_mix(further, data_files(subject.data.name))
     if subject.name != file.name:
         note(f"Stored as {subject.name}. `geoviz inspect` shows how it was read, and takes corrections.")
     for text in subject.data.notes:
@@ -87,15 +98,20 @@ def _note_both_readings(findings: Findings) -> None:
 
 
 def report_on_readings(as_json: bool, subject: Subject, result_of: Callable[[Subject], Result]) -> None:
-    """Prints the result, and after it that of any other reading of the file that fits as well."""
-    summary, parts = result_of(subject)
+    summary, parts = with_other_reading(subject, result_of(subject), result_of)
+    report(as_json, summary, *parts)
+
+
+def with_other_reading(subject: Subject, result: Result, result_of: Callable[[Subject], Result]) -> Result:
+    """The result, and after it that of any other reading of the file that fits as well."""
+    summary, parts = result
     other = show_progress(other_reading(Store.default(), subject))
     if other and subject.findings:
         flags = _flags_of_reading(subject.findings, 1)
         other_summary, other_parts = result_of(other)
         summary = summary | {"other_reading": other_summary | {"flags": flags}}
         parts = [*parts, " ", f"The other reading, which fits as well ({flags}):", *other_parts]
-    report(as_json, summary, *parts)
+    return summary, parts
 
 
 def sigma_for(subject: Subject, given: float | None) -> float:

@@ -1,5 +1,6 @@
 """Files that the user asks a command to write."""
 
+import itertools
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -38,6 +39,25 @@ def model_output_file(ctx: click.Context, option: click.Parameter, value: str | 
     # What lies directly in the home folder may be the user's own.
     refuse_to_replace(path, [ASSETS, *(entry for entry in home_folder().glob("*") if entry.is_dir())])
     return path
+
+
+per_image_option = click.option(
+    "--per-image", metavar="FILE.csv", callback=output_file, help="Write a row for each image, with its file's name."
+)
+
+
+def refuse_to_mix(outputs: Iterable[Path], data: Iterable[Path]) -> None:
+    """A table or an image that is written into a folder of data would be read as data the next time."""
+    for output, source in itertools.product(outputs, data):
+        if source.is_dir() and output.resolve().is_relative_to(source.resolve()):
+            raise UserError(f"{output} is inside the data, and would become a part of it. Name a place outside.")
+
+
+def refuse_to_write_twice(outputs: Iterable[Path]) -> None:
+    files = [output for output in outputs if not _is_stream(output) or output.is_dir()]
+    for first, second in itertools.combinations(files, 2):
+        if first.resolve() == second.resolve():
+            raise UserError(f"{first} is named for two outputs. Give each its own name.")
 
 
 def refuse_to_replace(output: Path | None, inputs: Iterable[Path]) -> None:

@@ -15,7 +15,7 @@ from geoviz.checkpoints import model_folder
 from geoviz.checkpoints.contents import MAX_BYTES
 from geoviz.checkpoints.model_folder import CONFIG, PROCESSOR_CONFIGS
 from geoviz.errors import UserError
-from geoviz.steps import Progress, Steps, follow
+from geoviz.steps import Progress, Steps, with_a_bar
 
 PREFIX = "hf:"
 _PART = r"\w[\w.-]{0,95}"
@@ -170,11 +170,4 @@ def fetch_model(source: object) -> Steps[None]:
 
 
 def fetch_with_a_bar(source: object) -> None:
-    """For Python, where no caller shows the progress."""
-    with tqdm(total=1.0, delay=0.5, leave=False, bar_format="{desc}{percentage:3.0f}%|{bar}|") as bar:
-
-        def draw(progress: Progress) -> None:
-            bar.set_description(progress.stage, refresh=False)
-            bar.update(progress.fraction - bar.n)
-
-        follow(fetch_model(source), draw)
+    with_a_bar(fetch_model(source))

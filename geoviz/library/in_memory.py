@@ -40,7 +40,7 @@ def subject_of(
     **facts: Any,
 ) -> Subject:
     """Nothing is stored, and a module is neither copied nor changed. `facts` are those that `load_model` takes."""
-    dataset = _dataset(data)
+    dataset = read_data(data)
     if isinstance(model, str | os.PathLike):
         name = name or os.fspath(model)
         model = load_model(model, dataset and _with_numbered_classes(dataset), **facts)
@@ -72,7 +72,7 @@ def subject_of(
     return Subject(name or classifier.card.arch, None, classifier, matched)
 
 
-def _dataset(data: Any) -> Dataset | None:
+def read_data(data: Any) -> Dataset | None:
     """Examples that come as tensors have no class names yet."""
     if data is None:
         return None

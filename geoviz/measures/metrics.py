@@ -30,7 +30,7 @@ class Estimate(Record):
     interval: tuple[float, float] | None  # 95%, over the examples
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Metric:
     name: str  # such as robust_accuracy. Without labels, "agreement" stands for "accuracy" in it.
     scores: Callable[[Measurement], Scores]
@@ -104,11 +104,6 @@ def metrics_of(
     if subject.data.labelled:
         return metrics
     return [replace(metric, name=unlabelled_name(metric.name)) for metric in metrics]
-
-
-def attack_metrics(attack: Attack, subject: Subject) -> list[Metric]:
-    """For an attack on its own, whose rows have the clean answers too."""
-    return [*metrics_of(Accuracy(), subject), *metrics_of(attack, subject)]
 
 
 def _damage_metrics(kinds: list[str], groups: Mapping[str, Sequence[str]]) -> list[Metric]:

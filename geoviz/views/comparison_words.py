@@ -4,7 +4,6 @@ import string
 from collections import Counter
 from pathlib import PurePath
 
-from geoviz.library.hub import PREFIX
 from geoviz.measures.metrics import Estimate, is_share, labelled_name
 from geoviz.reports.comparison import ComparedMetric, Comparison, DifferingImages
 from geoviz.smoothing.settings import round_down
@@ -16,10 +15,13 @@ _LONGEST_TAG = 8
 
 
 def model_names(comparison: Comparison) -> list[str]:
-    """Without a file's folders, where that leaves them distinct."""
+    """With as few of a file's folders as leave them distinct."""
     full = [model.name for model in comparison.models]
-    short = [name if name.startswith(PREFIX) else PurePath(name).name or name for name in full]
-    names = short if len(set(short)) == len(set(full)) else full
+    names = full
+    for depth in (2, 1):
+        short = ["/".join(PurePath(name).parts[-depth:]) if PurePath(name).is_absolute() else name for name in full]
+        if len(set(short)) == len(set(full)):
+            names = short
     uses = Counter(names)
     return [name if uses[name] == 1 else f"{name} ({number})" for number, name in enumerate(names, start=1)]
 

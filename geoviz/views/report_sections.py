@@ -118,12 +118,8 @@ def _severity_section(report: Report, corruptions: Corruptions) -> Section:
 
 
 def _confusion_section(report: Report, clean: Clean, colour: str) -> Section:
-    full_names = (*report.card.class_names, "NaN")  # -1 stands for an output that is no number
     names = answer_names(report.card.class_names)
     commonest_first = sorted(clean.confusion, key=lambda cell: -cell[2])
-    rows: list[list[Cell]] = [
-        [full_names[label], full_names[answer], count] for label, answer, count in commonest_first
-    ]
     mistakes = [
         (f"{names[label]} → {names[answer]}", count) for label, answer, count in commonest_first if label != answer
     ]
@@ -133,7 +129,15 @@ def _confusion_section(report: Report, clean: Clean, colour: str) -> Section:
     else:
         text = "Its commonest mistakes, as class → answer."
         figure = robustness.bar_figure(mistakes, "Images", colour)
-    return Section("confusion", "What it confuses", text, figure, table=Table(["Class", "Answer", "Images"], rows))
+    return Section("confusion", "What it confuses", text, figure, table=confusion_table(report))
+
+
+def confusion_table(report: Report) -> Table:
+    assert report.clean
+    names = (*report.card.class_names, "NaN")  # -1 stands for an output that is no number
+    commonest_first = sorted(report.clean.confusion, key=lambda cell: -cell[2])
+    rows: list[list[Cell]] = [[names[label], names[answer], count] for label, answer, count in commonest_first]
+    return Table(["Class", "Answer", "Images"], rows)
 
 
 def _answers_section(report: Report, clean: Clean, colour: str) -> Section:

@@ -1,0 +1,37 @@
+import json
+
+import geoviz
+from geoviz.jobs.worker import serve
+from tests.pages.test_pages import button
+
+
+def tiles(app):
+    return json.loads(app.get("bidi_component")[0].proto.json)["tiles"]
+
+
+def test_the_grid_opens_on_the_surest_mistakes_and_its_filters_narrow_it(open_page, sample):
+    logits = geoviz.load_model("mnist-erm")(sample.test.inputs()).detach()
+    labels = sample.test.labels
+    margins = logits[range(len(labels)), labels] - logits.scatter(1, labels[:, None], -1e9).amax(dim=1)
+    app = open_page("inspection")
+    assert [tile["position"] for tile in tiles(app)] == margins.argsort()[:24].tolist()
+    weakest = int(margins.argmin())
+    label, answer = int(labels[weakest]), int(logits[weakest].argmax())
+    app = open_page("inspection", **{"class": str(label), "answer": str(answer)})
+    expected = ((labels == label) & (logits.argmax(dim=1) == answer)).nonzero().flatten().tolist()
+    assert sorted(tile["position"] for tile in tiles(app)) == expected and not app.toast
+    severities = [tile["caption"][1] for tile in tiles(open_page("inspection", damage="rotation"))]
+    assert severities == sorted(severities) and severities[0].startswith("breaks at severity")
+
+
+def test_a_link_starts_a_comparison_and_a_later_choice_waits_for_the_button(open_page, figures, store):
+    app = open_page("compare", models=["mnist-pgd", "mnist-gaussian"], limit="4", attack="false", damage="false")
+    serve(store, idle_seconds=0.1)
+    app.run()
+    assert any("can\\'t tell mnist\\-gaussian from mnist\\-pgd" in each.value for each in app.markdown)
+    assert len(figures(app)) == 2 and not app.toast
+    app.number_input(key="limit").set_value(5).run()
+    assert len(store.jobs("comparisons")) == 1
+    button(app, "Compare").click().run()
+    assert len(store.jobs("comparisons")) == 2
+    assert sum('href="compare?models=mnist-pgd' in each.proto.body for each in open_page("jobs").get("html")) == 2

@@ -107,11 +107,11 @@ def measurements(page: Any, folder: Path) -> Iterator[list[Cell]]:
         submit(store, job)
         wait_for(lambda: Run.read(job).result)
         # Values that are not yet cached.
-        for title, selector, key, values in (
-            ("Gaussian theory", plot("transport"), "angle0", SLIDER_MOVES),
-            ("Geodesics", plot("geodesic"), "to", "679"),
+        for title, path, selector, key, values in (
+            ("Gaussian theory", "theory", plot("transport"), "angle1", SLIDER_MOVES),
+            ("Geodesics", "geodesics", plot("geodesic"), "to", "679"),
         ):
-            go_to(page, title)
+            page.goto(f"{address}/{path}")  # The sidebar would return to the topic that was left.
             page.locator(selector).wait_for()
             yield [f"{title}: a new value while a job trains", median_response(page, selector, key, values)]
         store.cancel(job)

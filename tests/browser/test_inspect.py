@@ -49,6 +49,8 @@ def test_upload_a_stranger_s_checkpoint_and_download_its_report(checkpoint, page
     (pad := page.locator("canvas[aria-label='Drawing pad']")).scroll_into_view_if_needed()
     pad.drag_to(pad, source_position={"x": 100, "y": 30}, target_position={"x": 96, "y": 165})
     page.get_by_text("The model sees 1").wait_for()
+    page.reload()
+    page.get_by_text("The model sees 1").wait_for()
 
     page.route("**/report.html", lambda route: route.fulfill(path=tmp_path / "report.html"))
     page.goto("/report.html")

@@ -20,10 +20,12 @@ def _resume(store: Store, job: Job) -> None:
         submit(store, job)
 
 
-def _doing(status: Status, at_most: bool) -> str:
+def _doing(job: Job, status: Status, at_most: bool) -> str:
     step = status.progress
     if status.state == "queued":
         return "Waiting in the queue"
+    if job.stop_file.exists():  # The step in hand may take a while yet.
+        return "Stopping"
     if step is None:
         return "Starting"
     if not step.seconds_left:
@@ -40,7 +42,7 @@ def job_controls(store: Store, job: Job, status: Status, name: str = "", at_most
         _resume(store, job)  # It starts the worker if that has left, and replaces a lost place in the queue.
     if status.active:
         with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
-            st.progress(step.fraction if step else 0.0, label + _doing(status, at_most))
+            st.progress(step.fraction if step else 0.0, label + _doing(job, status, at_most))
             st.button("Stop", key=f"job-stop-{key}", on_click=store.cancel, args=(job,), icon=":material/stop:")
     elif status.resumable:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):

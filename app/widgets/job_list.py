@@ -78,7 +78,7 @@ def _describe(store: Store, job: Job) -> _Description:
         case SweepRequest(sweep=sweep):
             return _Description(sweep.title, counted(sweep.trial_count(), "trial"), ("experiments", {"sweep": job.id}))
         case ImportRequest():
-            return _Description(job.id, "working out its network", ("inspection", {"model": job.id}))
+            return _Description(job.id, "the search for its network", ("inspection", {"model": job.id}))
         case CertifyRequest() as request:
             settings = request.settings
             details = f"σ = {settings.sigma:g}, n = {settings.n:,}, {request.images:,} images of {request.data_title}"

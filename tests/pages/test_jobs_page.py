@@ -10,6 +10,7 @@ from PIL import Image
 import geoviz
 from geoviz.jobs.worker import serve
 from geoviz.library.uploads import keep_log, kept_logs
+from geoviz.store import Status
 from geoviz.sweeps.reading import parse_sweep, read_sweep, recipe_file, recipe_names
 from geoviz.sweeps.writing import sweep_toml
 from tests.cli.test_cli import run
@@ -46,6 +47,17 @@ def test_a_job_of_each_kind_is_listed_stopped_and_resumed(open_page, store):
     button(open_page("jobs", kind="Certification"), "Resume").click().run()
     serve(store, idle_seconds=0.1)
     assert store.jobs("certifications")[0].status().done and not store.jobs("runs")[0].status().done
+
+
+def test_a_running_job_says_at_once_that_it_is_stopping(open_page, store):
+    button(open_page("certify", models="mnist-gaussian", n="300"), "Certify").click().run()
+    (job,) = store.jobs("certifications")
+    with job.claimed():
+        job.write("status", Status(state="running"))
+        app = open_page("jobs")
+        assert app.get("progress")[0].proto.text == "Starting"
+        button(app, "Stop").click().run()
+        assert app.get("progress")[0].proto.text == "Stopping"
 
 
 def test_a_second_click_starts_no_second_run_and_a_stopped_one_links_to_no_other_model(open_page, store):

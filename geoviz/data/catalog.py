@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 SAMPLE = "mnist-sample"
+COLOUR_SAMPLE = "cifar10-sample"
+SAMPLES = {"mnist": SAMPLE, "cifar10": COLOUR_SAMPLE}  # by the set that each is taken from; they ship with geoviz
 SOLIDS = "solids"
 DIGITS = tuple("0123456789")
 
@@ -28,6 +30,9 @@ _CLOTHES = ("T-shirt", "trouser", "pullover", "dress", "coat", "sandal", "shirt"
 _THINGS = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 CATALOG = {
     SAMPLE: NamedSet("MNIST sample", _GREY, train_size=10_000, test_size=2000, class_names=DIGITS, family="mnist"),
+    COLOUR_SAMPLE: NamedSet(
+        "CIFAR-10 sample", _COLOUR, train_size=2000, test_size=1000, class_names=_THINGS, family="cifar10", flips=True
+    ),
     "mnist": NamedSet(
         "MNIST",
         _GREY,

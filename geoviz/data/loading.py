@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from geoviz.data import solids
-from geoviz.data.catalog import CATALOG, SAMPLE, SOLIDS, NamedSet
+from geoviz.data.catalog import CATALOG, SAMPLE, SAMPLES, SOLIDS, NamedSet
 from geoviz.data.classes import WHOLE_NUMBER
 from geoviz.data.dataset import Dataset, NamedSetFiles, Split
 from geoviz.data.download import raw_folder, reader_of, where_to_put
@@ -36,8 +36,8 @@ def needs_download(name: str) -> bool:
 
 
 def name_at_hand(name: str) -> str:
-    """Without full MNIST, its sample stands in."""
-    return SAMPLE if name == "mnist" and needs_download(name) else name
+    """Without full MNIST or CIFAR-10, its sample stands in."""
+    return SAMPLES[name] if name in SAMPLES and needs_download(name) else name
 
 
 def own_files() -> list[str]:
@@ -93,7 +93,7 @@ def load_dataset(source: str | Path = SAMPLE) -> Dataset:
     entry = CATALOG[name]
     stand_in = data_folder() / f"{name}.npz"
     if not entry.reader:
-        train, test, names = solids.generate() if name == SOLIDS else _sample()
+        train, test, names = solids.generate() if name == SOLIDS else _sample(name)
     elif stand_in.is_file():
         data = _with_catalog_names(_from_file(name, stand_in), entry)
         data = _marked_if_subset(replace(data, title=entry.title, flips=entry.flips), entry)
@@ -146,10 +146,11 @@ def _marked_if_subset(data: Dataset, entry: NamedSet) -> Dataset:
     return replace(data, title=f"{data.title} subset", notes=(*data.notes, note))
 
 
-def _sample() -> NamedSetFiles:
-    with np.load(ASSETS / "mnist-sample.npz") as arrays:
+def _sample(name: str) -> NamedSetFiles:
+    shape = CATALOG[name].shape
+    with np.load(ASSETS / f"{name}.npz") as arrays:
         train, test = (
-            Split(torch.from_numpy(arrays[f"x_{part}"])[:, None], torch.from_numpy(arrays[f"y_{part}"]).long())
+            Split(torch.from_numpy(arrays[f"x_{part}"]).view(-1, *shape), torch.from_numpy(arrays[f"y_{part}"]).long())
             for part in ("train", "test")
         )
     return NamedSetFiles(train, test)

@@ -1,8 +1,9 @@
-"""Images as PNG text, for stored results and figures."""
+"""Images at other sizes, and as PNG text for stored results and figures."""
 
 import base64
 import io
 import math
+from collections.abc import Sequence
 
 from PIL import Image
 from torch import Tensor
@@ -11,14 +12,31 @@ from torch.nn import functional as F
 from geoviz.devices import fully_supported
 
 _THUMBNAIL_SIDE = 64
+_PLAIN_GROUND = 0.35  # of the pixels
 
 
-def thumbnails(images: Tensor) -> Tensor:
+def resized(images: Tensor, size: Sequence[int]) -> Tensor:
+    """NCHW images at this height and width."""
+    if tuple(size) == images.shape[2:]:
+        return images
+    if size[0] <= images.shape[2] and size[1] <= images.shape[3]:
+        return F.adaptive_avg_pool2d(fully_supported(images), tuple(size)).to(images.device)
+    return F.interpolate(images, tuple(size), mode="bilinear")
+
+
+def thumbnails(images: Tensor, side: int = _THUMBNAIL_SIDE) -> Tensor:
     """NCHW images, shrunk if they are larger than a row of small pictures shows."""
-    if (scale := _THUMBNAIL_SIDE / max(images.shape[2:])) >= 1:
+    if (scale := side / max(images.shape[2:])) >= 1:
         return images
     size = (math.ceil(scale * images.shape[2]), math.ceil(scale * images.shape[3]))
-    return F.adaptive_avg_pool2d(fully_supported(images), size)
+    return resized(images, size)
+
+
+def looks_like_ink(images: Tensor) -> bool:
+    """Whether these are grey shapes on a black or white ground, as digits are, and not photographs."""
+    if images.shape[1] != 1:
+        return False
+    return max(float((images < 0.04).float().mean()), float((images > 0.96).float().mean())) > _PLAIN_GROUND
 
 
 def png_uri(image: Tensor) -> str:

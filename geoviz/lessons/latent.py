@@ -13,9 +13,9 @@ from geoviz.errors import UserError
 from geoviz.evaluation.barycenters import barycenter_losses
 from geoviz.evaluation.geodesic import fitting_rows, frame_logits, t_grid, working_spec
 from geoviz.measures.geodesic import GeodesicSettings, path_between
-from geoviz.transport.barycenters import aligned, image_barycenters, simplex_grid
+from geoviz.transport.barycenters import Barycenters, image_barycenters, simplex_grid
 from geoviz.transport.embeddings import Embedding, Pixels
-from geoviz.transport.fitting import principal_axes
+from geoviz.transport.pca import principal_axes
 from geoviz.transport.geodesic import Geodesic
 
 FILMSTRIP_FRAMES = 9
@@ -106,15 +106,13 @@ def triangle(model: nn.Module, data: Dataset, classes: tuple[int, int, int], emb
     count = min(map(len, members))
     if len(set(classes)) < 3 or count == 0:
         raise UserError("A triangle needs three different classes that have test images. Choose another third class.")
-    inputs = torch.cat([each[:count] for each in members])
-    guides = embedding.guide(inputs).unflatten(0, (3, count)) if embedding.guide else None
-    codes = aligned(embedding.encode(inputs).unflatten(0, (3, count)), guides)
-    codes = codes[:, :: max(1, count // rows)]
-    losses = barycenter_losses(model, embedding, codes, torch.tensor(classes), weights)
+    barycenters = Barycenters.of(torch.stack([each[:count] for each in members]), embedding)[:: max(1, count // rows)]
+    codes = barycenters.codes
+    losses = barycenter_losses(model, barycenters, torch.tensor(classes), weights)
     spreads = (codes - codes.mean(dim=0)).square().sum(dim=(0, 2))
-    typical = codes[:, int(spreads.median(dim=0).indices)]
+    typical = int(spreads.median(dim=0).indices)
     shown = torch.cat([simplex_grid(3, 4), weights[losses.argmax()][None]])
-    samples = embedding.decode(shown @ typical)
+    samples = barycenters[typical : typical + 1].at(shown)[:, 0]
     return Triangle(
         weights=weights,
         losses=losses,

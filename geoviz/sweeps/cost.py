@@ -58,8 +58,7 @@ def _seconds_a_pass(subject: Subject) -> float:
 
 
 def _is_default_vae(settings: EmbeddingSettings) -> bool:
-    own = settings.model_dump(include=set(EmbeddingSettings.model_fields))
-    return own == EmbeddingSettings(embedding="vae").model_dump()
+    return settings.embedding_settings() == EmbeddingSettings(embedding="vae", decoding=settings.decoding)
 
 
 def _size(name: str, data_of: Callable[[str], Dataset]) -> tuple[InputSpec, int]:

@@ -25,6 +25,7 @@ from geoviz.transport.partners import ClassMaps, draw_partners
 MAX_CLASSES = 2000
 _SEARCH_EVERY = 8
 _SEARCH_PAIRS = 32
+_MOST_KEPT_VALUES = 160_000_000
 
 
 class AugmenterSettings(PairingSettings):
@@ -83,6 +84,8 @@ class GeodesicAugmenter:
         self.classes = checked_labels(classes, len(images), MAX_CLASSES).to(images.device)
         # Pixels stay bytes until a batch needs them.
         self._codes = images.flatten(1) if isinstance(self.embedding, Pixels) else self.embedding.encode(images)
+        self._images = images
+        self._decoded = self._decoded_if_small()
         if guides is None:
             guides = self.embedding.guide(images) if self.embedding.guide else self._codes
         self._guides = guides
@@ -95,6 +98,14 @@ class GeodesicAugmenter:
         self._adapter: Adapter | None = None
         self._round = -1
         self._unused = self.classes[:0]
+
+    def _decoded_if_small(self) -> Tensor | None:
+        """Keeping each image's reconstruction spares two of the three decodings of every sample."""
+        embedding = self.embedding
+        if embedding.is_linear or embedding.decoding == "plain" or self._images.numel() > _MOST_KEPT_VALUES:
+            return None
+        at_once = embedding.spec.scaled_count(1024)
+        return torch.cat([embedding.decode(codes).half() for codes in self._codes.split(at_once)])
 
     def __call__(self, model: nn.Module, count: int) -> tuple[Tensor, Tensor]:
         """`count` synthetic inputs as the model takes them, and their targets, ready for `F.cross_entropy`."""
@@ -146,8 +157,13 @@ class GeodesicAugmenter:
         return self.classes[pairs % len(self.classes)], self.classes[self._partners[pairs]]
 
     def path(self, pairs: Tensor) -> Geodesic:
-        end = self._codes[self._partners[pairs]] if self._averages is None else self._averages[pairs]
-        return Geodesic(as_float(self._codes[pairs % len(self.classes)]), as_float(end), self.embedding)
+        rows = torch.stack([pairs % len(self.classes), self._partners[pairs]])
+        start, end = as_float(self._codes[rows])
+        if self._averages is not None:  # An average of partners is no real image to end at.
+            return Geodesic(start, self._averages[pairs], self.embedding)
+        first, last = self._images[rows]
+        decoded = None if self._decoded is None else self._decoded[rows].float()
+        return Geodesic(start, end, self.embedding).ending_at(first, last, decoded)
 
     def random_pairs(self, count: int) -> Tensor:
         if self._round < 0:

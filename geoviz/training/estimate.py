@@ -18,6 +18,7 @@ from geoviz.models.networks.architectures import build_backbone, is_whole
 from geoviz.training.config import TrainConfig
 from geoviz.training.methods import PARTS
 from geoviz.transport.fitting import EmbeddingSettings
+from geoviz.transport.vae_training import budget_for
 
 _TIMES: dict[tuple[str, InputSpec], list[float]] = defaultdict(list)
 _LAST_TIMED: dict[tuple[str, InputSpec], float] = defaultdict(float)
@@ -79,14 +80,15 @@ def embedding_seconds(settings: EmbeddingSettings, spec: InputSpec, examples: in
     """Of what is done once for a data set. The small convnet's speed stands in for the other networks'."""
     if spec.kind != "image" or settings.embedding in ("pixels", "pca"):
         return 0
-    vae = settings.vae_epochs * seconds_an_example("convnet", spec) * (0.5 if spec.shape[0] == 1 else 1)
-    resnet = 15 * seconds_an_example("convnet", InputSpec.of_shape((3, 32, 32)))
     seconds = 0.0
     if settings.moves_in == "vae":
-        seconds += vae
+        budget = budget_for(spec, examples, settings.vae_epochs)
+        working = InputSpec.of_shape((spec.shape[0], *budget.size))
+        relative_cost = 0.7 if spec.shape[0] == 1 else 2
+        seconds += budget.steps * budget.batch_size * relative_cost * seconds_an_example("convnet", working)
     if settings.embedding.startswith("resnet"):
-        seconds += resnet
-    return examples * seconds
+        seconds += examples * 15 * seconds_an_example("convnet", InputSpec.of_shape((3, 32, 32)))
+    return seconds
 
 
 def certification_seconds(model: Classifier, samples: float) -> float:

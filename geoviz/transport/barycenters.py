@@ -2,11 +2,15 @@
 
 import itertools
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from geoviz.data.dataset import as_float
+from geoviz.transport.clouds import is_point_cloud, matched_points
 from geoviz.transport.couplings import assignment
+from geoviz.transport.embeddings import Embedding
 
 
 def simplex_grid(corners: int, divisions: int) -> Tensor:
@@ -27,6 +31,48 @@ def aligned(codes: Tensor, guides: Tensor | None = None, rounds: int = 3) -> Ten
         order = assignment(centre.expand_as(points), points)[:, :, None]
         centre = points.take_along_dim(order, dim=1).mean(dim=0)
     return codes.take_along_dim(order, dim=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Barycenters:
+    """Matched rows of several sets of inputs. Unless the decoding is plain, a corner is the real input."""
+
+    inputs: Tensor  # (sets, rows, ...)
+    codes: Tensor  # (sets, rows, d)
+    embedding: Embedding
+
+    @classmethod
+    def of(cls, inputs: Tensor, embedding: Embedding) -> "Barycenters":
+        """From (sets, rows, ...) inputs in any order."""
+        shape = inputs.shape[:2]
+        flat = as_float(inputs.flatten(0, 1))
+        codes = embedding.encode(flat)
+        guides = embedding.guide(flat) if embedding.guide else codes
+        rows = aligned(torch.arange(len(flat), device=flat.device).view(*shape, 1), guides.unflatten(0, shape))[:, :, 0]
+        inputs, codes = flat[rows], codes[rows]
+        if embedding.decoding == "move" and is_point_cloud(embedding.spec):
+            inputs = torch.stack([matched_points(inputs[0], clouds) for clouds in inputs])
+            codes = embedding.encode(inputs.flatten(0, 1)).unflatten(0, shape)
+        return cls(inputs, codes, embedding)
+
+    def __getitem__(self, rows: Tensor | slice) -> "Barycenters":
+        return Barycenters(self.inputs[:, rows], self.codes[:, rows], self.embedding)
+
+    def at(self, weights: Tensor) -> Tensor:
+        """The samples for (points, sets) weights; shape (points, rows, ...). Patches don't move among several sets."""
+        embedding = self.embedding
+        weights = weights.to(self.codes)
+        codes = torch.tensordot(weights, self.codes, dims=1)
+        if embedding.decoding == "plain":
+            return embedding.decode(codes.flatten(0, 1)).unflatten(0, codes.shape[:2])
+        if embedding.is_linear:
+            return embedding.spec.clip(torch.tensordot(weights, self.inputs, dims=1))
+        decoded = embedding.decode(self.codes.flatten(0, 1)).view_as(self.inputs)
+        samples = [
+            embedding.with_residuals(mix, shares.view(-1, 1, 1, 1, 1), self.inputs, decoded)
+            for mix, shares in zip(codes, weights, strict=True)
+        ]
+        return embedding.spec.clip(torch.stack(samples))
 
 
 def debiased_barycenter(

@@ -6,18 +6,26 @@ from typing import Literal
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from geoviz.data.dataset import InputSpec, as_float
+from geoviz.data.pictures import resized
 from geoviz.models.calling import batch_size_for
-from geoviz.models.networks.vae import VAE
+from geoviz.models.networks.vae import VAE, PhotoVAE
 
 EmbeddingName = Literal["pixels", "pca", "vae", "resnet", "resnet-vae"]
+# What lies between two inputs. "plain" is the decoder's output alone, as in the paper. With the others a path begins
+# and ends at the real inputs: what the decoder loses fades from one to the other, or their parts move.
+Decoding = Literal["fade", "move", "plain"]
 
 
 class Embedding(nn.Module, ABC):
     """A fitted, frozen pair of maps between inputs and flat codes."""
 
     name: EmbeddingName
+    decoding: Decoding = "fade"
+    is_linear = True  # If so, a straight line between two codes decodes to a blend of the two ends.
+    key = ""  # stands for its fitted weights, if it came from a store
     guide: Callable[[Tensor], Tensor] | None  # other features of the inputs, by which they are paired
 
     def __init__(self, spec: InputSpec) -> None:
@@ -30,6 +38,17 @@ class Embedding(nn.Module, ABC):
 
     @abstractmethod
     def decode(self, codes: Tensor) -> Tensor: ...
+
+    def with_residuals(self, codes: Tensor, shares: Tensor, inputs: Tensor, decoded: Tensor) -> Tensor:
+        """The decoded codes, plus these shares of what the decoder loses of the inputs that they are mixed from.
+
+        The first axis of `shares`, `inputs` and their `decoded` codes runs over the ends. Nothing is clipped.
+        """
+        samples = self.decode(codes)
+        return samples + (shares * self._fitting_part(inputs - decoded, decoded, samples)).sum(dim=0)
+
+    def _fitting_part(self, residuals: Tensor, decoded: Tensor, samples: Tensor) -> Tensor:
+        return residuals
 
 
 class Pixels(Embedding):
@@ -61,19 +80,33 @@ class PCA(Embedding):
 
 
 class Latent(Embedding):
-    """A VAE's latent space; an image is encoded by its posterior mean."""
+    """A VAE's latent space; an image is encoded by its posterior mean. The VAE may work at a reduced size."""
 
     name = "vae"
+    is_linear = False
 
-    def __init__(self, spec: InputSpec, latent_size: int) -> None:
+    def __init__(self, spec: InputSpec, vae: VAE) -> None:
         super().__init__(spec)
-        self.vae = VAE(spec.shape, latent_size)
+        self.vae = vae
 
     def encode(self, inputs: Tensor) -> Tensor:
-        return _in_batches(lambda batch: self.vae.posterior(as_float(batch))[0], inputs, batch_size_for(inputs))
+        def mean(batch: Tensor) -> Tensor:
+            return self.vae.posterior(resized(as_float(batch), (self.vae.height, self.vae.width)))[0]
+
+        return _in_batches(mean, inputs, batch_size_for(inputs))
 
     def decode(self, codes: Tensor) -> Tensor:
-        return _in_batches(lambda batch: self.vae.pixel_logits(batch).sigmoid(), codes, 512)
+        return resized(_in_batches(self.vae.decode, codes, 512), self.spec.shape[1:])
+
+    def _fitting_part(self, residuals: Tensor, decoded: Tensor, samples: Tensor) -> Tensor:
+        """Where a stroke of ink has moved on, its residual would stay behind as a ghost."""
+        if isinstance(self.vae, PhotoVAE):
+            return residuals
+        change = F.pad((samples - decoded).abs(), (1, 1, 1, 1))
+        # The largest change among each pixel's neighbours; max_pool2d takes several times as long.
+        change = change[..., :-2].maximum(change[..., 1:-1]).maximum(change[..., 2:])
+        change = change[..., :-2, :].maximum(change[..., 1:-1, :]).maximum(change[..., 2:, :])
+        return residuals * (1 - change).pow(3)
 
 
 @torch.no_grad()

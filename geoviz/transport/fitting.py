@@ -1,26 +1,26 @@
 """Fitting an embedding once, and finding it again in the store."""
 
-import math
-import time
+from typing import Any
 
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor
 
-from geoviz.data.augment import shift_and_flip
-from geoviz.data.dataset import Dataset, Split, fingerprint
-from geoviz.devices import seeded_generator, seeded_globally
+from geoviz.data.dataset import Dataset, InputSpec, Split, fingerprint
+from geoviz.devices import seeded_globally
 from geoviz.errors import UserError
+from geoviz.models.networks.vae import VAE, PhotoVAE
 from geoviz.settings import Settings
 from geoviz.steps import Progress, Steps
 from geoviz.store import Store
 from geoviz.store.files import TensorResult, content_key
-from geoviz.transport.embeddings import PCA, Embedding, EmbeddingName, Latent, Pixels
+from geoviz.transport.embeddings import PCA, Decoding, Embedding, EmbeddingName, Latent, Pixels
+from geoviz.transport.pca import fit_pca
 from geoviz.transport.pretrained import DEFAULT_WEIGHTS, ResNetFeatures, cached_weights
+from geoviz.transport.vae_training import USUAL_EPOCHS, fit_vae
 
-_VAE_BATCH = 128
-_VAE_EPOCHS = 20
-_PCA_ROWS = 10_000
+_COLOUR_LATENT_SIZE, _OTHER_LATENT_SIZE = 64, 16
+_HELD_OUT = 0.2  # of data that came as one part
 
 
 class EmbeddingSettings(Settings):
@@ -29,83 +29,73 @@ class EmbeddingSettings(Settings):
         title="Embedding",
         description="Where samples are paired and moved. A ResNet only pairs; they then move in pixels or the VAE.",
     )
-    latent_size: int = Field(16, ge=2, le=512, title="Latent size", description="Of the VAE or the PCA.")
-    vae_epochs: int = Field(_VAE_EPOCHS, ge=1, le=1000, title="VAE epochs", description="Of the VAE's own training.")
+    decoding: Decoding = Field(
+        "fade",
+        title="Decoding",
+        description="fade and move end at the real images: fade blends in what the decoder loses, and move also "
+        "carries one image's patches to the other's. plain is the decoder's output alone, as in the paper.",
+    )
+    latent_size: int | None = Field(
+        None, ge=2, le=512, title="Latent size", description="Of the VAE or the PCA; by default 64 in colour, else 16."
+    )
+    vae_epochs: int | None = Field(
+        None, ge=1, le=1000, title="VAE epochs", description="Of the VAE's own training; by default, to suit the data."
+    )
     vae_augment: bool = Field(False, title="Augment the VAE", description="Train it on shifted and mirrored images.")
     resnet_weights: str = Field(
         DEFAULT_WEIGHTS, title="ResNet weights", description="A model on the Hugging Face hub, or a safetensors file."
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _stored_without_a_decoding(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Stored settings name every field. Those that lack only this one date from when all decoding was plain."""
+        if EmbeddingSettings.model_fields.keys() - given.keys() == {"decoding"}:
+            return given | {"decoding": "plain"}
+        return given
+
     @property
     def moves_in(self) -> str:
         return {"resnet": "pixels", "resnet-vae": "vae"}.get(self.embedding, self.embedding)
 
+    def latent_size_for(self, spec: InputSpec) -> int:
+        is_colour = spec.kind == "image" and spec.shape[0] == 3
+        return self.latent_size or (_COLOUR_LATENT_SIZE if is_colour else _OTHER_LATENT_SIZE)
 
-def principal_axes(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """The mean, and the `count` leading axes as columns (zero past the points' rank)."""
-    mean = points.mean(dim=0)
-    centred = (points - mean).cpu()
-    if centred.shape[1] <= min(2048, len(centred)):
-        axes = torch.linalg.eigh((centred.T @ centred).double()).eigenvectors.flip(1)
-    else:
-        with seeded_globally(0):
-            axes = torch.svd_lowrank(centred, q=min(2 * count + 16, *centred.shape), niter=4)[2]
-    axes = axes[:, :count]
-    # An axis's sign is arbitrary; fix it so that pictures don't flip between machines.
-    axes = axes * axes.gather(0, axes.abs().argmax(dim=0, keepdim=True)).sign()
-    return mean, torch.nn.functional.pad(axes, (0, count - axes.shape[1])).to(points)
+    def embedding_settings(self) -> "EmbeddingSettings":
+        """Without a subclass's own fields."""
+        return EmbeddingSettings(**self.model_dump(include=set(EmbeddingSettings.model_fields)))
 
 
-def fit_pca(split: Split, latent_size: int) -> PCA:
-    pca = PCA(split.spec, latent_size)
-    sample = split.limited(split.spec.scaled_count(_PCA_ROWS))
-    pca.mean, pca.components = principal_axes(sample.inputs().flatten(1), pca.components.shape[1])
-    return pca
+def can_have_vae(spec: InputSpec) -> bool:
+    return spec.kind == "image" and spec.shape[0] in (1, 3)
 
 
-def fit_vae(split: Split, settings: EmbeddingSettings) -> Steps[Latent]:
-    device = split.device
-    epochs = settings.vae_epochs
-    with seeded_globally(0):
-        latent = Latent(split.spec, settings.latent_size).to(device)
-    generator = seeded_generator(device, 0)
-    total = epochs * math.ceil(len(split) / _VAE_BATCH)
-    optimizer = torch.optim.AdamW(latent.parameters(), fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, 4e-3 if split.spec.shape[0] == 1 else 1.5e-3, total_steps=max(total, 20), pct_start=0.15
-    )
-    done = 0
-    started = time.monotonic()
-    for _ in range(epochs):
-        for rows in torch.randperm(len(split), generator=generator, device=device).split(_VAE_BATCH):
-            optimizer.zero_grad()
-            images = split.inputs(rows)
-            if settings.vae_augment:
-                images = shift_and_flip(images, pixels=4, flip=True, generator=generator)
-            latent.vae.negative_elbo(images, generator).backward()
-            torch.nn.utils.clip_grad_norm_(latent.parameters(), 200)
-            optimizer.step()
-            schedule.step()
-            done += 1
-            left = (time.monotonic() - started) / done * (total - done)
-            yield Progress(stage="Training the VAE, once for this data set", fraction=done / total, seconds_left=left)
-    return latent.requires_grad_(False)
+def fitted_and_held_out(data: Dataset) -> tuple[Split, Split]:
+    """The examples that a VAE learns from, and those that it is judged on."""
+    if not data.undivided:
+        return data.train, data.test
+    rest, held_out = data.train.hold_out(_HELD_OUT)
+    if len(held_out) == 0:
+        raise UserError(f"{data.title} has too few images to fit a VAE on. Add more, or use the embedding pixels.")
+    return rest, held_out
 
 
 def is_ready(store: Store, data: Dataset, settings: EmbeddingSettings) -> bool:
     """Whether `stored_embedding` answers within moments, with no download."""
     if settings.embedding.startswith("resnet") and cached_weights(settings.resnet_weights) is None:
         return False
-    return settings.moves_in != "vae" or store.find("embeddings", _file_name(data, settings)) is not None
+    return settings.moves_in != "vae" or store.find("embeddings", file_name(store, data, settings)) is not None
 
 
 def stored_embedding(store: Store, data: Dataset, settings: EmbeddingSettings) -> Steps[Embedding]:
     """The embedding for this data, fitted on its training images if the store lacks it."""
-    if settings.embedding not in ("pixels", "pca") and not (data.spec.kind == "image" and data.spec.shape[0] in (1, 3)):
+    if settings.embedding not in ("pixels", "pca") and not can_have_vae(data.spec):
         raise UserError(f"The embedding {settings.embedding} is for grey or RGB images. Use pixels or pca.")
     guide = ResNetFeatures(settings.resnet_weights) if settings.embedding.startswith("resnet") else None
     embedding = yield from _stored_space(store, data, settings)
     embedding.name = settings.embedding
+    embedding.decoding = settings.decoding
     embedding.guide = guide
     return embedding.requires_grad_(False).to(data.train.device)
 
@@ -133,27 +123,42 @@ def _stored_space(store: Store, data: Dataset, settings: EmbeddingSettings) -> S
     """The space in which samples move."""
     if settings.moves_in == "pixels":
         return Pixels(data.spec)
-    is_pca = settings.moves_in == "pca"
+    latent_size = settings.latent_size_for(data.spec)
 
     def fit() -> Steps[TensorResult]:
-        fitted: Embedding
-        if is_pca:
-            fitted = fit_pca(data.train, settings.latent_size)
-        else:
-            fitted = yield from fit_vae(data.train, settings)
-        return TensorResult(fitted.state_dict(), {"data": data.name})
+        if settings.moves_in == "pca":
+            return TensorResult(fit_pca(data.train, latent_size).state_dict(), {"data": data.name})
+        examples, _ = fitted_and_held_out(data)
+        latent = yield from fit_vae(examples, latent_size, settings.vae_epochs, settings.vae_augment)
+        return TensorResult(latent.state_dict(), {"data": data.name, "size": [latent.vae.height, latent.vae.width]})
 
-    stored = yield from store.cached("embeddings", _file_name(data, settings), TensorResult, fit)
-    with seeded_globally(0):
-        embedding = PCA(data.spec, settings.latent_size) if is_pca else Latent(data.spec, settings.latent_size)
+    name = file_name(store, data, settings)
+    stored = yield from store.cached("embeddings", name, TensorResult, fit)
+    embedding: Embedding
+    if settings.moves_in == "pca":
+        embedding = PCA(data.spec, latent_size)
+    else:
+        network = PhotoVAE if "vae.axes" in stored.tensors else VAE
+        shape = (data.spec.shape[0], *stored.header.get("size", data.spec.shape[1:]))
+        with seeded_globally(0):
+            embedding = Latent(data.spec, network(shape, latent_size))
     embedding.load_state_dict(stored.tensors)
+    embedding.key = name
     return embedding
 
 
-def _file_name(data: Dataset, settings: EmbeddingSettings) -> str:
-    name = f"{data.family or data.train.fingerprint}-{settings.moves_in}-{settings.latent_size}"
-    if settings.moves_in == "vae" and settings.vae_epochs != _VAE_EPOCHS:
-        name += f"-{settings.vae_epochs}-epochs"
-    if settings.moves_in == "vae" and settings.vae_augment:
-        name += "-augmented"
-    return f"{name}.safetensors"
+def file_name(store: Store, data: Dataset, settings: EmbeddingSettings) -> str:
+    stem = f"{data.family or data.train.fingerprint}-{settings.moves_in}-{settings.latent_size_for(data.spec)}"
+    if settings.moves_in != "vae":
+        return f"{stem}.safetensors"
+    ending = "-augmented.safetensors" if settings.vae_augment else ".safetensors"
+    with_usual_epochs = stem + ending
+    if settings.vae_epochs == USUAL_EPOCHS:
+        return with_usual_epochs
+    if settings.vae_epochs:
+        return f"{stem}-{settings.vae_epochs}-epochs{ending}"
+    budgeted = f"{stem}-budgeted{ending}"
+    # A named set is so large that the usual epochs are at least its budget.
+    if data.family and not store.find("embeddings", budgeted) and store.find("embeddings", with_usual_epochs):
+        return with_usual_epochs
+    return budgeted

@@ -1,4 +1,4 @@
-"""A small convolutional variational autoencoder, for grey or colour images."""
+"""Small convolutional variational autoencoders: one for ink on a plain ground, and one for photographs."""
 
 import math
 
@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_COLOUR_NOISE = 0.1
+_PIXEL_NOISE = 0.1
 
 
 class VAE(nn.Module):
-    """The decoder is kept light, since training decodes every synthetic sample."""
+    """Bernoulli pixels, which suit ink. The decoder is kept light, since training decodes every synthetic sample."""
 
     def __init__(self, shape: tuple[int, ...], latent_size: int) -> None:
         super().__init__()
@@ -45,16 +45,61 @@ class VAE(nn.Module):
         mean, log_variance = self.encoder(images).chunk(2, dim=1)
         return mean, log_variance
 
-    def pixel_logits(self, codes: Tensor) -> Tensor:
+    def painted(self, codes: Tensor) -> Tensor:
         return self.paint(self.expand(codes).permute(0, 3, 1, 2))[:, :, : self.height, : self.width]
+
+    def decode(self, codes: Tensor) -> Tensor:
+        return self.painted(codes).sigmoid()
+
+    def reconstruction_loss(self, codes: Tensor, images: Tensor) -> Tensor:
+        return F.binary_cross_entropy_with_logits(self.painted(codes), images, reduction="sum")
 
     def negative_elbo(self, images: Tensor, generator: torch.Generator) -> Tensor:
         mean, log_variance = self.posterior(images)
         noise = torch.randn(mean.shape, generator=generator, device=mean.device)
-        logits = self.pixel_logits(mean + (log_variance / 2).exp() * noise)
+        reconstruction = self.reconstruction_loss(mean + (log_variance / 2).exp() * noise, images)
         divergence = (mean.square() + log_variance.exp() - 1 - log_variance).sum() / 2
-        if images.shape[1] == 1:
-            reconstruction = F.binary_cross_entropy_with_logits(logits, images, reduction="sum")
-        else:  # Bernoulli pixels suit ink, but weigh a photograph's detail so little that it decodes to a blur.
-            reconstruction = F.mse_loss(logits.sigmoid(), images, reduction="sum") / (2 * _COLOUR_NOISE**2)
         return (reconstruction + divergence) / len(images)
+
+
+class PhotoVAE(VAE):
+    """It starts as probabilistic PCA, and its networks learn corrections to that.
+
+    From nothing, a VAE needs many thousands of photographs to draw level with PCA. Its pixels are Gaussian, since
+    Bernoulli pixels weigh a photograph's detail so little that it decodes to a blur.
+    """
+
+    centre: Tensor
+    axes: Tensor
+    spreads: Tensor
+
+    def __init__(self, shape: tuple[int, ...], latent_size: int) -> None:
+        super().__init__(shape, latent_size)
+        self.register_buffer("centre", torch.zeros(shape))
+        self.register_buffer("axes", torch.zeros(math.prod(shape), latent_size))
+        self.register_buffer("spreads", torch.ones(latent_size))
+        for last_layer in (self.encoder[-1], self.paint[-2]):
+            for parameter in last_layer.parameters():
+                nn.init.zeros_(parameter)
+
+    def start_from(self, centre: Tensor, axes: Tensor, spreads: Tensor) -> None:
+        """The images' mean, their principal axes as columns, and their standard deviation along each."""
+        self.centre = centre.view_as(self.centre)
+        self.axes = axes
+        self.spreads = spreads.clamp(min=_PIXEL_NOISE)
+
+    def posterior(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        centred = images - self.centre
+        correction, log_variance = super().posterior(centred)
+        mean = centred.flatten(1) @ self.axes / self.spreads + correction
+        return mean, log_variance + 2 * (_PIXEL_NOISE / self.spreads).log()
+
+    def _pixels(self, codes: Tensor) -> Tensor:
+        linear = ((codes * self.spreads) @ self.axes.T).view(-1, *self.centre.shape)
+        return self.centre + linear + self.painted(codes)
+
+    def decode(self, codes: Tensor) -> Tensor:
+        return self._pixels(codes).clamp(0, 1)
+
+    def reconstruction_loss(self, codes: Tensor, images: Tensor) -> Tensor:
+        return F.mse_loss(self._pixels(codes), images, reduction="sum") / (2 * _PIXEL_NOISE**2)

@@ -1,4 +1,3 @@
-import torch
 from pydantic import Field
 from torch import Tensor
 
@@ -6,7 +5,7 @@ from geoviz.errors import UserError
 from geoviz.evaluation.barycenters import barycenter_losses
 from geoviz.steps import Steps
 from geoviz.training.methods.method import Batch, Method
-from geoviz.transport.barycenters import aligned, simplex_grid
+from geoviz.transport.barycenters import Barycenters, simplex_grid
 from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
 
 _GROUP_SIZE = 32
@@ -54,11 +53,10 @@ class WorstBarycenter(Method):
             self._class_starts[chosen, None] + (self.uniform(len(chosen), count) * self._sizes[chosen, None]).long()
         )
         inputs = self.context.train.stored_at(self._by_class[places.flatten()])
-        codes = self.space.encode(inputs).unflatten(0, places.shape)
-        codes = aligned(codes, self.space.guide(inputs).unflatten(0, places.shape) if self.space.guide else None)
+        barycenters = Barycenters.of(inputs.unflatten(0, places.shape), self.space)
         candidates = self._grid[self.uniform(len(self._grid)).argsort()[:_CANDIDATES]]
         classes = self._present[chosen]
-        losses = barycenter_losses(self.context.model, self.space, codes[:, :_SCORED_ROWS], classes, candidates)
+        losses = barycenter_losses(self.context.model, barycenters[:_SCORED_ROWS], classes, candidates)
         weights = candidates[int(losses.nan_to_num().argmax())]
         targets = weights.new_zeros(class_count).scatter_(0, classes, weights)
-        return self.space.decode(torch.tensordot(weights, codes, dims=1)), targets.expand(count, -1)
+        return barycenters.at(weights[None])[0], targets.expand(count, -1)

@@ -5,18 +5,19 @@ import streamlit as st
 from app.server import backend, visitor
 from app.widgets import choosers, layout
 from app.widgets.colours import model_colours
+from app.widgets.embedding_controls import show_reconstruction
 from app.widgets.fields import IN_URL, tabs
 from geoviz.evaluation.geodesic import PairScore
 from geoviz.measures.pair_map import PairMap
 from geoviz.steps import duration, follow
-from geoviz.views.geodesics import geodesic_figure, pair_map_figure, quantity_titles
+from geoviz.views.geodesics import geodesic_figure, pair_map_figure, path_words, quantity_titles
 from geoviz.views.model_facts import short_name
 from geoviz.views.result_tables import geodesic_points, geodesic_summary
-from geoviz.views.style import SPACES
 from geoviz.views.table import Cell, Table
 from geoviz.wording import counted
 
 FIELDS = ["labels", "coupling", "sinkhorn_eps", "pairs", "points", "seed", "barycentric_map"]
+PHOTOGRAPHS = ["cifar-erm", "cifar-pgd", "cifar-geodesic"]
 UNASKED_SECONDS = 2
 store = visitor.store()
 
@@ -24,10 +25,10 @@ layout.heading(
     "Geodesics",
     "Each curve is a model's loss while one class is carried into another. A high peak means confident mistakes.",
 )
-wide, narrow = st.columns([2, 1])
+wide, narrow = st.columns([5, 2])
 notices, view, expert = st.container(), st.container(), st.expander("Expert settings")
 with wide:
-    models = choosers.choose_models(["mnist-erm", "mnist-pgd", "mnist-geodesic"])
+    models = choosers.choose_models(["mnist-erm", "mnist-pgd", "mnist-geodesic"], PHOTOGRAPHS)
 subjects, classes, settings = choosers.choose_path(models, FIELDS, narrow, notices, expert)
 data = subjects[0].data
 
@@ -36,6 +37,7 @@ with view, layout.explaining_errors():
     quantity = quantities[tabs("Show", "show", list(quantities))]
     with st.spinner("Walking along the geodesic"):
         path = backend.path(data, classes, settings)
+        pictures = backend.pictures(data, classes, settings)
         curves = {}
         for model, subject in zip(models, subjects, strict=True):
             # Each model has its own resize and crop: of the photographs or, for other data, inside it.
@@ -43,10 +45,10 @@ with view, layout.explaining_errors():
             with choosers.errors_about(subject.name):
                 curves[subject.name] = backend.curve(fitted, subject.data, classes, settings)
     ends = [short_name(data.class_names[label]) for label in classes]
-    layout.chart(geodesic_figure(curves, model_colours(store), quantity, path, ends, data.labelled), "geodesic")
+    layout.chart(geodesic_figure(curves, model_colours(store), quantity, pictures, ends, data.labelled), "geodesic")
     st.caption(
-        f"{counted(len(path), 'pair')} of test images from {layout.plain(data.title)}, "
-        f"moved in {SPACES[settings.embedding]}. "
+        f"{counted(len(path), 'pair')} of test examples from {layout.plain(data.title)}. "
+        f"{path_words(settings, data.spec, settings.barycentric_map)} "
         "Bands are two standard errors, and a dot marks the worst t. No model's loss can go below the dashed floor. "
         "Answers are compared with the nearer end."
     )
@@ -55,6 +57,7 @@ with view, layout.explaining_errors():
         "geodesics",
         lambda: layout.download("Curves as CSV", geodesic_points(curves, data.labelled).csv(), "curves.csv"),
     )
+    show_reconstruction(data, settings)
 
 
 def follow_click(mapped_classes: list[int]) -> None:
@@ -82,7 +85,7 @@ with listing:
     by_name = {subject.name: subject for subject in subjects}
     mapped = by_name[st.selectbox("Map of", list(by_name), key="map", **IN_URL)]
 with picture, choosers.errors_about(mapped.name):
-    embedding = backend.embedding(mapped.data, settings.embedding, settings.latent_size)
+    embedding = backend.embedding(mapped.data, settings)
     pair_map = PairMap(store, mapped, embedding, settings.labels)
     if scores := scores_of(pair_map):
         heat = pair_map_figure(scores, pair_map.classes, data.class_names, classes)

@@ -22,9 +22,11 @@ from geoviz.models.class_matching import OTHER_ORDER, ClassMatcher
 from geoviz.models.classifier import Classifier
 from geoviz.paths import data_folder
 from geoviz.steps import finish
-from geoviz.transport.embeddings import Embedding, EmbeddingName
+from geoviz.transport.embeddings import Embedding, Latent
 from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
 from geoviz.transport.geodesic import Geodesic
+from geoviz.transport.reconstruction import Reconstruction, stored_reconstruction
+from geoviz.views.geodesics import path_pictures
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ _cached = partial(
     st.cache_resource,
     show_spinner=False,
     hash_funcs={
+        EmbeddingSettings: repr,
         GeodesicSettings: repr,
         Model: lambda model: model.digest,
         Dataset: lambda data: (data.name, data.test.fingerprint, data.class_names),
@@ -89,14 +92,29 @@ def _suggested_names(model: Model, data: Dataset) -> list[str] | None:
     return ClassMatcher(model.network, data.train, data.class_names, data.ordered_by).suggested_names()
 
 
+def embedding(data: Dataset, settings: EmbeddingSettings) -> Embedding:
+    return _embedding(data, settings.embedding_settings())
+
+
 @_cached(max_entries=8)
-def embedding(data: Dataset, name: EmbeddingName, latent_size: int) -> Embedding:
-    return finish(stored_embedding(visitor.store(), data, EmbeddingSettings(embedding=name, latent_size=latent_size)))
+def _embedding(data: Dataset, settings: EmbeddingSettings) -> Embedding:
+    return finish(stored_embedding(visitor.store(), data, settings))
+
+
+def reconstruction(data: Dataset, settings: EmbeddingSettings) -> Reconstruction:
+    latent = embedding(data, settings)
+    assert isinstance(latent, Latent)
+    return finish(stored_reconstruction(visitor.store(), data, latent))
 
 
 @_cached(max_entries=32)
 def path(data: Dataset, classes: tuple[int, int], settings: GeodesicSettings) -> Geodesic:
-    return path_between(data, classes, embedding(data, settings.embedding, settings.latent_size), settings)
+    return path_between(data, classes, embedding(data, settings), settings)
+
+
+@_cached(max_entries=32)
+def pictures(data: Dataset, classes: tuple[int, int], settings: GeodesicSettings) -> list[str]:
+    return path_pictures(path(data, classes, settings))
 
 
 @_cached(max_entries=4)
@@ -112,9 +130,7 @@ def curve(model: Model, data: Dataset, classes: tuple[int, int], settings: Geode
 
 @_cached(max_entries=16)
 def comparison(data: Dataset, classes: tuple[int, int], settings: GeodesicSettings) -> latent.LatentComparison:
-    return latent.LatentComparison.of(
-        data, classes, embedding(data, settings.embedding, settings.latent_size), settings
-    )
+    return latent.LatentComparison.of(data, classes, embedding(data, settings), settings)
 
 
 @_cached(max_entries=256)
@@ -126,7 +142,7 @@ def filmstrips(
 
 @_cached(max_entries=256)
 def triangle(model: Model, data: Dataset, classes: tuple[int, int, int], settings: GeodesicSettings) -> Triangle:
-    return latent.triangle(model.network, data, classes, embedding(data, settings.embedding, settings.latent_size))
+    return latent.triangle(model.network, data, classes, embedding(data, settings))
 
 
 @_cached(max_entries=8)

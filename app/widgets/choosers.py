@@ -10,8 +10,10 @@ from streamlit.delta_generator import DeltaGenerator
 
 from app.server import backend, visitor
 from app.widgets import layout
+from app.widgets.embedding_controls import choose_embedding, embedding_at_hand
 from app.widgets.fields import IN_URL, field_inputs
-from geoviz.data.catalog import CATALOG, SAMPLE
+from app.widgets.gallery_switch import gallery_switch
+from geoviz.data.catalog import CATALOG, SAMPLES
 from geoviz.data.dataset import Dataset
 from geoviz.data.download import download
 from geoviz.data.loading import needs_download
@@ -25,12 +27,12 @@ from geoviz.library.opening import Subject
 from geoviz.measures.geodesic import GeodesicSettings, classes_to_offer, with_known_classes
 from geoviz.store import Job
 from geoviz.training.config import TrainConfig
-from geoviz.transport.fitting import is_ready
 from geoviz.views.model_facts import facts_line
 from geoviz.wording import naming
 
-_OWN_DATA = "the model's own"
+OWN_DATA = "the model's own"
 _MOST_PAIRS = 1000
+_TELLING_CLASSES = {"cifar10": (1, 7)}  # Among digits, 3 and 8 show the most; here, automobile and horse.
 
 
 def model_names() -> list[str]:
@@ -64,17 +66,26 @@ def choose_data(label: str, otherwise: str | None, **options: Any) -> str | None
     return None if chosen in (None, otherwise) else visitor.data_listed_as(str(chosen))
 
 
-def choose_models(default: list[str]) -> list[backend.Model]:
-    names = st.multiselect("Models", model_names(), default, key="models", max_selections=8, select_all=False, **IN_URL)
+def choose_models(default: list[str], photographs: list[str] | None = None) -> list[backend.Model]:
+    """With `photographs`, a switch leads to those models of the gallery, and back."""
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        if photographs:
+            gallery_switch({"models": default, "data": OWN_DATA}, {"models": photographs, "data": OWN_DATA})
+        names = st.multiselect(
+            "Models", model_names(), default, key="models", max_selections=8, select_all=False, **IN_URL
+        )
     if not names:
         st.info("Choose at least one model.")
         st.stop()
     return [backend.model(name) for name in names]
 
 
-def choose_model(default: str) -> backend.Model:
+def choose_model(default: str, photographs: str | None = None) -> backend.Model:
     names = model_names()
-    return backend.model(st.selectbox("Model", names, names.index(default), key="model", **IN_URL))
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        if photographs:
+            gallery_switch({"model": default, "data": OWN_DATA}, {"model": photographs, "data": OWN_DATA})
+        return backend.model(st.selectbox("Model", names, names.index(default), key="model", **IN_URL))
 
 
 def choose_test_data(models: Sequence[backend.Model]) -> str:
@@ -85,14 +96,14 @@ def choose_test_data(models: Sequence[backend.Model]) -> str:
             st.caption("To add your own, upload them on the Inspect page.")
             st.stop()
         return chosen
-    help_text = "Gallery models are shown on the MNIST sample. With several models, the first one's data is used."
-    return choose_data("Test images", _OWN_DATA, help=help_text) or own_data(models[0])
+    help_text = "Gallery models are shown on a sample of their data. With several models, the first one's data is used."
+    return choose_data("Test images", OWN_DATA, help=help_text) or own_data(models[0])
 
 
 def own_data(model: backend.Model) -> str:
     """The gallery's results are stored for the sample, so that pages open on them at once."""
-    if model.file.in_gallery and model.network.card.data == "mnist":
-        return SAMPLE
+    if model.file.in_gallery and model.network.card.data in SAMPLES:
+        return SAMPLES[model.network.card.data]
     name = opening.own_data(model.network) if model.network.card.data else None
     # An uploaded file's header could name any path on the server.
     if name is None or (visitor.in_classroom() and name not in data_names()):
@@ -189,40 +200,28 @@ def choose_path(
     with top:
         classes = _choose_classes(data)
     with expert:
-        settings, remarks = _choose_geodesic(subjects, fields)
-    for remark in remarks:
-        notices.info(layout.message(remark))
+        wanted = choose_embedding(subjects)
+        values = field_inputs(GeodesicSettings, fields, columns=4)
+    with notices:
+        space = embedding_at_hand(subjects, wanted)
+        settings = _with_fitting_pairs(subjects, GeodesicSettings(**values, **space.model_dump()))
     return subjects, classes, settings
 
 
 def _choose_classes(data: Dataset) -> tuple[int, int]:
     labels = {data.class_names[label]: label for label in classes_to_offer(data)}
     first, second = 0, 1
-    if data.labelled:  # Among digits, 3 and 8 show the most.
-        first, second = (3, 8) if len(labels) > 8 else (0, len(labels) - 1)
+    if data.labelled:
+        first, second = _TELLING_CLASSES.get(data.family or "", (3, 8)) if len(labels) > 8 else (0, len(labels) - 1)
     with st.container(horizontal=True, wrap=False):
         near = st.selectbox("From class", list(labels), first, key="from", **IN_URL)
         far = st.selectbox("To class", list(labels), second, key="to", **IN_URL)
     return labels[near], labels[far]
 
 
-def _choose_geodesic(subjects: list[Subject], fields: list[str]) -> tuple[GeodesicSettings, list[str]]:
-    """The settings, and a notice for each way in which they differ from what was asked for."""
-    data = subjects[0].data
+def _with_fitting_pairs(subjects: list[Subject], settings: GeodesicSettings) -> GeodesicSettings:
     spec = max((working_spec(each.model, each.data.spec) for each in subjects), key=lambda spec: math.prod(spec.shape))
-    defaults = {}
-    if data.transform and not is_ready(visitor.store(), data, GeodesicSettings()):
-        defaults["embedding"] = "pixels"
-    names = ["embedding", "latent_size", *fields]
-    settings = GeodesicSettings(**field_inputs(GeodesicSettings, names, defaults, columns=4))
-    notices = []
-    if (pairs := fitting_rows(spec, min(settings.pairs, _MOST_PAIRS), settings.points)) < settings.pairs:
-        settings = settings.model_copy(update={"pairs": pairs})
-        if data.test.labels.bincount().max() > pairs:
-            notices.append(f"At this size a page takes {pairs} images of each class. The command below can take more.")
-    if not is_ready(visitor.store(), data, settings):
-        missing = f"No VAE of size {settings.latent_size} has been trained on {data.title}"
-        missing = "The ResNet or its VAE is not on this machine" if "resnet" in settings.embedding else missing
-        notices.append(f"{missing}, so this is in pixels. To get it, train a model with geodesic and that embedding.")
-        settings = settings.model_copy(update={"embedding": "pixels"})
-    return settings, notices
+    pairs = fitting_rows(spec, min(settings.pairs, _MOST_PAIRS), settings.points)
+    if pairs < settings.pairs and subjects[0].data.test.labels.bincount().max() > pairs:
+        st.caption(f"At this size a page takes {pairs} images of each class. The command below can take more.")
+    return settings.model_copy(update={"pairs": pairs})

@@ -17,6 +17,7 @@ from geoviz.library.housekeeping import current_run_name
 from geoviz.library.imports import ImportRequest
 from geoviz.library.model_files import IMPORTS, RUNS
 from geoviz.measures.certification_job import CertifyRequest
+from geoviz.measures.embedding_job import FitRequest
 from geoviz.measures.requests import SubjectRequest
 from geoviz.reports.comparison_job import CompareRequest, StoredComparison
 from geoviz.reports.report_job import InspectRequest, StoredReport
@@ -33,6 +34,7 @@ KIND_TITLES = {
     "comparisons": "Comparison",
     "sweeps": "Sweep",
     "imports": "Checkpoint",
+    "fits": "Embedding",
 }
 
 _Link = tuple[str, dict[str, Any]]  # a page and its settings
@@ -79,6 +81,10 @@ def _describe(store: Store, job: Job) -> _Description:
             return _Description(sweep.title, counted(sweep.trial_count(), "trial"), ("experiments", {"sweep": job.id}))
         case ImportRequest():
             return _Description(job.id, "the search for its network", ("inspection", {"model": job.id}))
+        case FitRequest() as request:
+            query = {"models": current_run_name(store, request.model), "data": visitor.as_listed(request.data)}
+            query |= request.settings.model_dump(include={"embedding", "latent_size", "vae_epochs"}, exclude_none=True)
+            return _Description(request.data_title, request.settings.embedding, ("geodesics", query))
         case CertifyRequest() as request:
             settings = request.settings
             details = f"σ = {settings.sigma:g}, n = {settings.n:,}, {request.images:,} images of {request.data_title}"

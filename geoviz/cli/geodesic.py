@@ -9,12 +9,17 @@ from geoviz.evaluation.geodesic import fitting_rows
 from geoviz.measures.agreement import as_agreement
 from geoviz.measures.geodesic import GeodesicLoss, GeodesicSettings, classes_to_offer, with_known_classes
 from geoviz.measures.measure import measured
+from geoviz.measures.usual_embedding import usual_embedding
 from geoviz.store import Store
-from geoviz.transport.fitting import is_ready
+from geoviz.transport.fitting import EmbeddingSettings
 from geoviz.views.model_facts import short_name
 from geoviz.views.result_tables import geodesic_points, geodesic_summary
 
-_EMBEDDING_HELP = "Where images are paired and moved; by default vae if one is stored for the data, else pixels."
+_EMBEDDING_HELP = "Where images are paired and moved; by default a run's own, else a stored vae, else pixels."
+_DECODING_HELP = (
+    "fade and move end at the real images; plain is the decoder's output alone, as in the paper. By default plain for "
+    "a run that trained so, move for photographs and point clouds, else fade."
+)
 _PAIRS_HELP = "Test images of each class; by default 64, and fewer of large photographs."
 
 
@@ -22,7 +27,9 @@ _PAIRS_HELP = "Test images of each class; by default 64, and fewer of large phot
 @options.model
 @click.option("--classes", nargs=2, metavar="A B", help="The two ends, by name or number; by default the first two.")
 @options.data
-@options.options_for(GeodesicSettings.model_fields, embedding=_EMBEDDING_HELP, pairs=_PAIRS_HELP)
+@options.options_for(
+    GeodesicSettings.model_fields, embedding=_EMBEDDING_HELP, decoding=_DECODING_HELP, pairs=_PAIRS_HELP
+)
 @options.device
 @options.as_json
 def command(
@@ -36,6 +43,7 @@ def command(
 ) -> None:
     store = Store.default()
     settings = GeodesicSettings(**options.given(flags))
+    asked_of_embedding = settings.model_dump(include=settings.model_fields_set & set(EmbeddingSettings.model_fields))
     subject = named_subject(model, data, device, declared)
     subject = with_known_classes(subject)
     names = subject.data.class_names
@@ -43,14 +51,14 @@ def command(
     if flags["pairs"] is None and subject.data.transform:
         pairs = fitting_rows(subject.data.spec, settings.pairs, settings.points)
         settings = settings.model_copy(update={"pairs": pairs})
-    if not (flags["embedding"] or is_ready(store, subject.data, settings)):
-        settings = settings.model_copy(update={"embedding": "pixels"})
+    space = usual_embedding(store, [subject], **asked_of_embedding)
+    settings = settings.model_copy(update=space.model_dump())
     measure = GeodesicLoss(**settings.model_dump(), classes=ends)
     curve = measure.curve(show_progress(measured(store, subject, measure)))
     near, far = (short_name(names[label]) for label in curve.classes)
-    title = f"{heading(subject, curve.pairs)}, from {near} to {far} in {curve.embedding}"
+    title = f"{heading(subject, curve.pairs)}, from {near} to {far} in {curve.embedding} ({settings.decoding})"
     line = settings.command(subject.name, subject.data, curve.classes)
-    summary = names_in_json(subject) | curve.summary() | {"command": line}
+    summary = names_in_json(subject) | curve.summary() | {"decoding": settings.decoding, "command": line}
     labelled = subject.data.labelled
     if not labelled:
         summary = as_agreement(summary, accuracy="along_t", accuracy_se="along_t_se")

@@ -18,6 +18,7 @@ KINDS = {
     "certifications": "geoviz.measures.certification_job:StoredCertification",
     "inspections": "geoviz.reports.report_job:StoredReport",
     "comparisons": "geoviz.reports.comparison_job:StoredComparison",
+    "fits": "geoviz.measures.embedding_job:StoredFit",
     "sweeps": "geoviz.sweeps.running:StoredSweep",
 }
 

@@ -15,8 +15,8 @@ from geoviz.evaluation.geodesic import fitting_rows, frame_logits, t_grid, worki
 from geoviz.measures.geodesic import GeodesicSettings, path_between
 from geoviz.transport.barycenters import Barycenters, image_barycenters, simplex_grid
 from geoviz.transport.embeddings import Embedding, Pixels
-from geoviz.transport.pca import principal_axes
 from geoviz.transport.geodesic import Geodesic
+from geoviz.transport.pca import principal_axes
 
 FILMSTRIP_FRAMES = 9
 TRIANGLE_ROWS = 12

@@ -12,7 +12,7 @@ from geoviz.checkpoints.declared import refuse_a_mean_in_bytes
 from geoviz.checkpoints.described import described_classifier
 from geoviz.checkpoints.findings import Findings, Hints
 from geoviz.checkpoints.reading import check_size, read_checkpoint
-from geoviz.data.catalog import IMAGE_SETS, SAMPLE
+from geoviz.data.catalog import IMAGE_SETS, SAMPLES
 from geoviz.data.dataset import Dataset
 from geoviz.data.loading import load_dataset, needs_download, own_files
 from geoviz.errors import UserError
@@ -121,7 +121,8 @@ def data_at_hand() -> list[str]:
     """Tiny ImageNet is too large to load on a guess."""
     named = [name for name in IMAGE_SETS if name != "tiny-imagenet" and not needs_download(name)]
     small = [name for name in own_files() if (data_folder() / name).stat().st_size < _LARGEST_FILE_TRIED]
-    return [name for name in named if name != SAMPLE or "mnist" not in named] + small
+    needless = [sample for whole, sample in SAMPLES.items() if whole in named]
+    return [name for name in named if name not in needless] + small
 
 
 def _loadable_data() -> list[Dataset]:

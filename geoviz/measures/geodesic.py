@@ -42,7 +42,8 @@ class GeodesicSettings(PairingSettings, EmbeddingSettings):
     seed: Seed = 0
 
     def command(self, model: str, data: Dataset, classes: tuple[int, int]) -> str:
-        options = self.model_dump(exclude_defaults=True) | {"embedding": self.embedding}
+        # Without these two, the command would follow the model.
+        options = {"embedding": self.embedding, "decoding": self.decoding} | self.model_dump(exclude_defaults=True)
         return command_line(
             "geodesic", model, "--classes", *(data.class_names[c] for c in classes), data=data.name, **options
         )

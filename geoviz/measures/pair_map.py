@@ -17,7 +17,7 @@ from geoviz.transport.embeddings import Embedding
 _CLASSES = 20
 _LARGE_CLASSES = 8
 _LARGE_ROWS = 3
-_VERSION = 2
+_VERSION = 3
 _ROWS, _POINTS = 32, 11
 _MULTIPLICATIONS_A_SECOND = 2e10  # of a laptop's processor
 _OVERHEAD = 500  # multiplications that moving and handling one value of an input is worth
@@ -54,14 +54,9 @@ class PairMap:
     @property
     def _name(self) -> str:
         data = self.subject.data
-        size = self.embedding.encode(data.test.stored_at(slice(1))).shape[1]
-        space = (self.embedding.name, size, data.family or data.train.fingerprint)
-        key: list[object] = [self.subject.digest, data.test.fingerprint, space, self.labels, self.rows]
-        if self._spec.is_large:
-            key.append(self.classes)
-        counts = data.test.labels.bincount()
-        if counts[counts > 0].min() < self.rows:  # Classes of unequal size were paired otherwise before version 2.
-            key.append(_VERSION)
+        embedding = self.embedding
+        space = (embedding.name, embedding.key, embedding.decoding)
+        key = (_VERSION, self.subject.digest, data.test.fingerprint, space, self.labels, self.rows, self.classes)
         return f"pair-map-{content_key(*key)}.json"
 
     def stored(self) -> list[PairScore] | None:

@@ -18,7 +18,7 @@ from geoviz.transport.embeddings import Latent
 from geoviz.transport.pca import principal_axes
 
 USUAL_EPOCHS = 20
-_STEPS = {"grey": (1200, 10_000), "colour": (500, 2000)}  # the fewest and the most, unless epochs are given
+_STEPS = {"grey": (1200, 10_000), "colour": (500, 1200)}  # the fewest and the most, unless epochs are given
 _FEW_IMAGES = 5000  # up to which they are varied at each step, since a VAE would learn them by heart
 _MOST_LARGE_IMAGES = 5000
 _WORKING_SIDE = 32
@@ -49,7 +49,7 @@ def budget_for(spec: InputSpec, examples: int, epochs: int | None) -> Budget:
 def fit_vae(split: Split, latent_size: int, epochs: int | None = None, augment: bool = False) -> Steps[Latent]:
     """`augment` adds the paper's shifts and mirror images."""
     budget = budget_for(split.spec, len(split), epochs)
-    images = yield from _at_size(split.limited(_MOST_LARGE_IMAGES) if split.spec.is_large else split, budget.size)
+    images = yield from training_images(split, budget.size)
     generator = seeded_generator(images.device, 0)
 
     def drawn(count: int) -> Tensor:
@@ -86,7 +86,11 @@ def fit_vae(split: Split, latent_size: int, epochs: int | None = None, augment: 
     return Latent(split.spec, vae).requires_grad_(False)
 
 
-def _at_size(split: Split, size: tuple[int, int]) -> Steps[Tensor]:
+def training_images(split: Split, size: tuple[int, int]) -> Steps[Tensor]:
+    return at_size(split.limited(_MOST_LARGE_IMAGES) if split.spec.is_large else split, size)
+
+
+def at_size(split: Split, size: tuple[int, int]) -> Steps[Tensor]:
     if split.spec.shape[1:] == size:
         return split.stored
     reduced = []

@@ -6,15 +6,21 @@ from typing import Literal
 import plotly.graph_objects as go
 import torch
 
-from geoviz.data.pictures import png_uri, thumbnails
+from geoviz.data.dataset import InputSpec
+from geoviz.data.pictures import png_uri
 from geoviz.evaluation.geodesic import PairScore, PerformanceGeodesic, t_grid
 from geoviz.palette import GREY
+from geoviz.transport.clouds import is_point_cloud
+from geoviz.transport.fitting import EmbeddingSettings
 from geoviz.transport.geodesic import Geodesic
+from geoviz.views.frames import can_be_drawn, drawn
 from geoviz.views.model_facts import short_name
-from geoviz.views.style import Spec, axis, band, figure, line, text
+from geoviz.views.style import SPACES, Spec, axis, band, figure, line, text
 from geoviz.views.wording import wording
 
 Quantity = Literal["loss", "excess", "accuracy"]
+_PICTURES_HEIGHT = 0.38  # of the figure
+_PICTURE_SIDE = 128
 
 
 def quantity_titles(labelled: bool) -> dict[Quantity, str]:
@@ -25,11 +31,11 @@ def geodesic_figure(
     curves: dict[str, PerformanceGeodesic],
     colours: dict[str, str],
     quantity: Quantity,
-    path: Geodesic,
+    pictures: list[str],
     ends: Sequence[str],
     labelled: bool = True,
 ) -> go.Figure:
-    """Curves with bands of two standard errors, over samples of the path."""
+    """Curves with bands of two standard errors, over the `path_pictures`."""
     traces = []
     for name, curve in curves.items():
         t = curve.t.tolist()
@@ -45,7 +51,7 @@ def geodesic_figure(
     ticks = ".0%" if quantity == "accuracy" else ""
     return figure(
         traces,
-        height=470,
+        height=500,
         showlegend=True,
         hovermode="x",
         xaxis=axis(
@@ -53,27 +59,52 @@ def geodesic_figure(
         ),
         yaxis=axis(
             quantity_titles(labelled)[quantity],
-            domain=[0.28, 1],
+            domain=[_PICTURES_HEIGHT + 0.02 if pictures else 0, 1],
             rangemode="tozero",
             tickformat=ticks,
             hoverformat=ticks or ".2f",
         ),
-        images=_samples_along(path),
+        images=_placed(pictures),
     )
 
 
-def _samples_along(path: Geodesic) -> list[Spec]:
-    if path.embedding.spec.kind != "image":
+def path_pictures(path: Geodesic) -> list[str]:
+    """For each of eleven positions, a picture of two typical pairs. There is none of inputs that can't be drawn."""
+    if not can_be_drawn(path.embedding.spec):
         return []
-    grid = t_grid(11)
-    place = {"xref": "x", "yref": "paper", "xanchor": "center", "yanchor": "bottom", "y": 0}
-    # Typical pairs: those of middling length.
+    # Those of middling length.
     order = (path.end - path.start).norm(dim=1).argsort()
-    frames = path[order[len(order) // 3 :][:2]].frames(grid)
-    return [
-        place | {"source": png_uri(torch.cat(list(thumbnails(column)), dim=1)), "x": t, "sizex": 0.094, "sizey": 0.26}
-        for t, column in zip(grid.tolist(), frames, strict=True)
-    ]
+    frames = path[order[len(order) // 3 :][:2]].frames(t_grid(11))
+    return [png_uri(torch.cat(list(drawn(column, _PICTURE_SIDE)), dim=1)) for column in frames]
+
+
+def path_words(settings: EmbeddingSettings, spec: InputSpec, barycentric_map: bool = False) -> str:
+    """A sentence or two that say what the frames are."""
+    space = SPACES[settings.embedding]
+    if settings.embedding == "pixels" and spec.kind != "image":
+        space = "the inputs' own space"
+    if barycentric_map:
+        return f"Each moves in {space} to the average of its partners, which is no real example."
+    if settings.decoding == "move" and is_point_cloud(spec):
+        return "Clouds are paired by their shapes, and each point travels straight to a point of the other cloud."
+    if settings.decoding == "move" and spec.kind == "image":
+        return (
+            f"They are paired in {space}. Each image is stretched along a transport plan between its patches and its "
+            "partner's, while their colours fade and the stronger detail stays."
+        )
+    if settings.moves_in == "pixels":
+        return f"They move in {space}, so a frame is a blend of its two ends."
+    if settings.decoding == "plain":
+        return f"They move in {space}. Decoding is plain, as in the paper, so even the ends are only reconstructions."
+    if settings.moves_in == "pca":
+        return f"They are paired in {space}, and a frame is a blend of its two ends."
+    return f"They move in {space}, and what the decoder loses is faded in, so both ends are real."
+
+
+def _placed(pictures: list[str]) -> list[Spec]:
+    place = {"xref": "x", "yref": "paper", "xanchor": "center", "yanchor": "bottom", "y": 0}
+    place |= {"sizex": 0.096, "sizey": _PICTURES_HEIGHT}
+    return [place | {"source": picture, "x": index / (len(pictures) - 1)} for index, picture in enumerate(pictures)]
 
 
 def pair_map_figure(

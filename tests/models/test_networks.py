@@ -8,7 +8,7 @@ from geoviz.evaluation.deepwdc_suites import Perturbation
 from geoviz.models.classifier import Classifier, ModelCard
 from geoviz.models.networks import clouds
 from geoviz.steps import finish
-from geoviz.transport.fitting import EmbeddingSettings, fit_vae
+from geoviz.transport.vae_training import fit_vae
 from tests.helpers import small
 from tests.training.test_trainer import prepared, trained
 
@@ -57,5 +57,5 @@ def test_a_cloud_network_learns_the_generated_solids(store):
 
 def test_the_colour_vae_learns_cifar(larger_data):
     data = small(load_dataset(larger_data("cifar10")), 1500, 200)
-    vae, images = finish(fit_vae(data.train, EmbeddingSettings(latent_size=32, vae_epochs=6))), data.test.inputs()
+    vae, images = finish(fit_vae(data.train, latent_size=32, epochs=6)), data.test.inputs()
     assert F.mse_loss(vae.decode(vae.encode(images)), images) < 0.8 * images.var(0).mean()

@@ -32,7 +32,8 @@ def test_the_geodesic_on_the_page_is_the_library_s(open_page, figures, sample):
     truth = geoviz.performance_geodesic(geoviz.load_model("mnist-pgd"), *ends, (3, 5))
     assert figures(app)[0].data[1].y == pytest.approx(truth.loss.tolist(), abs=1e-4)
     assert (
-        app.code[0].value == "geoviz geodesic mnist-pgd --classes 3 5 --data mnist-sample --embedding pixels --pairs 20"
+        app.code[0].value
+        == "geoviz geodesic mnist-pgd --classes 3 5 --data mnist-sample --embedding pixels --decoding fade --pairs 20"
     )
 
 

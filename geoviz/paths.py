@@ -10,6 +10,7 @@ _PACKAGE = Path(__file__).resolve().parent
 UI_ROOT = _PACKAGE / "_ui" if (_PACKAGE / "_ui").is_dir() else _PACKAGE.parent
 ASSETS = UI_ROOT / "assets"
 TOUR_FILE = ASSETS / "gallery" / "results" / "tour.json"
+PHOTOGRAPH_TOUR_FILE = TOUR_FILE.with_name("tour-photographs.json")
 CLASSROOM_VARIABLE = "_GEOVIZ_CLASSROOM"  # The launcher hands the server its token in this.
 
 

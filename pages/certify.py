@@ -84,7 +84,7 @@ with st.expander("Compare with published rows and other people's logs"):
     overlays = choose_overlays()
 notices, view, expert = st.container(), st.container(key="results"), st.expander("Expert settings")
 with wide:
-    models = choosers.choose_models(["mnist-gaussian-sigma1", "mnist-gaussian-geodesic-sigma1"])
+    models = choosers.choose_models(["mnist-gaussian-sigma1", "mnist-gaussian-geodesic-sigma1"], ["cifar-gaussian"])
 with narrow, st.container(horizontal=True, wrap=False):
     sigma_help = (
         "More noise proves larger radii and costs accuracy. Empty: the noise that each model was trained under, "

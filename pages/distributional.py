@@ -5,6 +5,7 @@ from app.server import backend, visitor
 from app.widgets import choosers, components, layout
 from app.widgets.colours import model_colours
 from app.widgets.fields import IN_URL, tabs
+from app.widgets.gallery_switch import gallery_switch
 from geoviz.data.pictures import png_uri
 from geoviz.devices import seeded_generator
 from geoviz.distributional.bures import bures_squared
@@ -170,7 +171,8 @@ layout.heading(
     "Gaussian, and the answer is the one whose shape is nearest. Perturb the input, and watch the cloud move.",
 )
 trained = choosers.trained_configs()
-with st.container(horizontal=True):
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    gallery_switch({"model": "mnist-wdc"}, {"model": "cifar-wdc"})
     wdc_models = [name for name, config in trained.items() if config.head == "wdc"]
     model = backend.model(
         st.selectbox("DeepWDC model", wdc_models, wdc_models.index("mnist-wdc"), key="model", **IN_URL)

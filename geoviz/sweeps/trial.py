@@ -1,7 +1,7 @@
 """One trial: train, unless the store has that run or the model is given, and measure."""
 
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from geoviz.data.dataset import Dataset
 from geoviz.devices import pick_device
@@ -56,10 +56,17 @@ class ThisMachine:
         return found
 
 
+def _as_stored_runs_are_named(settings: dict[str, Any]) -> dict[str, Any]:
+    """Their names date from when all decoding was plain and the VAE had fixed defaults, none of which touch pixels."""
+    if settings.get("embedding") == "pixels" and settings.get("decoding") == "fade":
+        settings = settings | {"decoding": "plain", "latent_size": 16, "vae_epochs": 20}
+    return {name: value for name, value in settings.items() if (name, value) != ("decoding", "plain")}
+
+
 def run_name(store: Store, trial: Trial, data: Dataset, start: Subject | None = None) -> str:
     """From all that decides the weights, so that sweeps share their runs."""
     config = trial.config
-    settings = config.model_dump(mode="json", exclude={"data", "init"})
+    settings = _as_stored_runs_are_named(config.model_dump(mode="json", exclude={"data", "init"}))
     others = [each.revision for each in used_by(config.method, config.arch)]
     if start:
         others.append(str(start.digest))

@@ -14,45 +14,45 @@ STEPS = {
     "1 Attack": (
         "attack",
         "A small change fools a good model",
-        "This network {skill}. An attacker follows its gradient and changes the pixels a "
-        "little. You still see {a_near}, but the model is sure of something else.\n\n**Drag the slider** back to 0, and "
-        "find the size at which it gives way.",
+        "This network {skill}. An attacker follows its gradient and changes the pixels a little. You still see "
+        "{a_near}, but the model is sure of something else.\n\n**Drag the slider** back to 0, and find the size at "
+        "which it gives way.",
     ),
     "2 Transport": (
         "transport",
         "Pair one class with another, as cheaply as possible",
-        "To learn what lies between {near} and {far}, give each {near} a partner among the {far}s. Random partners are far apart, and "
-        "their lines cross. **Optimal transport** is the pairing with the least mean squared distance, and that "
-        "distance is the squared **Wasserstein distance**.\n\n**Press Play** to untangle them.",
+        "To learn what lies between {near} and {far}, give each {near} a partner among the {far}s. Random partners are "
+        "far apart, and their lines cross. **Optimal transport** is the pairing with the least mean squared distance, "
+        "and that distance is the squared **Wasserstein distance**.\n\n**Press Play** to untangle them.",
     ),
     "3 Geodesic": (
         "geodesic",
         "Move every {image} towards its partner",
-        "Stop them all at the same share t of the way, and you have a new set of {image}s between the two classes. This "
-        "path is the **Wasserstein geodesic**: the shortest way to turn one whole class into the other.\n\n"
-        "**Drag t**, and watch {motion}.",
+        "Stop them all at the same share t of the way, and you have a new set of {image}s between the two classes. "
+        "This path is the **Wasserstein geodesic**: the shortest way to turn one whole class into the other.\n\n**Drag "
+        "t**, and watch {motion}.",
     ),
     "4 Worst case": (
         "worst",
         "The model does worst on the way",
-        "Halfway from {near} to {far}, an honest answer is “could be either”. The ordinary model has never seen such {image}s, "
-        "so it picks one and is sure. Its loss peaks there: that t is the **worst case**.\n\n**Drag t**, and read its "
-        "answers under the {image}s.",
+        "Halfway from {near} to {far}, an honest answer is “could be either”. The ordinary model has never seen such "
+        "{image}s, so it picks one and is sure. Its loss peaks there: that t is the **worst case**.\n\n**Drag t**, and "
+        "read its answers under the {image}s.",
     ),
     "5 Retrain": (
         "retrained",
         "Train on the worst case",
         "A second network was also trained on {image}s from the worst t of every pair of classes. Its confidence now "
-        "falls where the {image}s become unclear, and the peak is gone. The price is some doubt at the ends.\n\n"
-        "A flat curve is gentler, but it is no guarantee. For that, there is one more step.",
+        "falls where the {image}s become unclear, and the peak is gone. The price is some doubt at the ends.\n\nA flat "
+        "curve is gentler, but it is no guarantee. For that, there is one more step.",
     ),
     "6 Certificate": (
         "certificate",
         "Prove that no small change can work",
-        "Add noise to the {image} many times, and let the copies vote. A large enough majority **proves** that no change "
-        "up to some radius can alter the vote's result, whatever the attacker tries. Each proof here is wrong at most "
-        "one time in a thousand.\n\nMore copies usually prove more. The votes are random, so up to 10,000 copies each "
-        "point is the middle one of several tries.\n\n**Drag** the number of copies.",
+        "Add noise to the {image} many times, and let the copies vote. A large enough majority **proves** that no "
+        "change up to some radius can alter the vote's result, whatever the attacker tries. Each proof here is wrong "
+        "at most one time in a thousand.\n\nMore copies usually prove more. The votes are random, so up to 10,000 "
+        "copies each point is the middle one of several tries.\n\n**Drag** the number of copies.",
     ),
 }
 FILES = {DIGITS: TOUR_FILE, PHOTOGRAPHS: PHOTOGRAPH_TOUR_FILE}

@@ -95,7 +95,9 @@ def tour_figures(store: Store, data: Dataset, tour: Tour = DIGITS) -> dict[str, 
     return {name: json.loads(figure.to_json()) for name, figure in made.items()}
 
 
-def _typical_certificate(model: torch.nn.Module, image: torch.Tensor, label: torch.Tensor, sigma: float, n: int) -> Certificate:
+def _typical_certificate(
+    model: torch.nn.Module, image: torch.Tensor, label: torch.Tensor, sigma: float, n: int
+) -> Certificate:
     """The median of several tries, since one stray vote among few copies outweighs the gain from having more."""
     tries = max(1, min(_MOST_TRIES, _COPIES_FOR_TRIES // n))
     certificates = [certify(model, image, label, sigma, n=n, seed=seed) for seed in range(tries)]

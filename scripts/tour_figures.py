@@ -40,7 +40,9 @@ def _scrubbed(fixed: list[Spec], frames: list[Spec], first: int, prefix: str, **
     )
 
 
-def attack_figure(sizes: Sequence[float], attacked: Tensor, shares: Tensor, label: int, names: Sequence[str], magnified: int) -> go.Figure:
+def attack_figure(
+    sizes: Sequence[float], attacked: Tensor, shares: Tensor, label: int, names: Sequence[str], magnified: int
+) -> go.Figure:
     shown = "" if magnified == 1 else f" (shown ×{magnified})"
     frames = []
     for eps, image, own in zip(sizes, attacked, shares, strict=True):
@@ -77,7 +79,9 @@ def pairing_figure(flat: FlatGeodesic, pairings: Sequence[Tensor]) -> go.Figure:
     return _scrubbed([], frames, 0, "swaps of partners: ", images=images, showlegend=False, **ranges)
 
 
-def loss_figure(curves: dict[str, PerformanceGeodesic], samples: Tensor, logits: Tensor, names: Sequence[str]) -> go.Figure:
+def loss_figure(
+    curves: dict[str, PerformanceGeodesic], samples: Tensor, logits: Tensor, names: Sequence[str]
+) -> go.Figure:
     """The pictures carry the answers of the last curve's model."""
     last = list(curves.values())[-1]
     colours = (VERMILION, BLUE)

@@ -72,9 +72,9 @@ layout.heading(
 # A link that names the models asks for their comparison. Later choices wait for the button, as they come one by one.
 is_asked_for = "_seen" not in st.session_state and "models" in st.query_params
 st.session_state["_seen"] = True
-left, right = st.columns([2, 1])
+left, right = st.columns([3, 1], vertical_alignment="bottom")
 with left:
-    models = choosers.choose_models(["mnist-erm", "mnist-pgd"])
+    models = choosers.choose_models(["mnist-erm", "mnist-pgd"], ["cifar-erm", "cifar-pgd"])
 with right:
     data_name = choosers.choose_test_data(models)
 with st.expander("Expert settings"):

@@ -16,6 +16,7 @@ from app.inspection.report_view import (
 from app.server import backend, visitor
 from app.widgets import choosers, layout, uploads
 from app.widgets.fields import IN_URL, field_inputs
+from app.widgets.gallery_switch import gallery_switch
 from app.widgets.job_controls import job_controls
 from app.widgets.sections import show_section
 from geoviz.data.catalog import IMAGE_SETS
@@ -150,7 +151,10 @@ if next_data := st.session_state.pop("_next_data", None):
 left, middle, right = st.columns([2, 1, 1])
 with left.container(key="checkpoint"):
     dropped = bringing.file_drop()
+data_area = right.container()
 with right:
+    gallery_switch({"model": EXAMPLE, "data": ANY_DATA}, {"model": "cifar-erm", "data": ANY_DATA})
+with data_area:
     data_name = choosers.choose_data("Data", ANY_DATA)
 with middle:
     names = list(dict.fromkeys([*uploaded_names(), *choosers.model_names()]))

@@ -24,6 +24,7 @@ _AUTO_RUNS = 8
 class Attack(AttackSettings, Measure):
     kind = "attack"
     repeatable = True
+    stage = "Attacking"
 
     name: str = ""  # of its column in a sweep
     limit: int = Field(1000, ge=1)

@@ -41,6 +41,7 @@ class History(Record):
     epochs: list[Epoch] = Field(default_factory=list)
     samples: Samples | None = None
     clean_accuracy: float | None = None  # on the test split, measured once at the end
+    training_size: int = 0
     test_size: int = 0
     notes: tuple[str, ...] = ()  # about its data
     diverged: str = ""  # why, if it did

@@ -9,7 +9,7 @@ from geoviz.data.dataset import Dataset
 from geoviz.devices import seeded_globally
 from geoviz.distributional.head import WdcSettings
 from geoviz.errors import UserError
-from geoviz.models.blueprint import Layer, Rebuilt
+from geoviz.models.blueprint import Layer, Layers, Rebuilt
 from geoviz.models.calling import logits_of
 from geoviz.models.classifier import Classifier, ModelCard
 from geoviz.models.library_networks import OnnxNetwork
@@ -60,11 +60,25 @@ def copy_to_train(given: Classifier, config: TrainConfig, data: Dataset) -> Clas
 
 def halved(model: Classifier) -> Classifier:
     """The same weights behind a layer that averages each 2×2 block of pixels."""
+    assert isinstance(model.backbone, Rebuilt)
+    return _with_layers(model, (HALVING, *model.backbone.layers))
+
+
+def is_halved(model: Classifier) -> bool:
+    return isinstance(model.backbone, Rebuilt) and model.backbone.layers[0] == HALVING
+
+
+def without_halving(model: Classifier) -> Classifier:
+    assert isinstance(model.backbone, Rebuilt)
+    return _with_layers(model, model.backbone.layers[1:])
+
+
+def _with_layers(model: Classifier, layers: Layers) -> Classifier:
     body = model.backbone
     assert isinstance(body, Rebuilt)
-    smaller = Classifier(model.card, Rebuilt((HALVING, *body.layers), body.tensors(), body.core), model.core_spec)
-    smaller.training_hashes = model.training_hashes
-    return smaller.eval()
+    changed = Classifier(model.card, Rebuilt(layers, body.tensors(), body.core), model.core_spec)
+    changed.training_hashes = model.training_hashes
+    return changed.eval()
 
 
 def can_be_halved(model: Classifier) -> bool:

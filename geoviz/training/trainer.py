@@ -127,6 +127,7 @@ class Trainer:
         self.history = History(
             class_names=self.data.class_names,
             trained_on=self.data.train.fingerprint if self.model.training_hashes else "",
+            training_size=len(self.train),
             watched=watched,
             embedding=embedding.name,
             notes=self.data.notes,
@@ -249,10 +250,11 @@ class Trainer:
 
     def conclude(self) -> str:
         """Measure the test accuracy, and return what the user should know about the run."""
-        self._record(clean_accuracy=accuracy(self.model.eval(), self.data.test), test_size=len(self.data.test))
+        # A timed run must end soon after its time, however many photographs there are.
+        split = self.data.test.limited(self.data.spec.scaled_count(10_000) if self.config.minutes else None)
+        self._record(clean_accuracy=accuracy(self.model.eval(), split), test_size=len(split))
         self._note_repeated_examples()
         rate = self.history.clean_accuracy or 0
-        split = self.data.test
         if self.config.perturb != "none" and self.history.epochs:  # Unperturbed inputs are out of its distribution.
             rate = self.history.epochs[-1].accuracy
             split = self.monitor.watched

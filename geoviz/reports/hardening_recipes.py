@@ -1,0 +1,93 @@
+"""The run that hardens a given model. `benchmarks/harden_recipes.py` tries these against their rivals."""
+
+from typing import Any
+
+import torch
+
+from geoviz.errors import UserError
+from geoviz.library.opening import Subject
+from geoviz.measures.defaults import default_eps, default_sigma, takes_photographs
+from geoviz.models.calling import device_of, logits_of, top_class
+from geoviz.models.classifier import Classifier
+from geoviz.reports.hardening import HardenSettings
+from geoviz.training.config import TrainConfig
+from geoviz.training.starting_model import can_be_halved, is_halved
+
+# The learning rate is given as a multiple of the weights' own size, which differs tenfold between checkpoints.
+_FOR_SMALL_INPUTS: dict[str, dict[str, Any]] = {
+    "noise": {"method": "consistency", "clean_share": 0.25, "optimizer": "soap", "batch_size": 32, "lr": 0.05},
+    "attack": {"method": "pgd", "steps": 3, "optimizer": "soap", "batch_size": 64, "lr": 0.05},
+    "damage": {"method": "damage", "optimizer": "soap", "batch_size": 64, "lr": 0.02},
+}
+_FOR_LARGE_INPUTS: dict[str, dict[str, Any]] = {
+    "noise": {"method": "consistency", "clean_share": 0.25, "batch_size": 16, "lr": 0.01},
+    "attack": {"method": "pgd", "steps": 2, "batch_size": 16, "lr": 0.01},
+    "damage": {"method": "damage", "batch_size": 16, "lr": 0.003},
+}
+_PHOTO_SIGMA = 0.5
+_MOST_SAVES = 10  # A stopped run goes on from the last of them.
+_SHORTEST_MINUTES_BETWEEN_SAVES = 0.5
+_FILES_A_MINUTE = 1000  # Decoding more would take a large part of the time.
+_MIRRORED_EXAMPLES = 64
+
+
+def with_sizes(settings: HardenSettings, subject: Subject) -> HardenSettings:
+    """With σ or ε filled in."""
+    model = subject.model
+    if settings.against == "noise":
+        usual = _PHOTO_SIGMA if takes_photographs(model) and not model.card.sigma else default_sigma(model.card)
+        return settings.model_copy(update={"sigma": settings.sigma or usual})
+    if settings.against == "damage":
+        if model.spec.kind != "image":
+            raise UserError(f"Everyday damage is for images, and {subject.data.title} has none. Choose another threat.")
+        return settings
+    return settings.model_copy(update={"eps": settings.eps or default_eps(settings.against, model.spec, model)})
+
+
+def recipe(subject: Subject, settings: HardenSettings) -> TrainConfig:
+    """For settings that have their sizes."""
+    model = subject.model
+    spec = model.spec
+    train = subject.data.divided().train
+    recipes = _FOR_LARGE_INPUTS if spec.is_large else _FOR_SMALL_INPUTS
+    values = dict(recipes.get(settings.against, recipes["attack"]))
+    values["lr"] = float(f"{values['lr'] * weight_size(model):.2g}")
+    if settings.sigma:
+        wants_halving = settings.halve and takes_photographs(model) and not is_halved(model)
+        values |= {"sigma": settings.sigma, "halve": wants_halving and can_be_halved(model)}
+    if settings.eps:
+        values |= {"norm": settings.against, "eps": settings.eps}
+    if spec.kind == "image":
+        values |= {"flip": _stands_mirroring(subject), "shift": _shift(spec.shape)}
+    if train.is_lazy and len(train) > (most := max(200, round(_FILES_A_MINUTE * settings.minutes))):
+        values["train_limit"] = most
+    return TrainConfig(
+        init=subject.name,
+        data=subject.data.name,
+        head="wdc" if model.card.wdc else "linear",
+        minutes=settings.minutes,
+        epochs=max(1, min(_MOST_SAVES, round(settings.minutes / _SHORTEST_MINUTES_BETWEEN_SAVES))),
+        validation=round(min(0.05, spec.scaled_count(500) / len(train)), 4),
+        seed=settings.seed,
+        **values,
+    )
+
+
+def weight_size(model: Classifier) -> float:
+    """The root mean square of its median weight matrix."""
+    matrices = [weights.detach().float() for weights in model.parameters() if weights.squeeze().dim() > 1]
+    if not matrices:
+        raise UserError("This model has no weights to fine-tune. Give a network that has some.")
+    return float(torch.stack([weights.square().mean().sqrt() for weights in matrices]).median())
+
+
+def _shift(shape: tuple[int, ...]) -> int:
+    """In pixels. Grey images, such as digits, tend to come centred."""
+    return min(64, min(shape[1:]) // 14) if shape[0] == 3 else 0
+
+
+def _stands_mirroring(subject: Subject) -> bool:
+    """A mirrored animal keeps its class, and a digit or an arrow may not. The model's own answers tell which."""
+    images = subject.data.train.limited(_MIRRORED_EXAMPLES).inputs().to(device_of(subject.model))
+    answers, mirrored = (top_class(logits_of(subject.model, each)) for each in (images, images.flip(3)))
+    return float((answers == mirrored).float().mean()) >= 0.85

@@ -1,0 +1,99 @@
+"""A hardening in words, for a terminal and as JSON."""
+
+import textwrap
+from typing import Any
+
+from geoviz.measures.metrics import labelled_name
+from geoviz.reports.comparison import Comparison
+from geoviz.reports.hardening import HALVING_LINE, Hardening
+from geoviz.reports.hardening_job import ONNX_FILE
+from geoviz.steps import duration
+from geoviz.training.methods.damage import HELD_OUT_KINDS
+from geoviz.views.comparison_outputs import comparison_summary, main_table
+from geoviz.views.comparison_words import comparison_notes, conclusion, gap_with_interval
+from geoviz.views.table import Table
+from geoviz.views.verdict import NORM_NAMES, eps_text
+
+THREATS = {"noise": "Noise, for certificates", "linf": "ℓ∞ attacks", "l2": "ℓ2 attacks", "damage": "Everyday damage"}
+_WIDTH = 100
+
+
+def before_against_after(comparison: Comparison) -> Comparison:
+    names = ("before", "after")
+    models = [model.model_copy(update={"name": name}) for model, name in zip(comparison.models, names, strict=True)]
+    return comparison.model_copy(update={"models": models})
+
+
+def training_text(hardening: Hardening) -> str:
+    settings = hardening.settings
+    threat = "everyday damage"
+    if settings.sigma:
+        threat = f"noise of σ = {settings.sigma:g}"
+    elif settings.eps:
+        threat = f"{NORM_NAMES[settings.against]} attacks of {eps_text(settings.against, settings.eps)}"
+    text = (
+        f"Hardened against {threat} in {duration(hardening.seconds)}: {hardening.steps:,} steps of "
+        f"{hardening.config.method} on {hardening.training_examples:,} examples."
+    )
+    if settings.against == "damage":
+        text += f" The other kinds, which it never saw, are {', '.join(HELD_OUT_KINDS)}."
+    return text
+
+
+def clean_cost_text(comparison: Comparison) -> str:
+    """What hardening did to the model on images as they are."""
+    for metric in comparison.metrics:
+        if labelled_name(metric.name) == "clean_accuracy":
+            before, after = (f"{estimate.value:.1%}" for estimate in metric.estimates)
+            figure = "agreement with the original" if comparison.taught else "accuracy"
+            change = gap_with_interval(metric, metric.differences[0])
+            return f"On clean images, {figure} went from {before} to {after}: {change} points."
+    return ""
+
+
+def loading_text(hardening: Hardening) -> str:
+    """How its owner runs the weights."""
+    if hardening.weights_file == ONNX_FILE:
+        text = "The ONNX file has your graph with the new weights. It ends at the logits, before any softmax."
+    else:
+        text = (
+            "The weights have your file's keys. Load them with load_state_dict(safetensors.torch.load_file(FILE)), "
+            "or put them in your model's folder as model.safetensors."
+        )
+    if not hardening.halved:
+        return text
+    return (
+        f"{text} They expect images of half the side, so add the line below just before your network, and after any "
+        f"noise. With it you get the figures above. Without it, clean accuracy is {hardening.unhalved_accuracy:.1%}, "
+        "and the certificates don't apply."
+    )
+
+
+def hardening_notes(hardening: Hardening) -> list[str]:
+    compared = comparison_notes(before_against_after(hardening.comparison)) if hardening.comparison else []
+    return [*hardening.notes, *(note.removeprefix("before, after: ") for note in compared)]
+
+
+def terminal_hardening(hardening: Hardening, with_weights: bool) -> list[str | Table]:
+    assert hardening.comparison
+    comparison = before_against_after(hardening.comparison)
+
+    def wrapped(text: str) -> str:
+        return textwrap.fill(text, _WIDTH, break_on_hyphens=False)
+
+    parts: list[str | Table] = [wrapped(training_text(hardening)), " ", main_table(comparison), " "]
+    parts += [wrapped(conclusion(comparison)), wrapped(clean_cost_text(comparison))]
+    if with_weights:
+        parts += [wrapped(loading_text(hardening)), f"    {HALVING_LINE}" if hardening.halved else ""]
+    return parts
+
+
+def hardening_summary(hardening: Hardening) -> dict[str, Any]:
+    assert hardening.comparison
+    comparison = comparison_summary(before_against_after(hardening.comparison))
+    return hardening.model_dump(mode="json", exclude={"comparison", "weights_file"}) | {
+        "line_to_add": HALVING_LINE if hardening.halved else None,
+        "comparison": comparison,
+        "guessed": comparison["guessed"],
+        "notes": hardening_notes(hardening),
+    }

@@ -85,6 +85,26 @@ def lenet():
 
 
 @pytest.fixture
+def steps_a_minute(monkeypatch):
+    """Gives a timed run a clock that counts its steps, so that it does the same on every machine."""
+    from geoviz.training.trainer import Trainer
+
+    def set_pace(steps):
+        clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+        step = Trainer._step
+
+        def timed_step(*arguments):
+            clock.now += 60 / steps
+            return step(*arguments)
+
+        monkeypatch.setattr(Trainer, "_step", timed_step)
+        for module in ("pace", "trainer"):
+            monkeypatch.setattr(f"geoviz.training.{module}.time", clock)
+
+    return set_pace
+
+
+@pytest.fixture
 def reader_in_process(monkeypatch):
     """Spares each file the seconds that a new process takes to import timm or transformers."""
     from geoviz.checkpoints.reader import __main__ as reader

@@ -30,6 +30,7 @@ PAGES = {
         ("certify", "Certify", "verified_user"),
     ],
     "Build": [
+        ("harden", "Harden", "shield"),
         ("train", "Train", "model_training"),
         ("experiments", "Experiments", "science"),
         ("distributional", "Distributional", "bubble_chart"),

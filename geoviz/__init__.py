@@ -13,6 +13,7 @@ _HOMES = {
     "load_dataset": "library.matching:load_dataset_for",
     "ImageTransform": "data.image_transform",
     "load_model": "library.opening",
+    "harden": "notebook.hardened",
     "train": "library.runs",
     "inspect": "notebook.inspecting",
     "compare": "notebook.comparing",

@@ -33,6 +33,7 @@ def _weights():
             optimizer.zero_grad()
             F.cross_entropy(model(train.inputs(rows)), train.labels[rows]).backward()
             optimizer.step()
+        torch.optim.swa_utils.update_bn([train.limited(2000).inputs()], model)  # as after a long training
     return model.state_dict()
 
 

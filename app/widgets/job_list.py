@@ -20,11 +20,14 @@ from geoviz.measures.certification_job import CertifyRequest
 from geoviz.measures.embedding_job import FitRequest
 from geoviz.measures.requests import SubjectRequest
 from geoviz.reports.comparison_job import CompareRequest, StoredComparison
+from geoviz.reports.hardening_job import HardenRequest, hardened_name
 from geoviz.reports.report_job import InspectRequest, StoredReport
+from geoviz.steps import duration
 from geoviz.store import Job, Status, Store
 from geoviz.store.files import DamagedFileError
 from geoviz.sweeps.running import SweepRequest
 from geoviz.training.config import TrainConfig
+from geoviz.views.hardening import THREATS
 from geoviz.wording import counted
 
 KIND_TITLES = {
@@ -32,6 +35,7 @@ KIND_TITLES = {
     "certifications": "Certification",
     "inspections": "Report",
     "comparisons": "Comparison",
+    "hardenings": "Hardening",
     "sweeps": "Sweep",
     "imports": "Checkpoint",
     "fits": "Embedding",
@@ -89,6 +93,9 @@ def _describe(store: Store, job: Job) -> _Description:
             settings = request.settings
             details = f"σ = {settings.sigma:g}, n = {settings.n:,}, {request.images:,} images of {request.data_title}"
             return _Description(current_run_name(store, request.model), details, _certify_link(store, request))
+        case HardenRequest() as request:
+            details = f"{THREATS[request.settings.against]}, {duration(60 * request.settings.minutes)}"
+            return _Description(current_run_name(store, request.model), details, _harden_link(store, request))
         case InspectRequest() as request:
             link = _inspect_link(store, request) if StoredReport.id_for(request) == job.id else None
             return _Description(current_run_name(store, request.model), f"on {request.data_title}", link)
@@ -118,6 +125,13 @@ def _compare_link(store: Store, request: CompareRequest, job: Job) -> _Link | No
         return None
     query = {"models": models, "data": visitor.as_listed(request.subjects[0].data)}
     return "compare", query | request.settings.model_dump(exclude_defaults=True)
+
+
+def _harden_link(store: Store, request: HardenRequest) -> _Link:
+    if model := _stored_model(store, request):
+        settings = request.settings.model_dump(exclude_defaults=True) | {"against": THREATS[request.settings.against]}
+        return "harden", {"model": model, "data": visitor.as_listed(request.data)} | settings
+    return "train", {"run": hardened_name(store, request)}
 
 
 def _certify_link(store: Store, request: CertifyRequest) -> _Link | None:

@@ -16,6 +16,7 @@ COMMANDS = {
     "predict": "Classify with the smoothed model, abstaining when unsure.",
     "inspect": "Work out anybody's checkpoint, and report on its robustness.",
     "compare": "Compare models on the same examples, with paired differences.",
+    "harden": "Fine-tune a model against noise, attacks or damage, and measure the gain.",
     "perturb": "Measure a model's accuracy under severe perturbations, or on CIFAR-10-C.",
     "sweep": "Train and measure a grid of settings over seeds.",
     "reproduce": "Run a recipe for one of the papers' tables or figures.",

@@ -19,6 +19,7 @@ KINDS = {
     "inspections": "geoviz.reports.report_job:StoredReport",
     "comparisons": "geoviz.reports.comparison_job:StoredComparison",
     "fits": "geoviz.measures.embedding_job:StoredFit",
+    "hardenings": "geoviz.reports.hardening_job:StoredHardening",
     "sweeps": "geoviz.sweeps.running:StoredSweep",
 }
 

@@ -21,7 +21,7 @@ from geoviz.store import Job, Status, Store
 from geoviz.store.job import is_locked
 
 _IMPORTED_LATE = ("scipy.optimize", "torchvision", "onnx")  # torchvision brings what the first optimiser needs too
-_AT_ONCE = {"runs": 1, "sweeps": 1, "imports": 2}
+_AT_ONCE = {"runs": 1, "hardenings": 1, "sweeps": 1, "imports": 2}
 _IDLE_SECONDS = 900
 _ORPHAN_SECONDS = 60  # longer than a worker takes to start
 _TURN_SECONDS = 0.05

@@ -1,6 +1,6 @@
 """A fine-tuned model's weights as its owner's code loads them: under the keys of the file that it was read from."""
 
-import os
+import itertools
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -70,7 +70,8 @@ def _names_of_keys(saved: Mapping[str, Tensor], names_by_values: Mapping[str, li
 
 def _shared_ending(key: str, name: str) -> int:
     """In whole parts of the dotted names."""
-    return len(os.path.commonprefix([key.split(".")[::-1], name.split(".")[::-1]]))
+    pairs = zip(reversed(key.split(".")), reversed(name.split(".")), strict=False)
+    return sum(itertools.takewhile(bool, (own == other for own, other in pairs)))
 
 
 def _as_saved(key: str, tensor: Tensor) -> Tensor:

@@ -49,7 +49,9 @@ class Hardened:
         core = getattr(self.model.backbone, "core", None)
         if self._source and self.model.is_imported:
             store = Store.default()
-            return under_original_keys(original_file(store, find_model(store, self._source)), self._original, self.model)
+            return under_original_keys(
+                original_file(store, find_model(store, self._source)), self._original, self.model
+            )
         if isinstance(core, Adapter):
             return core.model.state_dict()
         if self.result.halved:

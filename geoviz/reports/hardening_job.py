@@ -68,12 +68,23 @@ class HardenRequest(SubjectRequest):
     @classmethod
     def of(cls, subject: Subject, settings: HardenSettings) -> "HardenRequest":
         fields = cls.fields_for(subject)
-        return cls(**fields, settings=with_sizes(settings, subject), training_fingerprint=subject.data.train.fingerprint)
+        return cls(
+            **fields, settings=with_sizes(settings, subject), training_fingerprint=subject.data.train.fingerprint
+        )
 
     def command(self) -> str:
         options = self.settings.model_dump(include={"against", "minutes"})
         options |= self.settings.model_dump(exclude_defaults=True)
         return command_line("harden", self.model, data=self.data, **options, out="hardened.safetensors")
+
+
+def hardened_name(store: Store, request: HardenRequest) -> str:
+    """Its run's. That is the same for any number of test images, so measuring on more doesn't train again."""
+    stem = re.sub(r"-[0-9a-f]{6,}$", "", Path(request.model).stem)
+    stem = re.sub(r"\W+", "-", stem)[:30].strip("-") or "model"
+    settings = request.settings.model_dump(exclude={"limit"})
+    key = content_key(request.model_digest, request.training_fingerprint, settings, VERSION)
+    return current_run_name(store, f"{stem}-{request.settings.against}-{key[:6]}")
 
 
 class StoredHardening(StoredJob[HardenRequest, Hardening]):
@@ -88,13 +99,7 @@ class StoredHardening(StoredJob[HardenRequest, Hardening]):
 
     @property
     def run_name(self) -> str:
-        """The same for any number of test images, so that measuring on more doesn't train again."""
-        request = self.request
-        stem = re.sub(r"-[0-9a-f]{6,}$", "", request.model)
-        stem = re.sub(r"\W+", "-", Path(stem).stem)[:30].strip("-") or "model"
-        settings = request.settings.model_dump(exclude={"limit"})
-        key = content_key(request.model_digest, request.training_fingerprint, settings, VERSION)
-        return current_run_name(Store(self.job.folder.parents[1]), f"{stem}-{request.settings.against}-{key[:6]}")
+        return hardened_name(Store(self.job.folder.parents[1]), self.request)
 
     @property
     def model_path(self) -> Path:

@@ -15,9 +15,9 @@ from geoviz.training.starting_model import can_be_halved, is_halved
 
 # The learning rate is given as a multiple of the weights' own size, which differs tenfold between checkpoints.
 _FOR_SMALL_INPUTS: dict[str, dict[str, Any]] = {
-    "noise": {"method": "consistency", "clean_share": 0.25, "optimizer": "soap", "batch_size": 32, "lr": 0.05},
-    "attack": {"method": "pgd", "steps": 3, "optimizer": "soap", "batch_size": 64, "lr": 0.05},
-    "damage": {"method": "damage", "optimizer": "soap", "batch_size": 64, "lr": 0.02},
+    "noise": {"method": "consistency", "clean_share": 0.25, "batch_size": 32, "lr": 0.08},
+    "attack": {"method": "pgd", "steps": 3, "batch_size": 64, "lr": 0.05},
+    "damage": {"method": "damage", "batch_size": 64, "lr": 0.02},
 }
 _FOR_LARGE_INPUTS: dict[str, dict[str, Any]] = {
     "noise": {"method": "consistency", "clean_share": 0.25, "batch_size": 16, "lr": 0.01},

@@ -60,6 +60,8 @@ def loading_text(hardening: Hardening) -> str:
             "The weights have your file's keys. Load them with load_state_dict(safetensors.torch.load_file(FILE)), "
             "or put them in your model's folder as model.safetensors."
         )
+    if hardening.comparison and "network" in hardening.comparison.models[0].card.guessed:
+        text += " They were trained in the layers that geoviz guessed, so check those against yours under Inspect."
     if not hardening.halved:
         return text
     return (

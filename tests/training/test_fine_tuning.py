@@ -66,7 +66,11 @@ def test_steps_that_are_longer_than_an_epoch_don_t_multiply_the_time(start, stor
 
 def test_the_clean_share_enters_batch_norm_s_statistics(start, store):
     def variance(share):
-        trained(trainer := prepared(start, store, method="gaussian", sigma=2, clean_share=share, epochs=10, batch_size=30, lr=1e-9))
+        trained(
+            trainer := prepared(
+                start, store, method="gaussian", sigma=2, clean_share=share, epochs=10, batch_size=30, lr=1e-9
+            )
+        )
         return float(trainer.model.backbone.core.model.bn1.running_var.mean())
 
     assert variance(0.5) == pytest.approx((variance(0) + variance(1)) / 2, rel=0.1)

@@ -46,6 +46,13 @@ def fully_supported(tensor: Tensor) -> Tensor:
     return tensor if tensor.device.type == "cuda" else tensor.cpu()
 
 
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Whether it has instructions for it. Elsewhere bfloat16 is emulated, and slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 def constant(values: tuple[Any, ...], device: torch.device, dtype: torch.dtype) -> Tensor:
     """A tensor that must not be changed. A GPU gets it once, since each upload waits for all work before it."""
     if device.type in ("cpu", "meta"):

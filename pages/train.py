@@ -8,6 +8,7 @@ from app.widgets.colours import model_colours
 from app.widgets.fields import newest_or_example
 from app.widgets.job_controls import job_controls
 from geoviz.data.catalog import SAMPLE
+from geoviz.errors import UserError
 from geoviz.jobs.worker import ensure_worker
 from geoviz.library.model_files import RUNS
 from geoviz.library.runs import Run, find_run
@@ -38,8 +39,12 @@ def show_form() -> None:
         uploads.data_preview(data)
     for note in data.notes:
         action.info(layout.message(note))
-    data.require_labels()
-    check_fit(config, data)
+    try:
+        data.require_labels()
+        check_fit(config, data)
+    except UserError as error:  # It stands where the button would.
+        action.error(layout.message(str(error)))
+        return
     seconds = estimated_seconds(config, data.spec, len(data.train)) + decoding_seconds(config, data)
     if data.spec.is_large and (memory := step_bytes(config, data.spec)) > MUCH_MEMORY:
         action.warning(

@@ -17,7 +17,7 @@ from geoviz.models.classifier import Classifier
 from geoviz.notebook.display import notebook_html, paragraph, table_html
 from geoviz.reports.hardening import HALVING_LINE, Hardening, HardenSettings
 from geoviz.reports.hardening_job import harden_in_memory
-from geoviz.steps import finish
+from geoviz.steps import with_a_bar
 from geoviz.store import Store
 from geoviz.store.files import write_tensors
 from geoviz.views.comparison_outputs import html_comparison, main_table
@@ -93,5 +93,5 @@ def harden(model: nn.Module | str | os.PathLike[str], data: Any = None, **option
     settings = HardenSettings(**{name: options.pop(name) for name in HardenSettings.model_fields if name in options})
     with torch.inference_mode(False), torch.enable_grad():
         subject = subject_of(model, data, **options)
-        hardened, result = finish(harden_in_memory(Store.default(), subject, settings))
+        hardened, result = with_a_bar(harden_in_memory(Store.default(), subject, settings))
     return Hardened(hardened, result, subject.model, None if isinstance(model, nn.Module) else os.fspath(model))

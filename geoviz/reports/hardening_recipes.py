@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 
+from geoviz.devices import has_fast_bfloat16
 from geoviz.errors import UserError
 from geoviz.library.opening import Subject
 from geoviz.measures.defaults import default_eps, default_sigma, takes_photographs
@@ -15,15 +16,16 @@ from geoviz.training.starting_model import can_be_halved, is_halved
 
 # The learning rate is given as a multiple of the weights' own size, which differs tenfold between checkpoints.
 _FOR_SMALL_INPUTS: dict[str, dict[str, Any]] = {
-    "noise": {"method": "consistency", "clean_share": 0.25, "batch_size": 32, "lr": 0.08},
-    "attack": {"method": "pgd", "steps": 3, "batch_size": 64, "lr": 0.05},
+    "noise": {"method": "gaussian", "clean_share": 0.125, "batch_size": 32, "lr": 0.09},
+    "attack": {"method": "pgd", "steps": 2, "batch_size": 64, "lr": 0.07},
     "damage": {"method": "damage", "batch_size": 64, "lr": 0.02},
 }
 _FOR_LARGE_INPUTS: dict[str, dict[str, Any]] = {
-    "noise": {"method": "consistency", "clean_share": 0.25, "batch_size": 16, "lr": 0.01},
-    "attack": {"method": "pgd", "steps": 2, "batch_size": 16, "lr": 0.01},
+    "noise": {"method": "gaussian", "clean_share": 0.25, "batch_size": 16, "lr": 0.01},
+    "attack": {"method": "pgd", "steps": 2, "batch_size": 16, "lr": 0.005},
     "damage": {"method": "damage", "batch_size": 16, "lr": 0.003},
 }
+_WITHOUT_BATCH_NORM = 0.3  # of that rate, for a large network in which nothing undoes a change of scale
 _PHOTO_SIGMA = 0.5
 _MOST_SAVES = 10  # A stopped run goes on from the last of them.
 _SHORTEST_MINUTES_BETWEEN_SAVES = 0.5
@@ -51,7 +53,12 @@ def recipe(subject: Subject, settings: HardenSettings) -> TrainConfig:
     train = subject.data.divided().train
     recipes = _FOR_LARGE_INPUTS if spec.is_large else _FOR_SMALL_INPUTS
     values = dict(recipes.get(settings.against, recipes["attack"]))
-    values["lr"] = float(f"{values['lr'] * weight_size(model):.2g}")
+    rate = values["lr"] * weight_size(model)
+    if spec.is_large and not any("running_var" in name for name in model.saved()[0]):
+        rate *= _WITHOUT_BATCH_NORM
+    values["lr"] = float(f"{rate:.2g}")
+    if has_fast_bfloat16(device_of(model)) and _allows_bfloat16(model):
+        values["precision"] = "bfloat16"
     if settings.sigma:
         wants_halving = settings.halve and takes_photographs(model) and not is_halved(model)
         values |= {"sigma": settings.sigma, "halve": wants_halving and can_be_halved(model)}
@@ -79,6 +86,13 @@ def weight_size(model: Classifier) -> float:
     if not matrices:
         raise UserError("This model has no weights to fine-tune. Give a network that has some.")
     return float(torch.stack([weights.square().mean().sqrt() for weights in matrices]).median())
+
+
+def _allows_bfloat16(model: Classifier) -> bool:
+    """An ONNX graph or the user's own class may count on float32."""
+    if model.core_spec:
+        return model.core_spec.library != "onnx"
+    return getattr(model.backbone, "core", None) is None
 
 
 def _shift(shape: tuple[int, ...]) -> int:

@@ -12,6 +12,7 @@ from geoviz.training.methods.method import Base, Batch
 from geoviz.training.methods.noisy import steps_field
 
 _WARM_UP_STEPS = 150  # A full-sized attack on an untrained network can leave it constant for good.
+_WARM_UP_OF_GIVEN_WEIGHTS = 0.1  # of the run, which may have fewer steps than that
 
 _TRAINING_EPS = {"l2": 2.0, "linf": 0.1}  # on any data, since a stored run's settings must keep their meaning
 
@@ -37,7 +38,10 @@ class PGD(Base):
         model = self.context.model
         options = self.options
         eps = _TRAINING_EPS[options.norm] if options.eps is None else options.eps
-        threat = Threat(options.norm, eps * min(1, (batch.step + 1) / _WARM_UP_STEPS), model.spec)
+        warmed_up = (batch.step + 1) / _WARM_UP_STEPS
+        if "init" in self.context.config:
+            warmed_up = max(warmed_up, batch.done / _WARM_UP_OF_GIVEN_WEIGHTS)
+        threat = Threat(options.norm, eps * min(1, warmed_up), model.spec)
         start = threat.random_start(batch.inputs, self.context.generator)
         loss = partial(F.cross_entropy, target=batch.targets, reduction="none")
         with evaluating(model):

@@ -78,7 +78,7 @@ def measurements(page: Any, folder: Path) -> Iterator[list[Cell]]:
             ("Distributional", plot("distances"), "image_degrees", SLIDER_MOVES),
             ("Experiments", plot("sweep-plot"), "", []),
             ("Geodesics", plot("geodesic"), "to", "01245"),
-            ("Latent space", plot("latent"), "to", "01245"),
+            ("Latent space", ".filmstrip", "to", "01245"),
             ("Train", ".st-key-estimate", "epochs", range(100, 600, 100)),
             ("Certify", ".st-key-results", "n", range(2000, 7000, 1000)),
         ]

@@ -12,6 +12,9 @@ def start() -> None:
 
 
 def _load() -> None:
-    """torch's first optimiser imports the last of these."""
-    for module in ("torch", "scipy.optimize", "scipy.interpolate", "torch._dynamo"):
+    """torch's first optimiser imports the last of these.
+
+    scipy.special and scipy.optimize take their import locks in opposite orders, and a page may be importing the first.
+    """
+    for module in ("torch", "scipy.special", "scipy.optimize", "scipy.interpolate", "torch._dynamo"):
         import_module(module)

@@ -31,7 +31,7 @@ class FlatGeodesic(NamedTuple):
 
 class Filmstrip(NamedTuple):
     title: str
-    frames: Tensor  # as thumbnails
+    frames: Tensor  # images are shrunk to thumbnails
     predicted: list[int]
     confidence: list[float]
 
@@ -78,23 +78,24 @@ class LatentComparison:
         grid = t_grid(FILMSTRIP_FRAMES)
         paths = (self.pixel_path, self.random_path, self.path)
         mixup, line, geodesic = (path[row : row + 1].frames(grid)[:, 0] for path in paths)
-        if mixup.dim() != 4:
-            return []
-        first, last = thumbnails(mixup[[0, -1]])
-        ink = image_barycenters(first, last, grid)
-        strips: dict[str, Tensor] = {
-            "Pixel mixup, random partner": mixup,
-            "Sinkhorn barycenter of the ink, random partner": F.interpolate(ink, mixup.shape[2:], mode="bilinear"),
-            "Latent line, random partner": line,
-            "Geodesic, transport partner": geodesic,
-        }
+        strips = {f"{'Pixel' if mixup.dim() == 4 else 'Point'} mixup, random partner": mixup}
+        if mixup.dim() == 4:
+            ink = image_barycenters(*thumbnails(mixup[[0, -1]]), grid)
+            strips["Sinkhorn barycenter of the ink, random partner"] = F.interpolate(
+                ink, mixup.shape[2:], mode="bilinear"
+            )
+        strips |= {"Latent line, random partner": line, "Geodesic, transport partner": geodesic}
         if isinstance(self.path.embedding, Pixels):
             del strips["Latent line, random partner"]  # It is the mixup.
         filmstrips = []
         for title, frames in strips.items():
             confidence, predicted = frame_logits(model, frames[None])[0].softmax(dim=1).max(dim=1)
-            filmstrips.append(Filmstrip(title, thumbnails(frames), predicted.tolist(), confidence.tolist()))
+            filmstrips.append(Filmstrip(title, _shrunk(frames), predicted.tolist(), confidence.tolist()))
         return filmstrips
+
+
+def _shrunk(inputs: Tensor) -> Tensor:
+    return thumbnails(inputs) if inputs.dim() == 4 else inputs
 
 
 def triangle(model: nn.Module, data: Dataset, classes: tuple[int, int, int], embedding: Embedding) -> Triangle:
@@ -117,6 +118,6 @@ def triangle(model: nn.Module, data: Dataset, classes: tuple[int, int, int], emb
         weights=weights,
         losses=losses,
         shown=shown,
-        samples=thumbnails(samples) if samples.dim() == 4 else samples,
+        samples=_shrunk(samples),
         rows=codes.shape[1],
     )

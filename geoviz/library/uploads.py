@@ -64,6 +64,17 @@ def kept_logs(store: Store) -> dict[str, Path]:
     return {path.name: path for path in sorted((store.root / "uploads" / "logs").glob("[!.]*"))}
 
 
+def keep_picture(store: Store, name: str, content: bytes) -> str:
+    """Returns its name among `kept_pictures`, which never replaces another's."""
+    stem, digest, suffix = _named(name, content)
+    write_atomically(path := store.root / "uploads" / "pictures" / f"{stem}-{digest}{suffix}", content)
+    return path.name
+
+
+def kept_pictures(store: Store) -> dict[str, Path]:
+    return {path.name: path for path in sorted((store.root / "uploads" / "pictures").glob("[!.]*"))}
+
+
 def keep_model(store: Store, uploads: Sequence[Upload]) -> Path:
     """One checkpoint, or the several files of one model, which are kept as a zip."""
     contents = dict(uploads)

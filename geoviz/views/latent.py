@@ -9,11 +9,13 @@ import plotly.graph_objects as go
 import torch
 from torch import Tensor
 
-from geoviz.data.pictures import png_uri, thumbnail_uri, thumbnails
+from geoviz.data.dataset import InputSpec
+from geoviz.data.pictures import png_uri
 from geoviz.evaluation.geodesic import t_grid
 from geoviz.lessons.latent import Filmstrip, FlatGeodesic, Triangle
 from geoviz.palette import BLUE, GREEN, GREY, ORANGE, VERMILION
 from geoviz.views.animation import scrubber
+from geoviz.views.frames import can_be_drawn, drawn
 from geoviz.views.model_facts import short_name
 from geoviz.views.picture_rows import Tile, filmstrip, picture_row
 from geoviz.views.style import BARE, Spec, axis, dots, figure, line, links, text
@@ -23,13 +25,18 @@ _DECODED = 8
 _CORNERS = np.array([[0, 0], [1, 0], [0.5, np.sqrt(3) / 2]])
 
 
+def _pictures(inputs: Tensor) -> list[Tensor]:
+    """None of inputs that can't be drawn."""
+    return list(drawn(inputs)) if can_be_drawn(InputSpec.of(inputs)) else []
+
+
 def latent_figure(flat: FlatGeodesic, ends: Sequence[str]) -> go.Figure:
     def frame(t: float, decoded: Tensor) -> Spec:
         moving = dots(flat.start.lerp(flat.end, t).numpy(), "on their way", GREEN, size=8)
         place = {"xref": "paper", "yref": "paper", "x": 0.5, "y": 1, "xanchor": "center", "sizex": 1, "sizey": 0.17}
         images = []
-        if decoded.dim() == 4:
-            images.append(place | {"source": png_uri(torch.cat(list(thumbnails(decoded)), dim=2))})
+        if pictures := _pictures(decoded):
+            images.append(place | {"source": png_uri(torch.cat(pictures, dim=2))})
         return {"name": f"{t:.2f}", "data": [moving], "traces": [3], "layout": {"images": images}}
 
     grid = t_grid(_FRAMES)
@@ -54,10 +61,10 @@ def latent_figure(flat: FlatGeodesic, ends: Sequence[str]) -> go.Figure:
 
 
 def filmstrip_html(strip: Filmstrip, names: Sequence[str], classes: tuple[int, int]) -> str:
-    rows = zip(strip.frames, strip.predicted, strip.confidence, strict=True)
+    rows = zip(_pictures(strip.frames), strip.predicted, strip.confidence, strict=True)
     tiles = [
         Tile(
-            thumbnail_uri(x),
+            png_uri(x),
             [f"{confidence:.0%}"],
             flagged=predicted not in classes,
             title=short_name(names[predicted]),
@@ -78,7 +85,7 @@ def triangle_figure(triangle: Triangle, names: Sequence[str]) -> go.Figure:
     heat |= {"colorscale": "Viridis", "colorbar": {"title": {"text": "Loss"}, "thickness": 10, "len": 0.6}}
     *places, worst = (triangle.shown.numpy() @ _CORNERS).tolist()
     size = {"xref": "x", "yref": "y", "xanchor": "center", "yanchor": "middle", "sizex": 0.1, "sizey": 0.1}
-    pictures = zip(triangle.samples, places, strict=False) if triangle.samples.dim() == 4 else ()
+    pictures = zip(_pictures(triangle.samples), places, strict=False)
     labels = zip(names, (_CORNERS + np.array([[0, -0.09], [0, -0.09], [0, 0.09]])).tolist(), strict=True)
     edges = _CORNERS[[0, 1, 2, 0]].T.tolist()
     star = {"x": worst[0], "y": worst[1], "text": "★", "showarrow": False, "font": {"size": 26, "color": VERMILION}}
@@ -88,7 +95,7 @@ def triangle_figure(triangle: Triangle, names: Sequence[str]) -> go.Figure:
         showlegend=False,
         xaxis=BARE | {"range": [-0.08, 1.08]},
         yaxis=BARE | {"range": [-0.13, 1], "scaleanchor": "x"},
-        images=[size | {"source": thumbnail_uri(image), "x": x, "y": y} for image, (x, y) in pictures],
+        images=[size | {"source": png_uri(image), "x": x, "y": y} for image, (x, y) in pictures],
         annotations=[
             star,
             *({"x": x, "y": y, "text": f"<b>{text(n)}</b>", "showarrow": False} for n, (x, y) in labels),
@@ -99,6 +106,7 @@ def triangle_figure(triangle: Triangle, names: Sequence[str]) -> go.Figure:
 def worst_html(triangle: Triangle, names: Sequence[str]) -> str:
     shares = [f"{weight:.0%} of {name}" for weight, name in zip(triangle.shown[-1].tolist(), names, strict=True)]
     lines = [*shares, f"loss {float(triangle.losses.max()):.2f}"]
-    if triangle.samples.dim() != 4:
+    pictures = _pictures(triangle.samples[-1:])
+    if not pictures:
         return html.escape(", ".join(lines))
-    return picture_row([Tile(png_uri(triangle.samples[-1]), lines)], width=110)
+    return picture_row([Tile(png_uri(pictures[0]), lines)], width=110)

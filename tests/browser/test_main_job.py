@@ -36,6 +36,7 @@ def test_train_see_and_certify(page, store):
     page.get_by_text(f"from {markers['y'][0]} to {markers['x'][0]}").wait_for()
 
     go_to(page, "Latent space")
+    page.get_by_role("radio", name="Two classes").click()
     wait_for_plot(page, "latent")
     scrub(page, "latent")
     wait_for_plot(page, "latent", "JSON.stringify(data[3].x) == JSON.stringify(data[1].x)")

@@ -15,7 +15,7 @@ PLOTS = ".js-plotly-plot:has(.main-svg)"
 PICTURES = {
     "": [PLOTS, "[data-testid=stButtonGroup]"],
     "theory": [PLOTS],
-    "latent": [f".st-key-latent {PLOTS}", ".filmstrip"],
+    "latent": [f".st-key-latent {PLOTS}, canvas.map", ".filmstrip"],
     "playground": [".bar", ".panels", ".plane", ".curve"],
     "certify": [PLOTS],
     "experiments": [".claim-board"],

@@ -109,6 +109,7 @@ def the_playground(page):
 
 def latent_distributional_and_experiments(page):
     go_to(page, "Latent space")
+    page.get_by_role("radio", name="Two classes").click()
     wait_for_plot(page, "triangle")
     choose(page, "third", "9")
     page.get_by_text("% of 9").wait_for()

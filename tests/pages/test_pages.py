@@ -41,7 +41,7 @@ def test_the_geodesic_on_the_page_is_the_library_s(open_page, figures, sample):
     ("name", "query", "message"),
     [
         ("geodesics", {"to": "3"}, "two different classes"),
-        ("latent", {"to": "3"}, "two different classes"),
+        ("latent", {"view": "Two classes", "to": "3"}, "two different classes"),
         ("certify", {"n": "5"}, "too small"),
         ("train", {"lr": "0"}, "greater than 0"),
     ],
@@ -106,4 +106,4 @@ def test_large_images_are_shown_with_fewer_pairs_and_a_long_map_waits_to_be_aske
     app = open_page("geodesics", models=run)
     assert not app.error and any("takes 5 images" in each.value for each in app.info) and len(figures(app)) == 1
     assert len(figures(button(app, "Measure them").click().run())) == 2
-    assert len(figures(open_page("latent", model=run))) == 2
+    assert len(figures(open_page("latent", model=run, view="Two classes"))) == 2

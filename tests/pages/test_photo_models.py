@@ -51,7 +51,7 @@ def test_models_with_different_crops_share_a_plot_and_map_only_classes_at_hand(
     curves, pair_map = figures(app)
     assert set(names) <= {trace.name for trace in curves.data}
     assert len(pair_map.data[0].z) == 8 and pair_map.layout.xaxis.ticktext[1] == imagenet.distinct_names()[80]
-    app = open_page("latent", model=names[0], data="photos")
+    app = open_page("latent", model=names[0], data="photos", view="Two classes")
     assert not app.error and len(figures(app)) == 2
 
 
@@ -65,7 +65,7 @@ def test_a_library_s_model_asks_for_data_and_takes_any_size(store, tmp_path, rea
     name = subject(store, save_timm(tmp_path / "vit"), "small").name
     app = open_page("geodesics", models=name)
     assert not app.error and app.selectbox(key="data").value is None and not figures(app)
-    for page, query in (("geodesics", {"models": name}), ("latent", {"model": name})):
+    for page, query in (("geodesics", {"models": name}), ("latent", {"model": name, "view": "Two classes"})):
         app = open_page(page, data="small", **query)
         assert not app.error and figures(app)
 

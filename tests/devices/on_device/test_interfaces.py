@@ -50,7 +50,7 @@ def test_perturbations_are_measured(command, model):
     [
         *((path.stem, {}) for path in sorted((UI_ROOT / "pages").glob("*.py"))),
         ("geodesics", {"embedding": "pixels", "to": "5"}),
-        ("latent", {"to": "5"}),
+        ("latent", {"view": "Two classes", "to": "5"}),
     ],
     ids=str,
 )

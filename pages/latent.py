@@ -17,8 +17,8 @@ MEANINGS = {
 st.title("Latent space", anchor=False)
 meaning = st.container(horizontal=True, vertical_alignment="center")
 wide, narrow = st.columns([3, 2])
-notices = st.container()
 view = st.container()
+notices = st.container()
 expert = st.expander("Expert settings")
 with wide:
     model = choosers.choose_model("mnist-erm", "cifar-erm")
@@ -30,12 +30,13 @@ with meaning:
 # The map joins images that are picked, so nothing is paired there.
 subjects, classes, settings = choosers.choose_path([model], [] if shown == "Map" else FIELDS, narrow, notices, expert)
 data = subjects[0].data
-with view:
-    with layout.explaining_errors():
-        if shown == "Map":
-            show_map(subjects[0], classes, settings)
-        else:
-            # For data of one size, the model's resize is now inside it.
-            show_two_classes(replace(model, network=subjects[0].model), data, classes, settings)
+with view, layout.explaining_errors():
+    if shown == "Map":
+        show_map(subjects[0], classes, settings)
+    else:
+        # For data of one size, the model's resize is now inside it.
+        show_two_classes(replace(model, network=subjects[0].model), data, classes, settings)
+with notices:
     show_reconstruction(data, settings)
-layout.commands(settings.command(model.file.name, data, classes))
+if shown != "Map":
+    layout.commands(settings.command(model.file.name, data, classes))

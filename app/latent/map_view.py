@@ -183,17 +183,15 @@ def _wander(scene: _Scene, usual_ends: tuple[int, int], settings: EmbeddingSetti
     with right:
         close_up = st.container(gap="xsmall")
         path = st.container(gap="xsmall")
-        with st.expander("Other ends, or a picture of your own", key="ends-panel"):
+        with st.expander("Other ends, or a picture of your own"):
             ends = choose_ends(scene.subject, usual_ends)
             offer_upload(scene.subject)
-    with left:
-        canvas = st.container()
-        words = st.container()
-        with st.expander("The point, and a finer decision"):
-            point = _choose_point(latent_map, _usual_point(latent_map))
-            is_finer = st.toggle("Ask the model at four times as many points", key="finer", **IN_URL)
+    words = st.container()
+    with st.expander("The point, and a finer decision"):
+        point = _choose_point(latent_map, _usual_point(latent_map))
+        is_finer = st.toggle("Ask the model at about four times as many points", key="finer", **IN_URL)
     fineness = latent_map.usual_fineness(scene.multiplications) * (2 if is_finer else 1)
-    with canvas:
+    with left:
         marks = {"point": point, "ends": [_marker(latent_map, end) for end in ends]}
         drawing = _drawing(scene, fineness) | marks
         components.show("map", "latent_map", drawing, on_picked_change=follow_click, on_dragged_change=follow_drag)
@@ -231,10 +229,11 @@ def _meaning(scene: _Scene, settings: EmbeddingSettings, fineness: int) -> str:
     shown, present = len(scene.map.labels.unique()), len(data.present_classes())
     of_classes = f", of {shown} of its {present:,} classes" if shown < present else ""
     mistake = " × marks a wrong answer." if data.labelled else ""
+    moving = " On its way, patches of A also move to those of B." if settings.decoding == "move" else ""
     return (
         f"{counted(len(scene.map.images), 'test image')} from {layout.plain(data.title)}{of_classes}, sorted so that "
         f"neighbours are of one class and near in {SPACES[settings.embedding]}. Each point between them is the "
         "barycenter of the four around it. Its colour is the model's answer, darker where it is unsure, from "
         f"{counted(scene.map.points_at(fineness), 'decoded point')}.{mistake} The geodesic goes straight from A to B "
-        "in the embedding, and not through the images under the dashed line."
+        f"in the embedding, and not through the images under the dashed line.{moving}"
     )

@@ -204,7 +204,9 @@ def choose_path(
         values = field_inputs(GeodesicSettings, fields, columns=4)
     with notices:
         space = embedding_at_hand(subjects, wanted)
-        settings = _with_fitting_pairs(subjects, GeodesicSettings(**values, **space.model_dump()))
+        settings = GeodesicSettings(**values, **space.model_dump())
+        if "pairs" in fields:
+            settings = _with_fitting_pairs(subjects, settings)
     return subjects, classes, settings
 
 

@@ -21,6 +21,7 @@ from geoviz.sweeps.given_models import GivenModel
 from geoviz.sweeps.plan import Sweep
 from geoviz.sweeps.published import published_table
 from geoviz.sweeps.reading import read_sweep
+from geoviz.sweeps.results import TrialResult
 from geoviz.sweeps.running import StoredSweep, SweepRequest
 from geoviz.sweeps.summary import differences_of, rows_of, summary
 from geoviz.views.sweep_latex import latex_note, sweep_latex
@@ -102,12 +103,21 @@ def run_sweep(
         if text := latex_note(stored):
             note(f"Note: {text}")
     report(as_json, summary(stored), *_for_people(stored))
-    for result in stored.results:
-        if result.error or result.note:
-            note(f"{result.run or 'A trial'}, seed {result.seed}: {result.error or result.note}")
+    for text, results in _by_remark(stored).items():
+        first = f"{results[0].run or 'A trial'}, seed {results[0].seed}"
+        others = f", and {counted(len(results) - 1, 'other trial')}" if len(results) > 1 else ""
+        note(f"{first}{others}: {text}")
     if stored.status.state != "finished":
         note(f"{stored.status.message or 'Cancelled.'} The same command tries what is left.")
         raise SystemExit(1)
+
+
+def _by_remark(stored: StoredSweep) -> dict[str, list[TrialResult]]:
+    trials: dict[str, list[TrialResult]] = {}
+    for result in stored.results:
+        if text := result.error or result.note:
+            trials.setdefault(text, []).append(result)
+    return trials
 
 
 def _opened(store: Store, model: GivenModel, data: str, device: str) -> Subject:

@@ -13,7 +13,7 @@ from geoviz.jobs.worker import ensure_worker, submit
 from geoviz.library.model_files import RUNS
 from geoviz.library.runs import Run
 from geoviz.reports.hardening import HALVING_LINE, Hardening, HardenSettings
-from geoviz.reports.hardening_job import HardenRequest, StoredHardening
+from geoviz.reports.hardening_job import EXAMPLE_FILE, HardenRequest, StoredHardening
 from geoviz.steps import duration
 from geoviz.store.files import DamagedFileError
 from geoviz.views import hardening as words
@@ -58,7 +58,10 @@ def show_hardening(request: HardenRequest) -> bool:
     job_controls(store, stored.job, stored.status)
     hardening = stored.result
     if hardening and hardening.comparison:
-        show_result(stored, hardening)
+        show_verdict(hardening)
+        if stored.status.done:
+            offer_the_model(stored, hardening)
+        show_details(hardening, said=stored.request.notes)
     elif hardening:
         show_training(stored, hardening)
     return stored.status.active
@@ -73,19 +76,30 @@ def show_training(stored: StoredHardening, hardening: Hardening) -> None:
             layout.chart(loss_figure(Run.read(job).history, hardening.config.epochs, colour), "loss")
 
 
-def show_result(stored: StoredHardening, hardening: Hardening) -> None:
+def show_verdict(hardening: Hardening) -> None:
     assert hardening.comparison
     comparison = words.before_against_after(hardening.comparison)
     if comparison.finished:
         st.markdown(f"**{layout.plain(conclusion(comparison))}** {layout.plain(words.clean_cost_text(comparison))}")
     st.caption(layout.plain(words.training_text(hardening)))
-    if stored.status.done and not store.in_gallery(stored.job):
-        offer_the_model(stored, hardening)
-    colours = model_colours(store)
-    show_sections(comparison_sections(comparison, [colours.get(stored.request.model), colours.get(stored.run_name)]))
+
+
+def show_details(hardening: Hardening, said: tuple[str, ...] = ()) -> None:
+    """`said` are the notes that stand higher on the page."""
+    assert hardening.comparison
+    colours = [model_colours(store).get(each.name) for each in hardening.comparison.models]
+    show_sections(comparison_sections(words.before_against_after(hardening.comparison), colours))
     for note in words.hardening_notes(hardening):
-        if note not in stored.request.notes:  # Those stand above.
+        if note not in said:
             st.caption(layout.message(note))
+
+
+def show_example() -> None:
+    if example := store.find_result("results", EXAMPLE_FILE, Hardening):
+        with st.container(border=True):
+            layout.section(f"An example: {EXAMPLE}, hardened")
+            show_verdict(example)
+            show_details(example)
 
 
 def offer_the_model(stored: StoredHardening, hardening: Hardening) -> None:
@@ -125,4 +139,6 @@ if found := StoredHardening.find(store, request):
     layout.polling(lambda: show_hardening(request), found.status.active, about=CHOICES)
 else:
     offer_start(request)
+    if model.file.in_gallery:
+        show_example()
 layout.commands(request.command())

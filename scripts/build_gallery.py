@@ -23,6 +23,8 @@ from geoviz.measures.usual_embedding import usual_embedding
 from geoviz.paths import ASSETS, PHOTOGRAPH_TOUR_FILE, TOUR_FILE
 from geoviz.reports.comparison import CompareSettings
 from geoviz.reports.comparison_job import CompareRequest, StoredComparison
+from geoviz.reports.hardening import HardenSettings
+from geoviz.reports.hardening_job import EXAMPLE_FILE, harden_in_memory
 from geoviz.reports.report import InspectSettings
 from geoviz.reports.report_job import InspectRequest, StoredReport
 from geoviz.smoothing.settings import CertifySettings
@@ -122,6 +124,16 @@ def save_comparison(store: Store, subjects: list[Subject]) -> None:
     show_progress(run_job(store, StoredComparison.create(store, CompareRequest.of(subjects, CompareSettings()))))
 
 
+def save_hardening(store: Store) -> None:
+    """Only its result, for the Harden page to open on. It is timed, so run this on a quiet machine."""
+    path = store.root / "results" / EXAMPLE_FILE
+    if not path.exists():
+        subject = on_its_sample(store, find_model(store, "mnist-erm"))
+        settings = HardenSettings(sigma=0.5, minutes=0.25, limit=200)
+        _, hardening = show_progress(harden_in_memory(store, subject, settings))
+        hardening.write(path)
+
+
 def main() -> None:
     store = Store(ASSETS / "gallery", gallery=None)
     sample = load_dataset()
@@ -140,6 +152,7 @@ def main() -> None:
         subject = on_its_sample(store, trained(store, name, settings))
         for suite in suites_for(subject.data.spec):
             severity_curve(store, subject, suite)
+    save_hardening(store)
     for method in OPENING_METHODS:
         opening_settings = PlaygroundSettings()
         points = planar.generated(planar.SHAPES[0], opening_settings.spread, opening_settings.seed)

@@ -8,8 +8,8 @@ from geoviz.errors import UserError
 from geoviz.jobs.protocol import StoredJob
 from geoviz.jobs.running import run_job
 from geoviz.library.housekeeping import current_run_name
-from geoviz.library.model_files import MODEL_FILE, RUNS, find_by_digest
-from geoviz.library.opening import Subject, open_subject
+from geoviz.library.model_files import MODEL_FILE, RUNS, find_by_digest, find_model
+from geoviz.library.opening import Subject
 from geoviz.library.original_keys import WEIGHTS_FILE, original_file, under_original_keys, weights_file
 from geoviz.library.runs import Run
 from geoviz.measures.requests import NAMES, SubjectRequest
@@ -27,6 +27,7 @@ from geoviz.training.trainer import Trainer
 
 VERSION = 1  # Raise it when a recipe changes.
 ONNX_FILE = "weights.onnx"
+EXAMPLE_FILE = "hardening-example.json"  # among the gallery's results
 
 
 def planned(subject: Subject, settings: HardenSettings) -> Hardening:
@@ -127,7 +128,8 @@ class StoredHardening(StoredJob[HardenRequest, Hardening]):
         status = yield from run_job(store, job, work=lambda: Run.read(job).train_from(store, subject), wait=True)
         if not status.done:
             return Status(state="cancelled")
-        after = yield from open_subject(store, job.id, subject.data.name, device=str(device_of(subject.model)))
+        file = find_model(store, job.id)
+        after = Subject(file.name, file.digest(), file.load().to(device_of(subject.model)), subject.data)
         yield Progress(stage="Writing the weights under their original keys", fraction=1)
         hardening = self._with_weights(store, hardening, subject, after.model)
         history = Run.read(job).history

@@ -12,7 +12,7 @@ from geoviz.training.methods.damage import HELD_OUT_KINDS
 from geoviz.views.comparison_outputs import comparison_summary, main_table
 from geoviz.views.comparison_words import comparison_notes, conclusion, gap_with_interval
 from geoviz.views.table import Table
-from geoviz.views.verdict import NORM_NAMES, eps_text
+from geoviz.views.verdict import NORM_NAMES, size_text
 
 THREATS = {"noise": "Noise, for certificates", "linf": "ℓ∞ attacks", "l2": "ℓ2 attacks", "damage": "Everyday damage"}
 _WIDTH = 100
@@ -30,7 +30,7 @@ def training_text(hardening: Hardening) -> str:
     if settings.sigma:
         threat = f"noise of σ = {settings.sigma:g}"
     elif settings.eps:
-        threat = f"{NORM_NAMES[settings.against]} attacks of {eps_text(settings.against, settings.eps)}"
+        threat = f"{NORM_NAMES[settings.against]} attacks of {size_text(settings.against, settings.eps, settings.eps)}"
     text = (
         f"Hardened against {threat} in {duration(hardening.seconds)}: {hardening.steps:,} steps of "
         f"{hardening.config.method} on {hardening.training_examples:,} examples."

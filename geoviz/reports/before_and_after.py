@@ -34,6 +34,7 @@ DAMAGE_GROUPS = {
 # Multiplications of one pass over all the images that are measured, for each minute of training.
 _CLEAN_WORK, _THREAT_WORK = 1e11, 1e9
 _OVERHEAD = 1e6  # multiplications that handling one image is worth
+_DEAREST_FOR_AUTO = 1e7  # multiplications of a pass. That attack takes thousands on an image that withstands it.
 _FEWEST_CLEAN, _FEWEST_THREATENED, _MOST_THREATENED = 200, 30, 1000
 _DRAWS, _CHOOSING_DRAWS = 1000, 20
 
@@ -89,7 +90,8 @@ def _unseen_by(model: Classifier, data: Dataset) -> Dataset:
 def _measures(subject: Subject, settings: HardenSettings) -> list[Measure]:
     """On more examples after a longer training, and on fewer for a larger network."""
     pair = subject.data.test.inputs(slice(2)).to(device_of(subject.model))
-    share = settings.minutes / (count_multiplications(subject.model, pair) + _OVERHEAD)
+    work = count_multiplications(subject.model, pair) + _OVERHEAD
+    share = settings.minutes / work
     few = settings.limit or min(_MOST_THREATENED, max(_FEWEST_THREATENED, int(round(_THREAT_WORK * share, -1))))
     clean = Accuracy(limit=max(few, _FEWEST_CLEAN, int(round(_CLEAN_WORK * share, -2))))
     if sigma := settings.sigma:
@@ -97,4 +99,5 @@ def _measures(subject: Subject, settings: HardenSettings) -> list[Measure]:
         return [clean, Certify(sigma=sigma, n=_DRAWS, n0=_CHOOSING_DRAWS, radii=radii, limit=few, seed=settings.seed)]
     if settings.against == "damage":
         return [clean, Damage(limit=few, seed=settings.seed)]
-    return [clean, Attack(attack="auto", norm=settings.against, eps=settings.eps, limit=few, seed=settings.seed)]
+    attack = {"attack": "auto"} if work <= _DEAREST_FOR_AUTO else {"attack": "pgd", "steps": 20}
+    return [clean, Attack(**attack, norm=settings.against, eps=settings.eps, limit=few, seed=settings.seed)]

@@ -37,6 +37,9 @@ def training_text(hardening: Hardening) -> str:
     )
     if settings.against == "damage":
         text += f" The other kinds, which it never saw, are {', '.join(HELD_OUT_KINDS)}."
+    for measure in hardening.comparison.measures if hardening.comparison else ():
+        if measure["kind"] == "attack":
+            text += f" It is tested with the {measure['attack']} attack, of {measure['steps']} steps."
     return text
 
 

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import streamlit as st
 
@@ -58,9 +59,8 @@ def show_result() -> bool:
         job_controls(store, stored.job, stored.status)
     if comparison := stored.comparison:
         colours = model_colours(store)
-        show_comparison(comparison, [colours.get(model.name) for model in comparison.models])
-        if comparison.finished:
-            offer_downloads(comparison)
+        downloads = partial(offer_downloads, comparison) if comparison.finished else None
+        show_comparison(comparison, [colours.get(model.name) for model in comparison.models], downloads)
     return stored.status.active
 
 

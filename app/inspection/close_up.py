@@ -79,8 +79,8 @@ def _own_image(subject: Subject, content: bytes, name: str) -> Tensor:
 def _picked_image(data: Dataset) -> Tensor:
     number = st.number_input("Test image", 1, len(data.test), key="image", **IN_URL)
     example = data.test.subset(torch.tensor([number - 1]))
-    if data.has_image_files:
-        st.caption(layout.plain(str(example.example_names()[0])))
+    name = str(example.example_names()[0])
+    st.caption(layout.plain(name if data.has_image_files else f"It is #{name} in the data, which counts from 0."))
     if data.labelled:
         st.caption(f"Its class is {layout.plain(data.class_names[example.labels[0]])}.")
     return example.inputs()[0]
@@ -106,9 +106,6 @@ def show_close_up(subject: Subject, report: Report, images: Sequence[ImageRow]) 
         image = _chosen_image(subject)
         if image is None:
             return
-        position = picked()
-        if row := next((row for row in images if row.position == position), None):
-            st.caption(layout.plain(image_findings(row, report)))
         names = answer_names(subject.data.class_names)
         request = (str(subject.digest), fingerprint(image), sigma)
         with view:
@@ -117,6 +114,9 @@ def show_close_up(subject: Subject, report: Report, images: Sequence[ImageRow]) 
                 _offer(subject, image, names, request)
             else:
                 _show(_close_up(*request, subject.model, image), names)
+            position = picked()
+            if row := next((row for row in images if row.position == position), None):
+                st.caption(layout.plain(image_findings(row, report)))
 
 
 def _offer(subject: Subject, image: Tensor, names: list[str], request: tuple[str, str, float]) -> None:

@@ -97,7 +97,7 @@ def _choose_filters(report: Report, images: list[ImageRow], names: list[str]) ->
     label = choose_class("Class", "class", {image.label for image in images}) if report.labelled else None
     answer = choose_class("Answer", "answer", {image.answer for image in images})
     kinds = list(report.corruptions.accuracy) if report.corruptions else []
-    damage = st.selectbox("Broken by", kinds, None, key="damage", placeholder="Any damage, or none", **shared)
+    damage = st.selectbox("Broken by", kinds, None, key="damage", placeholder="Anything", **shared)
     return _Filters(order, label, answer, damage)
 
 
@@ -152,7 +152,7 @@ def _show_confusion(report: Report, images: list[ImageRow], names: list[str], fi
     }
     components.show("confusion", "matrix", content, on_clicked_change=filter_by_cell)
     meaning = "a row for each class, and a column for each answer" if is_matrix else "its commonest mistakes"
-    st.caption(f"What it confuses: {meaning}. Click one to see its images." if cells else "It confuses no classes.")
+    st.caption(f"What it confuses: {meaning}. Click a count to see its images." if cells else "It confuses no classes.")
     with st.expander("The numbers"):
         layout.table(confusion_table(report), "confusion")
 

@@ -82,10 +82,11 @@ def offer_next_steps(
 
     name = report.model
     with st.container(horizontal=True, vertical_alignment="center"):
+        with st.container(key="harden-it", width="content"):
+            layout.link("harden", "Harden it", model=name, **_data_in_link(report))
         layout.download("Report as HTML", html, f"{name}.html")
         layout.download("JSON", partial(_json, report, findings, command), f"{name}.json")
         layout.download("Per-image CSV", lambda: csv_file(report_table(images, subject.data)), f"{name}-per-image.csv")
-        layout.link("harden", "Harden it", model=name, **_data_in_link(report))
         layout.link("certify", "Certify it in full", **certify_link(report))
 
 

@@ -1,6 +1,6 @@
 """A comparison on a page."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import streamlit as st
 
@@ -11,9 +11,14 @@ from geoviz.views.comparison_sections import comparison_sections
 from geoviz.views.comparison_words import comparison_notes, conclusion
 
 
-def show_comparison(comparison: Comparison, colours: Sequence[str | None] | None = None) -> None:
+def show_comparison(
+    comparison: Comparison, colours: Sequence[str | None] | None = None, actions: Callable[[], None] | None = None
+) -> None:
+    """`actions` draws whatever belongs between the conclusion and the charts."""
     if sentence := conclusion(comparison):
         st.markdown(f"{'' if comparison.finished else 'So far: '}**{layout.plain(sentence)}**")
     for note in comparison_notes(comparison):
         st.caption(layout.message(note))
+    if actions:
+        actions()
     show_sections(comparison_sections(comparison, colours))

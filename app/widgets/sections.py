@@ -8,6 +8,8 @@ import streamlit as st
 from app.widgets import layout
 from geoviz.views.section import Section
 
+_MOST_ROWS_IN_VIEW = 16
+
 
 def show_section(section: Section) -> None:
     layout.section(layout.plain(section.title))
@@ -19,7 +21,8 @@ def show_section(section: Section) -> None:
         st.html(section.html)
     if section.table:
         with st.expander("The numbers") if section.folds_its_table else st.container():
-            layout.table(section.table, section.key)
+            is_short = len(section.table.rows) <= _MOST_ROWS_IN_VIEW
+            layout.table(section.table, section.key, height="content" if is_short else "auto")
 
 
 def show_sections(sections: Iterable[Section]) -> None:

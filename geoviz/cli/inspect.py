@@ -31,6 +31,7 @@ from geoviz.views.report_json import summary
 from geoviz.views.report_sections import network_section
 from geoviz.views.report_terminal import terminal_report
 from geoviz.views.table import Table
+from geoviz.views.verdict import hardening_advice
 
 _MOST_TENSORS_SHOWN = 60
 
@@ -86,6 +87,8 @@ def command(
         write_output(out, html_report(report, subject.findings, line, weakest).encode())
     elif report.seen:
         parts += [" ", "To see the weakest, the damaged and the attacked images, add --report report.html."]
+    if advice := hardening_advice(report, model, declared.flags()):
+        parts.append(advice)
     if per_image:
         write_output(per_image, csv_file(report_table(images, subject.data)))
     if examples:

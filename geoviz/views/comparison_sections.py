@@ -90,7 +90,7 @@ def _differences_figure(metrics: Sequence[ComparedMetric], colours: dict[str, st
     no_difference = marker_line(0, "")
     return figure(
         traces,
-        height=100 + len(shares) * (14 + 10 * len(others)),
+        height=130 + len(shares) * (14 + 10 * len(others)),
         showlegend=True,
         xaxis=axis("← worse · points · better →", rangemode="tozero"),
         yaxis=named_axis("", [metric_title(each).removeprefix("Damage: ") for each in shares], downwards=True),

@@ -11,14 +11,16 @@ def differences_table(comparison: Comparison, metrics: Sequence[ComparedMetric])
     """With more than two models, a row for each later one."""
     baseline, *others = model_names(comparison)
     rows: list[list[Cell]] = []
+    numbers: list[list[Cell]] = []
     for metric in metrics:
         first = value_text(metric, metric.estimates[0].value)
         for name, own, gap in zip(others, metric.estimates[1:], metric.differences, strict=True):
             heads = [metric_title(metric)] if len(others) == 1 else [metric_title(metric), name]
             figures = [first, value_text(metric, own.value), gap_with_interval(metric, gap)]
             rows.append([*heads, *figures, _verdict(gap), metric.images])
+            numbers.append([*heads, metric.estimates[0].value, own.value, gap.value, _verdict(gap), metric.images])
     models = [baseline, others[0]] if len(others) == 1 else ["Model", baseline, "That model"]
-    return Table(["Figure", *models, "Difference (95%)", "Verdict", "Images"], rows)
+    return Table(["Figure", *models, "Difference (95%)", "Verdict", "Images"], rows, csv_rows=numbers)
 
 
 def _verdict(gap: Difference) -> str:

@@ -69,7 +69,7 @@ def _attack_text(image: ImageRow, report: Report, norm: Norm) -> str:
 def image_findings(image: ImageRow, report: Report) -> str:
     """All that the report found about one image."""
     names = answer_names(report.card.class_names)
-    sentences = [f"The report has the answer {_answer_text(image, names)}."]
+    sentences = [f"In the report, its answer is {_answer_text(image, names)}."]
     if image.is_right and image.smallest_attack:
         sizes = "; ".join(_attack_text(image, report, norm) for norm in image.smallest_attack)
         sentences.append(f"Smallest attacks: {sizes}.")

@@ -1,10 +1,13 @@
 """A report in plain words."""
 
+from collections.abc import Sequence
+
 from geoviz.evaluation.accuracy import wilson_interval
 from geoviz.measures.attack_curve import AttackCurve
 from geoviz.models.class_matching import OTHER_ORDER
-from geoviz.reports.grades import AttackGrade, DamageGrade, attack_grade, damage_grade
+from geoviz.reports.grades import AttackGrade, DamageGrade, attack_grade, damage_grade, deciding_attack
 from geoviz.reports.report import CertifiedCurve, Report
+from geoviz.settings import command_line
 from geoviz.smoothing.settings import round_down
 from geoviz.views.wording import wording
 
@@ -102,6 +105,19 @@ def _certificate_sentence(smoothed: CertifiedCurve, labelled: bool) -> str:
         f"{smoothed.certified_accuracy[0]:.0%} of {smoothed.images} images, with an average ℓ2 radius of "
         f"{round_down(smoothed.average_radius):g}."
     )
+
+
+def hardening_advice(report: Report, model: str, flags: Sequence[str]) -> str:
+    """The command that mends its worst grade, with everyday damage before attacks, which fewer models face."""
+    curve = deciding_attack(report)
+    if damage_grade(report) not in (None, "steady"):
+        against = "damage"
+    elif curve and attack_grade(report) != "robust":
+        against = curve.norm
+    else:
+        return ""
+    line = command_line("harden", model, *flags, data=report.data, against=against, out="hardened.safetensors")
+    return f"To make it more robust: {line}"
 
 
 def certificate_advice(report: Report) -> str:

@@ -2,6 +2,7 @@ import json
 
 import geoviz
 from geoviz.jobs.worker import serve
+from tests.cli.test_cli import answer
 from tests.pages.test_pages import button
 
 
@@ -16,12 +17,19 @@ def test_the_grid_opens_on_the_surest_mistakes_and_its_filters_narrow_it(open_pa
     app = open_page("inspection")
     assert [tile["position"] for tile in tiles(app)] == margins.argsort()[:24].tolist()
     weakest = int(margins.argmin())
-    label, answer = int(labels[weakest]), int(logits[weakest].argmax())
-    app = open_page("inspection", **{"class": str(label), "answer": str(answer)})
-    expected = ((labels == label) & (logits.argmax(dim=1) == answer)).nonzero().flatten().tolist()
+    label, mistake = int(labels[weakest]), int(logits[weakest].argmax())
+    app = open_page("inspection", **{"class": str(label), "answer": str(mistake)})
+    expected = ((labels == label) & (logits.argmax(dim=1) == mistake)).nonzero().flatten().tolist()
     assert sorted(tile["position"] for tile in tiles(app)) == expected and not app.toast
     severities = [tile["caption"][1] for tile in tiles(open_page("inspection", damage="rotation"))]
     assert severities == sorted(severities) and severities[0].startswith("breaks at severity")
+
+
+def test_filters_that_the_next_report_lacks_are_dropped(open_page):
+    answer("inspect mnist-erm --data mnist-sample --limit 2")
+    app = open_page("inspection", page="3", **{"class": "8"})
+    app.number_input(key="limit").set_value(2).run()
+    assert not app.exception and not app.error and len(tiles(app)) == 2
 
 
 def test_a_link_starts_a_comparison_and_a_later_choice_waits_for_the_button(open_page, figures, store):

@@ -1,5 +1,6 @@
 import pytest
 
+import geoviz
 from geoviz.data.loading import load_dataset
 from geoviz.paths import UI_ROOT
 from geoviz.steps import finish
@@ -30,9 +31,18 @@ def test_a_trial_of_a_sweep_trains_and_measures(store, tmp_path):
     assert not result.error and len(result.measures) >= 3
 
 
-def test_the_report_is_whole(command):
-    report = command("inspect mnist-pgd --limit 10")
-    assert report["clean_accuracy"] >= 0.9
+def test_the_report_is_whole(command, tmp_path):
+    report = command(f"inspect mnist-pgd --limit 10 --examples {tmp_path / 'out'} --report {tmp_path / 'r.html'}")
+    assert report["clean_accuracy"] >= 0.9 and report["examples"]["saved"] >= 8
+
+
+def test_an_attack_s_examples_are_saved(command, tmp_path):
+    assert command(f"attack mnist-erm --eps 4 --steps 5 --limit 4 --examples {tmp_path / 'out'}")["examples"]["saved"]
+
+
+def test_a_module_is_compared_with_a_stored_model(device, lenet, digits):
+    result = geoviz.compare([lenet.to(device), "mnist-erm"], digits, attack=False, damage=False, n=20, sigma=0.25)
+    assert result.difference("clean_accuracy").value == 0
 
 
 def test_a_geodesic_is_the_cpus(command):

@@ -46,7 +46,9 @@ def _protocol(comparison: Comparison) -> str:
 
 
 def comparison_summary(comparison: Comparison) -> dict[str, Any]:
-    content = comparison.model_dump(mode="json", exclude={"differing": {"__all__": {"images": {"__all__": "picture"}}}})
+    content = comparison.model_dump(
+        mode="json", exclude={"differing": {"__all__": {"images": {"__all__": {"picture"}}}}}
+    )
     content["models"] = [
         {
             "model": model.name,

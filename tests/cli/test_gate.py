@@ -50,6 +50,7 @@ def test_a_comparison_is_gated_on_the_later_model_less_the_baseline(tmp_path):
     plain, hardened = (answer(f"attack {name} --eps 0 --limit 2000") for name in ("mnist-erm", "mnist-pgd"))
     gap = hardened["clean_accuracy"] - plain["clean_accuracy"]
     assert content["requirements"][1]["value"] == pytest.approx(gap) and content["distinguishable"]
+    assert "base64" not in result.stdout
     assert run(f"{COMPARE} --report {tmp_path / 'c.html'}").exit_code == 0
     assert "Where they differ" in (tmp_path / "c.html").read_text()
 

@@ -1,7 +1,7 @@
 """The two images that a path on the map joins: any test image, or a picture of one's own."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import streamlit as st
 from torch import Tensor
@@ -41,7 +41,7 @@ def choose_ends(subject: Subject, usual: tuple[int, int]) -> list[End]:
             source = _TEST_IMAGE
             if pictures:
                 source = st.selectbox(f"{key.upper()} is", [_TEST_IMAGE, *pictures], key=f"{key}_picture", **IN_URL)
-            look = {"placeholder": str(position + 1), "disabled": source != _TEST_IMAGE}
+            look: dict[str, Any] = {"placeholder": str(position + 1), "disabled": source != _TEST_IMAGE}
             number = st.number_input(f"Test image {key.upper()}", 1, len(test), None, key=key, **look, **IN_URL)
             if source == _TEST_IMAGE:
                 position = number - 1 if number else position

@@ -134,7 +134,7 @@ def _marker(latent_map: LatentMap, end: End) -> dict[str, Any]:
 def _choose_point(latent_map: LatentMap, usual: tuple[float, float]) -> tuple[float, float]:
     values = []
     for key, side, default, column in zip("xy", latent_map.shape[::-1], usual, st.columns(2), strict=True):
-        look = {"step": 0.25, "format": "%g", "placeholder": f"{default:g}"}
+        look: dict[str, Any] = {"step": 0.25, "format": "%g", "placeholder": f"{default:g}"}
         value = column.number_input(f"Point {key}", 0.0, float(side - 1), None, key=key, **look, **IN_URL)
         values.append(default if value is None else value)
     return values[0], values[1]

@@ -80,7 +80,8 @@ class LatentComparison:
         mixup, line, geodesic = (path[row : row + 1].frames(grid)[:, 0] for path in paths)
         strips = {f"{'Pixel' if mixup.dim() == 4 else 'Point'} mixup, random partner": mixup}
         if mixup.dim() == 4:
-            ink = image_barycenters(*thumbnails(mixup[[0, -1]]), grid)
+            first, last = thumbnails(mixup[[0, -1]])
+            ink = image_barycenters(first, last, grid)
             strips["Sinkhorn barycenter of the ink, random partner"] = F.interpolate(
                 ink, mixup.shape[2:], mode="bilinear"
             )

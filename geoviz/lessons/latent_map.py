@@ -178,7 +178,8 @@ class LatentMap:
 
         def compute() -> Steps[TensorResult]:
             height, width = (fineness * (side - 1) + 1 for side in self.shape)
-            batches, places = [], []
+            batches: list[Tensor] = []
+            places = []
             for samples, rows, columns in self._fine_grid(fineness):
                 for some in samples.split(self.embedding.spec.scaled_count(128)):
                     done = sum(map(len, batches)) / (height * width)

@@ -34,7 +34,8 @@ class Smoothed(nn.Module):
     The chance that an answer or its radius is false is at most `alpha`, for each input of each call. Every call draws
     new noise from the operating system's entropy, so no seed repeats it and an attacker can't aim at it.
 
-    `model` is a module, or anything that `load_model` takes. `sigma` is by default the noise that it trained under.
+    `model` is a module, what `harden` returns, or anything that `load_model` takes. `sigma` is by default the noise
+    that it trained under.
     An input gets the largest of `radii` that is proved, and no more draws once that is decided, at most `n`. By
     default they are the multiples of σ/2 that n can reach.
     """
@@ -104,6 +105,8 @@ class Smoothed(nn.Module):
 def _as_module(model: object) -> nn.Module:
     if isinstance(model, str | os.PathLike):
         return load_model(model)
+    if not isinstance(model, nn.Module) and isinstance(inner := getattr(model, "model", None), nn.Module):
+        return inner  # of what `harden` returns
     if not isinstance(model, nn.Module):
         raise UserError(f"The model must be an nn.Module, or a model's name or file, not {type(model).__name__}.")
     return model

@@ -51,7 +51,7 @@ def packed_data(data: Dataset) -> Parcel:
     """Image files go as the pixels that the model is to see."""
     about = {field.name: getattr(data, field.name) for field in fields(Dataset) if field.type is not Split}
     about["decoded_by"] = data.transform and data.transform.model_dump(mode="json")
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for part in ("test",) if data.undivided else ("train", "test"):
         split = getattr(data, part)
         tensors |= {f"{part}.stored": split.stored_at(slice(None)), f"{part}.labels": split.labels}

@@ -76,7 +76,7 @@ def _piece(char: str) -> str:
         return " "
     if char.isascii():
         return char if char.isprintable() else ""
-    base, *marks = unicodedata.normalize("NFD", char)
+    base, *marks = list(unicodedata.normalize("NFD", char))
     if len(marks) == 1 and marks[0] in _ACCENTS and base.isascii() and base.isalpha():
         return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
     plainer = unicodedata.normalize("NFKC", char)  # as for ligatures, full-width letters and the micro sign

@@ -113,6 +113,7 @@ def test_a_visitor_s_uploads_and_runs_are_their_own(open_page, enter, store):
         ("[train]\nmethod = 'geodesic'\nresnet_weights = '{folder}'", "be changed"),
         ("[geodesic]\nresnet_weights = '{folder}'", "be changed"),
         ("[train]\nepochs = 9000", "a classroom allows"),
+        ("[train]\ninit = '{folder}/weights.pt'", "model is one of"),
     ],
 )
 def test_a_typed_sweep_reaches_no_path_and_can_t_hog_the_server(open_page, enter, tmp_path, text, cause):

@@ -9,7 +9,7 @@ from scipy import stats
 import geoviz
 from geoviz.errors import UserError
 from geoviz.smoothing.noise import SecretNoise
-from tests.helpers import Function, half_space
+from tests.helpers import Function, half_space, small
 
 CPU = torch.device("cpu")
 
@@ -71,6 +71,13 @@ def test_a_stored_model_brings_its_sigma_and_agrees_with_certify(sample):
     assert smoothed.sigma == 0.5 and clear.sum() >= 7
     assert torch.equal(predictions[clear], full.predictions[clear])
     assert (radii - full.radii).abs().max() < 0.6
+
+
+def test_a_hardened_module_brings_its_sigma(lenet, sample):
+    hardened = geoviz.harden(lenet, small(sample, 200, 20), sigma=0.3, minutes=0.01, limit=4)
+    smoothed = geoviz.Smoothed(hardened, radii=[0])
+    test = sample.test.limited(10)
+    assert smoothed.sigma == 0.3 and (smoothed(test.inputs()).predictions == test.labels).sum() >= 7
 
 
 def test_it_follows_new_weights_and_leaves_the_mode_alone():

@@ -29,7 +29,7 @@ def register_method[M: type[Method]](method: M, name: str | None = None) -> M:
     if not (isinstance(method, type) and issubclass(method, Method)):
         raise UserError(f"{method!r} is no method. Give the class itself, a subclass of geoviz.Method or geoviz.Base.")
     if inspect.isabstract(method):
-        raise UserError(f"{method.__name__} lacks {', '.join(sorted(method.__abstractmethods__))}. Define it.")
+        raise UserError(f"{method.__name__} lacks loss(self, batch), or another abstract method. Define it.")
     if hasattr(method, "loss") and not issubclass(method, Base):
         raise UserError(f"{method.__name__} has a loss, which an add-on never uses. Make it a subclass of geoviz.Base.")
     spelled = plain_name(name or method.__name__)

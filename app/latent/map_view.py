@@ -61,7 +61,8 @@ def _drawing(scene: _Scene, fineness: int) -> dict[str, Any]:
     if fineness not in drawings:
         subject = scene.subject
         visitor.check_duration(scene.map.points_at(fineness) * scene.multiplications / _MULTIPLICATIONS_A_SECOND)
-        steps = scene.map.decision(visitor.store(), subject.model, str(subject.digest), fineness)
+        store = visitor.store() if scene.is_large else None  # A small model answers in moments.
+        steps = scene.map.decision(store, subject.model, str(subject.digest), fineness)
         decision = follow(steps, lambda step: bar.progress(step.fraction, step.stage))
         bar.empty()
         answers = zip(*decision.on_the_images, strict=True)

@@ -173,8 +173,8 @@ class LatentMap:
         least = 2 if self.points_at(2) * cost <= _BUDGET_FOR_MIDPOINTS else 1
         return max([least, *(each for each in range(1, _FINEST + 1) if self.points_at(each) * cost <= _BUDGET)])
 
-    def decision(self, store: Store, model: nn.Module, digest: str, fineness: int) -> Steps[Decision]:
-        """Computed once for these weights."""
+    def decision(self, store: Store | None, model: nn.Module, digest: str, fineness: int) -> Steps[Decision]:
+        """With a store, it is computed once for the weights that `digest` stands for."""
 
         def compute() -> Steps[TensorResult]:
             height, width = (fineness * (side - 1) + 1 for side in self.shape)
@@ -183,7 +183,7 @@ class LatentMap:
             for samples, rows, columns in self._fine_grid(fineness):
                 for some in samples.split(self.embedding.spec.scaled_count(128)):
                     done = sum(map(len, batches)) / (height * width)
-                    yield Progress(stage="Asking the model about the map, once", fraction=done)
+                    yield Progress(stage="Asking the model about the map", fraction=done)
                     batches.append(frame_logits(model, some[None])[0].softmax(dim=1).float())
                 places.append(rows * width + columns)
             probabilities = torch.cat(batches)[torch.cat(places).argsort()]
@@ -193,7 +193,7 @@ class LatentMap:
             return TensorResult({"classes": classes, "shares": probabilities[:, classes].T.reshape(-1, height, width)})
 
         name = f"latent-map-{content_key(_VERSION, digest, self.key, fineness)}.safetensors"
-        stored = yield from store.cached("results", name, TensorResult, compute)
+        stored = yield from (store.cached("results", name, TensorResult, compute) if store else compute())
         return Decision(stored.tensors["classes"], stored.tensors["shares"], fineness)
 
 

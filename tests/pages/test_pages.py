@@ -21,6 +21,9 @@ def test_every_page_opens_on_a_picture_with_no_click_and_no_stored_work(open_pag
     if name == "playground":
         sides = json.loads(app.get("bidi_component")[0].proto.json)["sides"]
         assert all(side["finished"] and side["probe"]["radius"] for side in sides)
+    elif name == "latent":
+        drawing = json.loads(app.get("bidi_component")[0].proto.json)
+        assert drawing["field"] and drawing["sheet"] and len(drawing["legend"]) == 10
     else:
         assert figures(app) and all(figure.data for figure in figures(app))
     assert not app.toast and not app.error and not app.warning and not list(store.root.glob("*/*"))
@@ -104,6 +107,6 @@ def test_large_images_are_shown_with_fewer_pairs_and_a_long_map_waits_to_be_aske
     np.savez(tmp_path / "large.npz", x_train=pixels[:6], y_train=labels[:6], x_test=pixels, y_test=labels)
     run = geoviz.train(data=tmp_path / "large.npz", arch="convnet", epochs=1, validation=0).id
     app = open_page("geodesics", models=run)
-    assert not app.error and any("takes 5 images" in each.value for each in app.info) and len(figures(app)) == 1
+    assert not app.error and any("takes 5 images" in each.value for each in app.caption) and len(figures(app)) == 1
     assert len(figures(button(app, "Measure them").click().run())) == 2
     assert len(figures(open_page("latent", model=run, view="Two classes"))) == 2

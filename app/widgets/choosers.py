@@ -190,12 +190,13 @@ def choose_path(
     with expert if models[0].network.card.data else notices:
         name = choose_test_data(models)
     with notices:
-        subjects = subjects_for(name, models)
-        show_facts(subjects)
+        opened = subjects_for(name, models)
+        show_facts(opened)
+        subjects = []
         with st.spinner("Asking the model for the images' classes"):
-            for index, subject in enumerate(subjects):
+            for subject in opened:
                 with errors_about(subject.name):
-                    subjects[index] = with_known_classes(subject)
+                    subjects.append(with_known_classes(subject))
     data = subjects[0].data
     with top:
         classes = _choose_classes(data)
@@ -203,7 +204,7 @@ def choose_path(
         wanted = choose_embedding(subjects)
         values = field_inputs(GeodesicSettings, fields, columns=4)
     with notices:
-        space = embedding_at_hand(subjects, wanted)
+        space = embedding_at_hand(opened, wanted)
         settings = GeodesicSettings(**values, **space.model_dump())
         if "pairs" in fields:
             settings = _with_fitting_pairs(subjects, settings)

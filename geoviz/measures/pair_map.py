@@ -21,6 +21,7 @@ _VERSION = 3
 _ROWS, _POINTS = 32, 11
 _MULTIPLICATIONS_A_SECOND = 2e10  # of a laptop's processor
 _OVERHEAD = 500  # multiplications that moving and handling one value of an input is worth
+_MOVING_OVERHEAD = 2000  # the same where patches move
 
 
 class PairScores(Result):
@@ -67,7 +68,8 @@ class PairMap:
         model = self.subject.model
         data = self.subject.data
         example = data.test.inputs(slice(1)).to(device_of(model))
-        work = count_multiplications(model, example) + _OVERHEAD * example.numel()
+        overhead = _MOVING_OVERHEAD if self.embedding.decoding == "move" else _OVERHEAD
+        work = count_multiplications(model, example) + overhead * example.numel()
         rows = min(self.rows, len(data.test) / len(data.present_classes()))
         return len(self._pairs) * rows * _POINTS * work / _MULTIPLICATIONS_A_SECOND
 

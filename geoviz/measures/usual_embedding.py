@@ -35,7 +35,7 @@ def usual_embedding(store: Store, subjects: Sequence[Subject], **asked: Any) -> 
     """
     data = subjects[0].data
     trained = next(filter(None, (trained_embedding(store, subject.name) for subject in subjects)), None)
-    values = EmbeddingSettings().model_dump() | {"decoding": _decoding_for(data)}
+    values = EmbeddingSettings().model_dump() | {"decoding": usual_decoding(data)}
     if trained:
         values |= trained.model_dump(exclude={"decoding"})
         # In pixels, plain is only how a run from before there was a choice says fade.
@@ -49,7 +49,7 @@ def usual_embedding(store: Store, subjects: Sequence[Subject], **asked: Any) -> 
     return EmbeddingSettings(**values | asked)
 
 
-def _decoding_for(data: Dataset) -> Decoding:
+def usual_decoding(data: Dataset) -> Decoding:
     """Photographs and clouds look best when their parts move. Ink is moved by the VAE."""
     if data.spec.kind != "image":
         return "move" if is_point_cloud(data.spec) else "fade"

@@ -7,6 +7,7 @@ from app.widgets import choosers, layout
 from app.widgets.certify_controls import MOST_IMAGES, PROTOCOLS, SIGMAS, certify_settings
 from app.widgets.colours import model_colours
 from app.widgets.fields import IN_URL, field_inputs
+from app.widgets.gallery_switch import gallery_switch
 from app.widgets.job_controls import job_controls
 from app.widgets.job_list import show_job
 from geoviz.errors import UserError
@@ -18,6 +19,9 @@ from geoviz.smoothing.settings import CertifySettings, round_down
 from geoviz.store import Job
 from geoviz.training.estimate import certification_seconds
 
+DIGIT_MODELS = ["mnist-gaussian-sigma1", "mnist-gaussian-geodesic-sigma1"]
+DIGITS = {"models": DIGIT_MODELS, "data": choosers.OWN_DATA, "n": 10_000}
+PHOTOGRAPHS = {"models": ["cifar-gaussian"], "data": choosers.OWN_DATA, "n": 1000}
 store = visitor.store()
 
 
@@ -83,8 +87,9 @@ wide, narrow = st.columns(2)
 with st.expander("Compare with published rows and other people's logs"):
     overlays = choose_overlays()
 notices, view, expert = st.container(), st.container(key="results"), st.expander("Expert settings")
-with wide:
-    models = choosers.choose_models(["mnist-gaussian-sigma1", "mnist-gaussian-geodesic-sigma1"], ["cifar-gaussian"])
+with wide, st.container(horizontal=True, vertical_alignment="bottom"):
+    gallery_switch(DIGITS, PHOTOGRAPHS)
+    models = choosers.choose_models(DIGIT_MODELS)
 with narrow, st.container(horizontal=True, wrap=False):
     sigma_help = (
         "More noise proves larger radii and costs accuracy. Empty: the noise that each model was trained under, "

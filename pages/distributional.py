@@ -180,9 +180,8 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     config = trained[model.file.name]
     baselines = [name for name, other in trained.items() if name not in wdc_models and other.data == config.data]
     baselines = [name for name in baselines if not trained[name].arch.startswith("mlp")]
-    baselines.sort(
-        key=lambda name: [getattr(trained[name], key) != getattr(config, key) for key in ("arch", "perturb", "method")]
-    )
+    alike_in = ("arch", "perturb", "method", "train_limit")
+    baselines.sort(key=lambda name: [getattr(trained[name], key) != getattr(config, key) for key in alike_in])
     baseline_name = st.selectbox("Softmax baseline", baselines, key="baseline", **IN_URL)
 baseline = backend.model(baseline_name) if baseline_name else None
 subjects = choosers.subjects_for(choosers.own_data(model), [model, baseline] if baseline else [model])

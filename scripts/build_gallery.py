@@ -56,14 +56,15 @@ COLOUR_MODELS: dict[str, dict[str, Any]] = {
     "cifar-gaussian": _CIFAR | {"method": "gaussian", "sigma": 0.25, "epochs": 8},
 }
 _DIGITS = {"arch": "convnet", "epochs": 8, "batch_size": 64, "train_limit": 20_000}
+_FEWER_PHOTOGRAPHS = _CIFAR | {"epochs": 3, "batch_size": 64, "train_limit": 20_000}
 _SOLIDS = {"data": "solids", "arch": "pointnet-small", "perturb": "jitter", "epochs": 8, "batch_size": 32}
 # A strong pull keeps the clouds near their ellipses, which is what the page is there to show.
 _CLEAR_CLOUDS = {"head": "wdc", "bures_weight": 1, "diffusion_weight": 0.1}
 DISTRIBUTIONAL: dict[str, dict[str, Any]] = {
     "mnist-wdc": _DIGITS | _CLEAR_CLOUDS,
     "mnist-softmax": _DIGITS,
-    "cifar-wdc": _CIFAR | _CLEAR_CLOUDS | {"epochs": 4, "batch_size": 64},
-    "cifar-erm": COLOUR_MODELS["cifar-erm"],
+    "cifar-wdc": _FEWER_PHOTOGRAPHS | _CLEAR_CLOUDS,
+    "cifar-softmax": _FEWER_PHOTOGRAPHS,
     "solids-wdc": _SOLIDS | _CLEAR_CLOUDS,
     "solids-softmax": _SOLIDS,
 }
@@ -112,7 +113,8 @@ def save_pair_maps(store: Store, subject: Subject) -> None:
 
 def save_certificates(store: Store, subject: Subject) -> None:
     if sigma := subject.model.card.sigma:
-        request = CertifyRequest.of(subject, 200, CertifySettings(sigma=sigma, n=10_000, live=True))
+        draws = 1000 if is_colour(subject.data.spec) else 10_000  # as the Certify page asks
+        request = CertifyRequest.of(subject, 200, CertifySettings(sigma=sigma, n=draws, live=True))
         show_progress(run_job(store, StoredCertification.create(store, request)))
 
 

@@ -13,6 +13,7 @@ _GALLERY = {
     "cifar-geodesic": GREEN,
     "cifar-gaussian": ORANGE,
     "cifar-wdc": BLUE,
+    "cifar-softmax": ORANGE,
     "mnist-best": GREEN,
     "mnist-gaussian-geodesic": PINK,
     "mnist-gaussian-geodesic-sigma1": BLUE,

@@ -48,11 +48,11 @@ MODELS: dict[str, dict[str, Any]] = {
     "mnist-gaussian-geodesic-sigma1": {"method": "gaussian+geodesic", "sigma": 1.0, "t_max": 0.3, "epochs": 10},
 }
 _CIFAR = {"data": "cifar10", "arch": "convnet", "lr": 0.008, "shift": 2}
-_MOVING_PATCHES = {"embedding": "vae", "decoding": "move", "labels": "mixed", "t_max": 0.5, "synthetic_ratio": 0.5}
+_MOVING_PATCHES = {"embedding": "vae", "decoding": "move", "labels": "mixed", "t_max": 0.5, "synthetic_ratio": 0.25}
 COLOUR_MODELS: dict[str, dict[str, Any]] = {
     "cifar-erm": _CIFAR | {"epochs": 8},
     "cifar-pgd": _CIFAR | {"method": "pgd", "eps": 0.5, "steps": 2, "epochs": 4},
-    "cifar-geodesic": _CIFAR | _MOVING_PATCHES | {"method": "geodesic", "epochs": 5},
+    "cifar-geodesic": _CIFAR | _MOVING_PATCHES | {"method": "geodesic", "epochs": 3},
     "cifar-gaussian": _CIFAR | {"method": "gaussian", "sigma": 0.25, "epochs": 8},
 }
 _DIGITS = {"arch": "convnet", "epochs": 8, "batch_size": 64, "train_limit": 20_000}

@@ -18,11 +18,11 @@ from geoviz.transport.embeddings import Latent
 from geoviz.transport.pca import principal_axes
 
 USUAL_EPOCHS = 20
-_STEPS = {"grey": (1200, 10_000), "colour": (500, 1200)}  # the fewest and the most, unless epochs are given
+_STEPS = {"grey": (1200, 10_000), "colour": (400, 1200)}  # the fewest and the most, unless epochs are given
 _FEW_IMAGES = 5000  # up to which they are varied at each step, since a VAE would learn them by heart
 _MOST_LARGE_IMAGES = 5000
 _WORKING_SIDE = 32
-_PRINCIPAL_ROWS = 4096
+_PRINCIPAL_ROWS = 10_000
 _STAGE = "Training the VAE, once for this data set"
 
 
@@ -38,7 +38,7 @@ def budget_for(spec: InputSpec, examples: int, epochs: int | None) -> Budget:
     size = (max(1, round(scale * height)), max(1, round(scale * width)))
     if spec.is_large:
         examples = min(examples, _MOST_LARGE_IMAGES)
-    batch_size = 64 if examples <= _FEW_IMAGES else 128
+    batch_size = 128 if channels == 1 and examples > _FEW_IMAGES else 64
     steps = (epochs or USUAL_EPOCHS) * math.ceil(examples / batch_size)
     if epochs is None:
         fewest, most = _STEPS["grey" if channels == 1 else "colour"]

@@ -130,7 +130,7 @@ def test_a_stored_run_without_a_decoding_is_plain_and_a_new_one_is_not():
 
 def test_few_images_get_as_many_steps_as_more_unless_epochs_are_given():
     photo = InputSpec.of_shape((3, 224, 448))
-    assert budget_for(photo, 80, None).steps == budget_for(photo, 800, None).steps >= 500
+    assert budget_for(photo, 80, None).steps == budget_for(photo, 800, None).steps >= 400
     assert budget_for(photo, 80, 7) == ((23, 45), 64, 14)
 
 

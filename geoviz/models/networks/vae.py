@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_PIXEL_NOISE = 0.1
+_PIXEL_NOISE = 0.05
 
 
 class VAE(nn.Module):
@@ -78,7 +78,14 @@ class PhotoVAE(VAE):
         self.register_buffer("centre", torch.zeros(shape))
         self.register_buffer("axes", torch.zeros(math.prod(shape), latent_size))
         self.register_buffer("spreads", torch.ones(latent_size))
-        for last_layer in (self.encoder[-1], self.paint[-2]):
+        # It sees the linear picture. What it learns in one place holds in all, so it needs few images.
+        self.sharpen = nn.Sequential(
+            nn.Conv2d(shape[0], 48, 9, stride=4, padding=4),
+            nn.ReLU(),
+            nn.Conv2d(48, 16 * shape[0], 3, padding=1),
+            nn.PixelShuffle(4),
+        ).to(memory_format=torch.channels_last)
+        for last_layer in (self.encoder[-1], self.paint[-2], self.sharpen[-2]):
             for parameter in last_layer.parameters():
                 nn.init.zeros_(parameter)
 
@@ -96,7 +103,8 @@ class PhotoVAE(VAE):
 
     def _pixels(self, codes: Tensor) -> Tensor:
         linear = ((codes * self.spreads) @ self.axes.T).view(-1, *self.centre.shape)
-        return self.centre + linear + self.painted(codes)
+        sharpening = self.sharpen(4 * linear)[:, :, : self.height, : self.width]  # at about unit variance
+        return self.centre + linear + (sharpening + self.painted(codes)) / 4
 
     def decode(self, codes: Tensor) -> Tensor:
         return self._pixels(codes).clamp(0, 1)

@@ -105,7 +105,7 @@ with narrow, st.container(horizontal=True, wrap=False):
 with expert:
     protocol = st.radio("Protocol", list(PROTOCOLS), captions=list(PROTOCOLS.values()), key="protocol", **IN_URL)
     expert_values = field_inputs(CertifySettings, ["alpha", "n0", "seed"])
-with expert if models[0].network.card.data else notices:
+with expert if choosers.data_goes_without_saying(models) else notices:
     data_name = choosers.choose_test_data(models)
 with notices:
     subjects = choosers.subjects_for(data_name, models)

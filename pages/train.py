@@ -6,8 +6,9 @@ from app.train.starting import start_once
 from app.widgets import choosers, layout, uploads
 from app.widgets.colours import model_colours
 from app.widgets.fields import newest_or_example
+from app.widgets.gallery_switch import gallery_switch
 from app.widgets.job_controls import job_controls
-from geoviz.data.catalog import SAMPLE
+from geoviz.data.catalog import COLOUR_SAMPLE, SAMPLE, SAMPLES
 from geoviz.errors import UserError
 from geoviz.jobs.worker import ensure_worker
 from geoviz.library.model_files import RUNS
@@ -22,6 +23,7 @@ from geoviz.views.result_tables import epoch_table
 from geoviz.views.style import SPACES
 
 OPENING_RUN = "mnist-geodesic"
+GALLERY_PREFIXES = {SAMPLE: "mnist", COLOUR_SAMPLE: "cifar"}
 MUCH_MEMORY = 2 * 2**30
 store = visitor.store()
 
@@ -72,8 +74,8 @@ def show_run(name: str, colour: str) -> bool:
             st.markdown(
                 f"**Test accuracy {run.clean_accuracy:.1%}** on {history.test_size:,} examples", width="content"
             )
-            layout.link("geodesics", "See its geodesic", models=beside(run, "mnist-erm"))
-            layout.link("certify", "Certify it", models=beside(run, "mnist-gaussian"))
+            layout.link("geodesics", "See its geodesic", models=beside(run, "erm"))
+            layout.link("certify", "Certify it", models=beside(run, "gaussian"))
             if run.config.head == "wdc":
                 layout.link("distributional", "See its features", model=run.id)
     for note in history.notes:
@@ -106,9 +108,10 @@ def show_run(name: str, colour: str) -> bool:
     return run.status.active
 
 
-def beside(run: Run, gallery_model: str) -> list[str]:
-    """The gallery knows only MNIST."""
-    return [run.id, gallery_model] if run.config.data in (SAMPLE, "mnist") and run.id != gallery_model else [run.id]
+def beside(run: Run, training: str) -> list[str]:
+    """With the gallery's model of this training, if it has one of the run's data."""
+    prefix = GALLERY_PREFIXES.get(SAMPLES.get(run.config.data, run.config.data))
+    return list(dict.fromkeys([run.id, f"{prefix}-{training}"])) if prefix else [run.id]
 
 
 def offer_model(run: Run) -> None:
@@ -120,10 +123,14 @@ layout.heading(
     "Train", "Train a model and watch it learn. The lower and flatter its geodesic, the gentler it is between classes."
 )
 form, view = st.columns([2, 4], gap="large")
+run_choice = view.container(horizontal=True, vertical_alignment="bottom")
+with run_choice:
+    gallery_switch({"run": OPENING_RUN, "data": SAMPLE}, {"run": "cifar-geodesic", "data": COLOUR_SAMPLE})
 with form, layout.explaining_errors():
     show_form()
-with view:
+with run_choice:
     name = newest_or_example("Run", "run", store, RUNS, OPENING_RUN).id
+with view:
     colour = model_colours(store)[name]
     layout.polling(lambda: show_run(name, colour), find_run(store, name).status().active, about=["run"])
 ensure_worker(store)

@@ -88,6 +88,13 @@ def choose_model(default: str, photographs: str | None = None) -> backend.Model:
         return backend.model(st.selectbox("Model", names, names.index(default), key="model", **IN_URL))
 
 
+def data_goes_without_saying(models: Sequence[backend.Model]) -> bool:
+    """If not, its control stays in sight, since a message may ask for other data."""
+    chosen = st.session_state.get("data", st.query_params.get("data"))
+    own = {SAMPLES.get(model.network.card.data, model.network.card.data) for model in models}
+    return len(own) == 1 and all(own) and chosen in (None, OWN_DATA)
+
+
 def choose_test_data(models: Sequence[backend.Model]) -> str:
     if not models[0].network.card.data:
         prompt = "This model brings no images of its own. Choose some."
@@ -175,7 +182,8 @@ def subjects_for(data_name: str, models: Sequence[backend.Model]) -> list[Subjec
 def show_facts(subjects: Sequence[Subject]) -> None:
     """Of each model that was not trained here, with their sources."""
     for subject in subjects:
-        if line := facts_line(subject.model.card):
+        card = subject.model.card.model_copy(update={"class_names": subject.data.class_names})
+        if line := facts_line(card):
             st.caption(layout.plain(f"{subject.name}. {line}"))
 
 
@@ -187,7 +195,7 @@ def choose_path(
     expert: DeltaGenerator,
 ) -> tuple[list[Subject], tuple[int, int], GeodesicSettings]:
     """The models with their data, the two classes and the settings, each asked for in its own part of the page."""
-    with expert if models[0].network.card.data else notices:
+    with expert if data_goes_without_saying(models) else notices:
         name = choose_test_data(models)
     with notices:
         opened = subjects_for(name, models)

@@ -11,7 +11,7 @@ class Preset(NamedTuple):
 _PAPER_WDC = {"head": "wdc", "feature_size": 128, "epochs": 10, "batch_size": 64}
 PRESETS = {
     "Quick": Preset(
-        "Light noise, and handwritten in-between digits from the VAE.",
+        "Light noise, and in-between images from the VAE.",
         {"method": "gaussian+geodesic", "sigma": 0.25, "embedding": "vae", "labels": "mixed", "t_max": 0.4}
         | {"synthetic_ratio": 0.5, "reg_weight": 0.01, "epochs": 9, "batch_size": 96, "lr": 0.007, "shift": 1},
     ),

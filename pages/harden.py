@@ -18,7 +18,6 @@ from geoviz.steps import duration
 from geoviz.store.files import DamagedFileError
 from geoviz.views import hardening as words
 from geoviz.views.comparison_sections import comparison_sections
-from geoviz.views.comparison_words import conclusion
 from geoviz.views.training import loss_figure
 
 EXAMPLE = "mnist-erm"
@@ -30,7 +29,7 @@ def choose_settings() -> HardenSettings:
     with third:
         against = choice("Against", "against", words.THREATS)
     with fourth:
-        minutes = field_input(HardenSettings, "minutes")
+        minutes = field_input(HardenSettings, "minutes", step=1.0)
     sizes = {"noise": ["sigma", "halve"], "damage": []}.get(against, ["eps"])
     with expert:
         more = field_inputs(HardenSettings, [*sizes, "limit", "seed"], columns=4)
@@ -80,7 +79,8 @@ def show_verdict(hardening: Hardening) -> None:
     assert hardening.comparison
     comparison = words.before_against_after(hardening.comparison)
     if comparison.finished:
-        st.markdown(f"**{layout.plain(conclusion(comparison))}** {layout.plain(words.clean_cost_text(comparison))}")
+        outcome, cost = words.outcome_text(comparison), words.clean_cost_text(comparison)
+        st.markdown(f"**{layout.plain(outcome)}** {layout.plain(cost)}")
     st.caption(layout.plain(words.training_text(hardening)))
 
 

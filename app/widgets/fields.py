@@ -16,7 +16,7 @@ IN_URL: dict[str, Any] = {"bind": "query-params"}
 _LARGEST_IN_A_BROWSER = 2**53 - 1
 
 
-def field_input(settings: type[BaseModel], name: str, defaults: dict[str, Any] | None = None) -> Any:
+def field_input(settings: type[BaseModel], name: str, defaults: dict[str, Any] | None = None, step: float = 0) -> Any:
     field = settings.model_fields[name]
     value = (defaults or {}).get(name, field.default)
     common = _common(name, field)

@@ -21,13 +21,13 @@ from geoviz.steps import with_a_bar
 from geoviz.store import Store
 from geoviz.store.files import write_tensors
 from geoviz.views.comparison_outputs import html_comparison, main_table
-from geoviz.views.comparison_words import conclusion
 from geoviz.views.hardening import (
     before_against_after,
     clean_cost_text,
     hardening_notes,
     hardening_summary,
     loading_text,
+    outcome_text,
     training_text,
 )
 
@@ -70,7 +70,7 @@ class Hardened:
     def _sentences(self) -> list[str]:
         assert self.result.comparison
         comparison = before_against_after(self.result.comparison)
-        return [training_text(self.result), conclusion(comparison), clean_cost_text(comparison)]
+        return [training_text(self.result), outcome_text(comparison), clean_cost_text(comparison)]
 
     def __repr__(self) -> str:
         return " ".join(self._sentences())

@@ -58,7 +58,8 @@ def harden_in_memory(store: Store, subject: Subject, settings: HardenSettings) -
         yield from trainer.train_epoch()
     model = trainer.model.eval()
     model.zero_grad()
-    before, after = replace(subject, name="before"), Subject("after", None, model, subject.data)
+    before = replace(subject, digest=None)
+    after = replace(before, name=f"{subject.name}, hardened", model=model)
     return model, (yield from before_and_after(store, before, after, hardening, trainer.history))
 
 

@@ -78,7 +78,7 @@ def conclusion(comparison: Comparison) -> str:
     metrics = [metric for metric in comparison.metrics if not metric.is_detail]
     if not metrics:
         return ""
-    findings = [_findings(metrics, place) for place in range(len(others))]
+    findings = [findings_on(metrics, place) for place in range(len(others))]
     if not any(findings):
         counts = sorted({metric.images for metric in metrics})
         images = f"{counts[0]:,}" if len(counts) == 1 else f"{counts[0]:,} to {counts[-1]:,}"
@@ -90,7 +90,7 @@ def conclusion(comparison: Comparison) -> str:
     return f"The data tells them apart: against {baseline}, {'; '.join(clauses)}."
 
 
-def _findings(metrics: list[ComparedMetric], place: int) -> str:
+def findings_on(metrics: list[ComparedMetric], place: int) -> str:
     """Such as "better under ℓ∞ attack and worse on clean images"."""
     sides: dict[str, dict[str, None]] = {"better": {}, "worse": {}}
     for metric in metrics:

@@ -10,7 +10,7 @@ from geoviz.reports.hardening_job import ONNX_FILE
 from geoviz.steps import duration
 from geoviz.training.methods.damage import HELD_OUT_KINDS
 from geoviz.views.comparison_outputs import comparison_summary, main_table
-from geoviz.views.comparison_words import comparison_notes, conclusion, gap_with_interval
+from geoviz.views.comparison_words import comparison_notes, findings_on, gap_with_interval
 from geoviz.views.table import Table
 from geoviz.views.verdict import NORM_NAMES, size_text
 
@@ -19,7 +19,7 @@ _WIDTH = 100
 
 
 def before_against_after(comparison: Comparison) -> Comparison:
-    names = ("before", "after")
+    names = ("original", "hardened")
     models = [model.model_copy(update={"name": name}) for model, name in zip(comparison.models, names, strict=True)]
     return comparison.model_copy(update={"models": models})
 
@@ -43,6 +43,12 @@ def training_text(hardening: Hardening) -> str:
     return text
 
 
+def outcome_text(comparison: Comparison) -> str:
+    if found := findings_on([metric for metric in comparison.metrics if not metric.is_detail], 0):
+        return f"The hardened model is {found}."
+    return "On these test images, every difference from the original could be chance. More of them may tell."
+
+
 def clean_cost_text(comparison: Comparison) -> str:
     """What hardening did to the model on images as they are."""
     for metric in comparison.metrics:
@@ -50,7 +56,7 @@ def clean_cost_text(comparison: Comparison) -> str:
             before, after = (f"{estimate.value:.1%}" for estimate in metric.estimates)
             figure = "agreement with the original" if comparison.taught else "accuracy"
             change = gap_with_interval(metric, metric.differences[0])
-            return f"On clean images, {figure} went from {before} to {after}: {change} points."
+            return f"On clean images, {figure} went from {before} to {after}, in points {change}."
     return ""
 
 
@@ -76,7 +82,7 @@ def loading_text(hardening: Hardening) -> str:
 
 def hardening_notes(hardening: Hardening) -> list[str]:
     compared = comparison_notes(before_against_after(hardening.comparison)) if hardening.comparison else []
-    return [*hardening.notes, *(note.removeprefix("before, after: ") for note in compared)]
+    return [*hardening.notes, *(note.removeprefix("original, hardened: ") for note in compared)]
 
 
 def terminal_hardening(hardening: Hardening, with_weights: bool) -> list[str | Table]:
@@ -87,7 +93,7 @@ def terminal_hardening(hardening: Hardening, with_weights: bool) -> list[str | T
         return textwrap.fill(text, _WIDTH, break_on_hyphens=False)
 
     parts: list[str | Table] = [wrapped(training_text(hardening)), " ", main_table(comparison), " "]
-    parts += [wrapped(conclusion(comparison)), wrapped(clean_cost_text(comparison))]
+    parts += [wrapped(outcome_text(comparison)), wrapped(clean_cost_text(comparison))]
     if with_weights:
         parts += [wrapped(loading_text(hardening)), f"    {HALVING_LINE}" if hardening.halved else ""]
     return parts

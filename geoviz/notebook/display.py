@@ -11,7 +11,8 @@ def notebook_html(summary: str, document: str) -> str:
         f'<iframe srcdoc="{html.escape(document)}" sandbox="allow-scripts" title="The whole result" '
         'style="width:100%;height:720px;border:1px solid #8885;border-radius:6px;background:white"></iframe>'
     )
-    return f"<div>{summary}<details><summary>Pictures, charts and tables</summary>{frame}</details></div>"
+    # It starts open, since a chart that is drawn while hidden gets its legend wrong.
+    return f"<div>{summary}<details open><summary>Pictures, charts and tables</summary>{frame}</details></div>"
 
 
 def paragraph(text: str, strong: bool = False) -> str:

@@ -48,7 +48,7 @@ def _sections(comparison: Comparison, colours: dict[str, str]) -> Iterator[Secti
             "differences",
             "Paired differences",
             f"Each figure less that of {baseline} on the same images, with its 95% interval; shares differ in points. "
-            "“Maybe” would be clear on its own, but could be chance among so many figures.",
+            "“Maybe” leaves out 0, but could be chance among so many figures.",
             _differences_figure(metrics, colours),
             table=differences_table(comparison, metrics),
             wide=True,

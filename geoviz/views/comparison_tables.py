@@ -27,7 +27,8 @@ def _verdict(gap: Difference) -> str:
     side = "better" if gap.value > 0 else "worse"
     if gap.is_clear:
         return side
-    return f"maybe {side}" if gap.p_value < 0.05 else "can't tell"
+    low, high = gap.interval or (0, 0)
+    return "can't tell" if low <= 0 <= high else f"maybe {side}"
 
 
 def numbers_table(comparison: Comparison) -> Table:

@@ -110,6 +110,8 @@ def _certificate_sentence(smoothed: CertifiedCurve, labelled: bool) -> str:
 def hardening_advice(report: Report, model: str, flags: Sequence[str]) -> str:
     """The command that mends its worst grade, with everyday damage before attacks, which fewer models face."""
     curve = deciding_attack(report)
+    if report.labelled and report.clean and report.clean.accuracy < 0.5:
+        return ""  # Its facts or its data are likelier to be at fault.
     if damage_grade(report) not in (None, "steady"):
         against = "damage"
     elif curve and attack_grade(report) != "robust":

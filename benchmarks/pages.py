@@ -79,6 +79,7 @@ def measurements(page: Any, folder: Path) -> Iterator[list[Cell]]:
             ("Experiments", plot("sweep-plot"), "", []),
             ("Geodesics", plot("geodesic"), "to", "01245"),
             ("Latent space", ".filmstrip", "to", "01245"),
+            ("Compare", plot("figure-differences"), "", []),
             ("Train", ".st-key-estimate", "epochs", range(100, 600, 100)),
             ("Certify", ".st-key-results", "n", range(2000, 7000, 1000)),
         ]

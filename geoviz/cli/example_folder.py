@@ -2,6 +2,7 @@
 
 import csv
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -42,7 +43,8 @@ def _earlier_examples(folder: Path) -> list[str]:
     """The names of what an earlier command wrote here, by its index."""
     if not (folder / INDEX).is_file():
         return []
-    with (folder / INDEX).open(newline="", encoding="utf-8", errors="replace") as file:
+    rows = []
+    with suppress(csv.Error), (folder / INDEX).open(newline="", encoding="utf-8-sig", errors="replace") as file:
         rows = list(csv.reader(file))
     if not rows or rows[0][: len(INDEX_START)] != INDEX_START:
         return []

@@ -11,7 +11,7 @@ from geoviz.measures.attack_curve import NORMS
 from geoviz.measures.damage import Damage
 from geoviz.measures.kinds import KINDS
 from geoviz.measures.measure import Measure, ReportBudget, measured
-from geoviz.models.calling import device_of
+from geoviz.models.calling import device_of, evaluating
 from geoviz.reports.report import InspectSettings, Peer, Report
 from geoviz.reports.seen_images import seen_images
 from geoviz.steps import Progress, Steps, within
@@ -65,7 +65,8 @@ def budget_for(subject: Subject, settings: InspectSettings) -> ReportBudget:
     if settings.thorough:
         return ReportBudget(subject, cheap_examples=None, examples=1000, **shared)
     example = subject.data.test.inputs(slice(2)).to(device_of(subject.model))
-    work = count_multiplications(subject.model, example) + _OVERHEAD
+    with evaluating(subject.model):  # A caller's own module may be in training mode.
+        work = count_multiplications(subject.model, example) + _OVERHEAD
     affordable = (_SMALL_IMAGE_WORK if example[0].numel() <= 1024 else _LARGE_IMAGE_WORK) / work
     cheap_examples = None if settings.limit else max(2000, int(round(_CLEAN_WORK / work, -3)))
     if settings.every_image:

@@ -18,6 +18,7 @@ def test_from_the_confusion_matrix_to_one_image_and_the_downloads(page):
     page.wait_for_url(re.compile(f"image={position + 1}"))
     page.reload()
     page.get_by_text(f"The model sees {answer}").wait_for()
+    tile.wait_for()
     settle(page)
     assert page.locator(".image-grid button").count() == int(count)
     assert f"\n{position},{label},{answer},0," in download(page, "Per-image CSV")

@@ -118,6 +118,8 @@ def test_only_its_own_earlier_examples_are_replaced(tmp_path):
     assert "Replacing the" in run(f"{line} --eps 0.01").stderr and not list(tmp_path.glob("out/*.png"))
     (tmp_path / "out" / "mine.png").write_text("mine")
     assert "holds other files" in run(line).stderr and (tmp_path / "out" / "mine.png").exists()
+    (tmp_path / "out" / "examples.csv").write_bytes(b"\xff" * 200_000)
+    assert "holds other files" in run(line).stderr
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,12 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from geoviz.errors import UserError
 from geoviz.reports.requirements import INSPECT_FIGURES, read_requirement
+from tests.test_docs import DOCS
 
 
 def read(text):
@@ -55,6 +58,11 @@ def test_any_text_is_read_or_refused(text):
         assert read(text)[0].replace("agreement", "accuracy") in INSPECT_FIGURES
     except UserError as error:
         assert "--require" in str(error)
+
+
+def test_the_manual_s_requirements_can_be_read():
+    written = re.findall(r"['`]([a-z]+[_(][^'` ]+[<>][^'` ]+)['`]", (DOCS / "gate.md").read_text(encoding="utf-8"))
+    assert len({read(text) for text in written}) >= 6
 
 
 def test_a_figure_on_the_bound_meets_only_the_inclusive_comparison():

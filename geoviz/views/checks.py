@@ -18,5 +18,5 @@ def check_line(check: Check) -> str:
         line += f" (95% interval {check.interval[0]:{sign}.3g} to {check.interval[1]:{sign}.3g})"
     if check.guessed:
         facts = "; ".join(FACT_NAMES[fact].lower() for fact in check.guessed)
-        return f"{line}. It rests on guessed facts ({facts}), which --strict refuses."
+        return f"{line}. It rests on guessed facts ({facts}). A strict run (--strict) refuses those."
     return f"{line}."

@@ -31,7 +31,7 @@ def field_input(settings: type[BaseModel], name: str, defaults: dict[str, Any] |
     if int in (field.annotation, *get_args(field.annotation)):
         return st.number_input(min_value=int(low), max_value=int(high), value=value, **common)
     value = None if value is None else float(value)
-    step = _step(value and abs(value))
+    step = step or _step(value and abs(value))
     return st.number_input(min_value=float(low), max_value=float(high), value=value, step=step, format="%g", **common)
 
 

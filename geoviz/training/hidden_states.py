@@ -40,10 +40,10 @@ def changing_states(model: nn.Module, change: Change) -> Iterator[None]:
     active: list[_States] = []
 
     def enter(_model: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        active.append(_States(change, len(inputs[0])).__enter__())  # type: ignore[no-untyped-call]
+        active.append(_States(change, len(inputs[0])).__enter__())
 
     def leave(*_: object) -> None:
-        active.pop().__exit__(None, None, None)  # type: ignore[no-untyped-call]
+        active.pop().__exit__(None, None, None)
 
     with model.register_forward_pre_hook(enter), model.register_forward_hook(leave, always_call=True):
         yield
@@ -67,7 +67,7 @@ def whole_states(model: nn.Module, inputs: Tensor, count: int) -> list[int]:
         with changing_states(model, lambda each, state: states[each].clone() if each == number else state):
             return torch.allclose(logits_of(model, inputs.roll(1, 0)), logits, rtol=1e-4, atol=1e-5)
 
-    found = []
+    found: list[int] = []
     for part in range(1, count + 1):
         first = max(len(states) * part // (2 * count) - 1, found[-1] + 1 if found else 0)
         if (number := next(filter(decides, range(first, len(states))), None)) is not None:

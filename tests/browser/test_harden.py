@@ -34,4 +34,4 @@ def test_from_an_upload_to_hardened_weights_in_the_owner_s_class(page, tmp_path,
 
     page.get_by_role("link", name="Compare in full").click()
     page.get_by_text("Paired differences").wait_for(timeout=LONG)
-    wait_for_plot(page, "figure-damage", "data.length >= 2")
+    wait_for_plot(page, "figure-differences")

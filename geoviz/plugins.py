@@ -50,7 +50,7 @@ def load_plugin(plugin: str) -> None:
     path = Path(plugin).expanduser()
     is_path = path.suffix == ".py" or len(path.parts) > 1 or plugin.endswith(("/", os.sep))
     if is_path and not path.exists():
-        raise UserError(f"The plugin {path} does not exist. Check the path in {VARIABLE} or after --plugin.")
+        raise UserError(f"The plugin {path} does not exist. Check the path in {VARIABLE} (--plugin).")
     path = path.resolve()
     name = path.name.removesuffix(".py") if is_path else plugin
     # Last, so that the folder's other files hide no installed module.

@@ -8,7 +8,6 @@ from geoviz.data.example_hashes import rows_among
 from geoviz.errors import UserError
 from geoviz.evaluation.accuracy import accuracy
 from geoviz.evaluation.everyday_damage import CORRUPTIONS
-from geoviz.graph.counting import count_multiplications
 from geoviz.library.opening import Subject
 from geoviz.measures.accuracy import Accuracy
 from geoviz.measures.attack import Attack
@@ -20,6 +19,7 @@ from geoviz.models.classifier import Classifier
 from geoviz.reports.comparing import compare
 from geoviz.reports.comparison import Comparison
 from geoviz.reports.hardening import Hardening, HardenSettings
+from geoviz.reports.inspection import work_of_a_pass
 from geoviz.steps import Progress, Steps
 from geoviz.store import Store
 from geoviz.training.methods.damage import HELD_OUT_KINDS
@@ -33,7 +33,6 @@ DAMAGE_GROUPS = {
 }
 # Multiplications of one pass over all the images that are measured, for each minute of training.
 _CLEAN_WORK, _THREAT_WORK = 1e11, 1e9
-_OVERHEAD = 1e6  # multiplications that handling one image is worth
 _DEAREST_FOR_AUTO = 1e7  # multiplications of a pass. That attack takes thousands on an image that withstands it.
 _FEWEST_CLEAN, _FEWEST_THREATENED, _MOST_THREATENED = 200, 30, 1000
 _DRAWS, _CHOOSING_DRAWS = 1000, 20
@@ -89,8 +88,7 @@ def _unseen_by(model: Classifier, data: Dataset) -> Dataset:
 
 def _measures(subject: Subject, settings: HardenSettings) -> list[Measure]:
     """On more examples after a longer training, and on fewer for a larger network."""
-    pair = subject.data.test.inputs(slice(2)).to(device_of(subject.model))
-    work = count_multiplications(subject.model, pair) + _OVERHEAD
+    work = work_of_a_pass(subject)
     share = settings.minutes / work
     few = settings.limit or min(_MOST_THREATENED, max(_FEWEST_THREATENED, int(round(_THREAT_WORK * share, -1))))
     clean = Accuracy(limit=max(few, _FEWEST_CLEAN, int(round(_CLEAN_WORK * share, -2))))

@@ -1,5 +1,6 @@
 """Computing a report: every kind of measurement, on as many examples as the model's size allows."""
 
+import math
 from collections.abc import Callable
 
 from geoviz.graph.counting import count_multiplications
@@ -59,15 +60,20 @@ def inspect(
     return report.model_copy(update={"peers": peers, "finished": True})
 
 
+def work_of_a_pass(subject: Subject) -> float:
+    """In multiplications, for one example."""
+    pair = subject.data.test.inputs(slice(2)).to(device_of(subject.model))
+    with evaluating(subject.model):  # A caller's own module may be in training mode.
+        return count_multiplications(subject.model, pair) + _OVERHEAD
+
+
 def budget_for(subject: Subject, settings: InspectSettings) -> ReportBudget:
     subject = subject.limited(settings.limit)
     shared = settings.model_dump(include={"thorough", "seed"}) | {"every_image": settings.every_image}
     if settings.thorough:
         return ReportBudget(subject, cheap_examples=None, examples=1000, **shared)
-    example = subject.data.test.inputs(slice(2)).to(device_of(subject.model))
-    with evaluating(subject.model):  # A caller's own module may be in training mode.
-        work = count_multiplications(subject.model, example) + _OVERHEAD
-    affordable = (_SMALL_IMAGE_WORK if example[0].numel() <= 1024 else _LARGE_IMAGE_WORK) / work
+    work = work_of_a_pass(subject)
+    affordable = (_SMALL_IMAGE_WORK if math.prod(subject.data.spec.shape) <= 1024 else _LARGE_IMAGE_WORK) / work
     cheap_examples = None if settings.limit else max(2000, int(round(_CLEAN_WORK / work, -3)))
     if settings.every_image:
         subject = subject.limited(cheap_examples)

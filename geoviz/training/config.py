@@ -52,7 +52,9 @@ class TrainConfig(Settings):
         None, title="Mirror", description="Mirror half of the images; by default those of CIFAR and Tiny ImageNet."
     )
     halve: bool = optional_field(
-        False, title="Halve", description="With --init: a first layer averages the image down to half its side."
+        False,
+        title="Halve",
+        description="Put a layer before given weights that averages the image down to half its side.",
     )
     perturb: SuiteName = Field(
         "none", title="Perturbation", description="One of DeepWDC's suites, drawn anew for each example."

@@ -146,12 +146,12 @@ def test_a_stopped_hardening_goes_on_from_its_last_save(store, steps_a_minute):
 
 def test_a_module_in_memory_is_left_alone_and_the_result_shows_itself(sample, steps_a_minute, tmp_path):
     steps_a_minute(60)
-    module = digit_net().requires_grad_(False)
+    module = digit_net().requires_grad_(False).train()
     hardened = geoviz.harden(module, sample, against="linf", minutes=1, limit=20)
     torch.testing.assert_close(module.state_dict(), digit_net().state_dict(), rtol=0, atol=0)
     before, after = figures(hardened.summary(), "robust_accuracy", "linf")
     assert after > before
-    module.load_state_dict(hardened.state_dict())
+    module.eval().load_state_dict(hardened.state_dict())
     images = sample.test.inputs(slice(5))
     torch.testing.assert_close(module(images), logits_of(hardened.model, images))
     assert "On clean images, accuracy went from" in hardened._repr_html_()

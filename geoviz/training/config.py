@@ -54,7 +54,7 @@ class TrainConfig(Settings):
     halve: bool = optional_field(
         False,
         title="Halve",
-        description="Put a layer before given weights that averages the image down to half its side.",
+        description="Before given weights, average the image down to half its side.",
     )
     perturb: SuiteName = Field(
         "none", title="Perturbation", description="One of DeepWDC's suites, drawn anew for each example."

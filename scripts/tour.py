@@ -53,9 +53,9 @@ DIGITS = Tour(
 PHOTOGRAPHS = Tour(
     models=("cifar-erm", "cifar-geodesic", "cifar-gaussian"),
     classes=(1, 7),
-    example=0,
+    example=7,
     decoding="move",
-    eps_step=0.05,
+    eps_step=0.125,
     magnified=10,
     draws=(20, 50, 100, 300, 1000, 3000, 10_000),
 )
@@ -72,7 +72,7 @@ def tour_figures(store: Store, data: Dataset, tour: Tour = DIGITS) -> dict[str, 
     settings = GeodesicSettings(decoding=tour.decoding)
     vae = finish(stored_embedding(store, data, settings))
 
-    sizes = [round(step * tour.eps_step, 2) for step in range(13)]
+    sizes = [round(step * tour.eps_step, 3) for step in range(13)]
     attacked = torch.cat([_fully_attacked(plain, image, label, eps) for eps in sizes])
     few = LatentComparison.of(data, classes, vae, settings.model_copy(update={"pairs": 9})).flattened()
     whole = LatentComparison.of(data, classes, vae, settings)

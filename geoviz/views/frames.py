@@ -11,7 +11,7 @@ from geoviz.data.dataset import InputSpec
 from geoviz.data.pictures import thumbnails
 from geoviz.transport.clouds import is_point_cloud
 
-_TURN, _TILT = math.radians(35), math.radians(25)
+_TURN, _TILT = math.radians(35), math.radians(40)
 _GROUND = (22, 27, 38)
 _FAR, _NEAR = (30, 80, 140), (190, 230, 255)
 

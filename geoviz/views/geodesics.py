@@ -51,7 +51,7 @@ def geodesic_figure(
     ticks = ".0%" if quantity == "accuracy" else ""
     return figure(
         traces,
-        height=500,
+        height=470,
         showlegend=True,
         hovermode="x",
         xaxis=axis(

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from geoviz.errors import UserError
 from geoviz.library.opening import load_model
+from geoviz.models.calling import module_in
 from geoviz.models.classifier import Classifier
 from geoviz.smoothing.certificate import Certificate
 from geoviz.smoothing.certification import Certification
@@ -58,12 +59,8 @@ class Smoothed(nn.Module):
         self.model = _as_module(model)
         sigma = _own_sigma(self.model) if sigma is None else sigma
         settings = CertifySettings(sigma=sigma, n=n, alpha=alpha, n0=n0, radii=radii, precision=precision)
-        if settings.out_of_reach():
-            beyond = next(radius for radius in settings.radii or () if radius > settings.largest_radius)
-            raise UserError(
-                f"With n = {n:,} and sigma = {sigma:g}, a radius of {beyond:g} can never be proved. "
-                f"Leave it out of radii, or use an n of at least {settings.draws_needed(beyond):,}."
-            )
+        if reason := settings.out_of_reach():
+            raise UserError(reason)
         # Radius 0 is the answer itself, which is wanted even where no larger radius is proved.
         self.settings = settings.model_copy(update={"radii": tuple(sorted({0.0, *_radii(settings)}))})
         self.batch_size = batch_size
@@ -105,8 +102,7 @@ class Smoothed(nn.Module):
 def _as_module(model: object) -> nn.Module:
     if isinstance(model, str | os.PathLike):
         return load_model(model)
-    if not isinstance(model, nn.Module) and isinstance(inner := getattr(model, "model", None), nn.Module):
-        return inner  # of what `harden` returns
+    model = module_in(model)
     if not isinstance(model, nn.Module):
         raise UserError(f"The model must be an nn.Module, or a model's name or file, not {type(model).__name__}.")
     return model

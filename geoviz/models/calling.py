@@ -24,8 +24,15 @@ def device_of(model: nn.Module) -> torch.device:
     return next((tensor.device for tensor in itertools.chain(model.parameters(), model.buffers())), torch.device("cpu"))
 
 
+def module_in(given: Any) -> Any:
+    """The model in what `geoviz.harden` returns. Anything else comes back as it is."""
+    inner = None if isinstance(given, nn.Module) else getattr(given, "model", None)
+    return inner if isinstance(inner, nn.Module) else given
+
+
 def placed(model: nn.Module, device: str | torch.device | None) -> nn.Module:
     """The model itself if it is on `device` (None: wherever it is), else a copy there."""
+    model = module_in(model)
     if not isinstance(model, nn.Module):
         raise UserError(f"The model must be an nn.Module, not {type(model).__name__}. See geoviz.load_model.")
     if device is None or pick_device(device) == device_of(model):

@@ -154,6 +154,9 @@ def test_a_module_in_memory_is_left_alone_and_the_result_shows_itself(sample, st
     module.eval().load_state_dict(hardened.state_dict())
     images = sample.test.inputs(slice(5))
     torch.testing.assert_close(module(images), logits_of(hardened.model, images))
+    assert geoviz.Smoothed(hardened, 0.1).model is hardened.model
+    only_clean = {"damage": False, "attack": False, "certify": False}
+    assert "Clean images" in geoviz.compare([digit_net(), hardened], sample, **only_clean)._repr_html_()
     assert "On clean images, accuracy went from" in hardened._repr_html_()
     with pytest.raises(UserError, match="state_dict"):
         hardened.save(tmp_path / "model.safetensors")

@@ -36,15 +36,15 @@ STEPS = {
         "worst",
         "The model does worst on the way",
         "Halfway from {near} to {far}, an honest answer is “could be either”. The ordinary model has never seen such "
-        "{image}s, so it picks one and is sure. Its loss peaks there: that t is the **worst case**.\n\n**Drag t**, and "
-        "read its answers under the {image}s.",
+        "{image}s, so {mistake}. Its loss peaks there: that t is the **worst case**.\n\n**Drag t**, and read its "
+        "answers under the {image}s.",
     ),
     "5 Retrain": (
         "retrained",
         "Train on the worst case",
         "A second network was also trained on {image}s from the worst t of every pair of classes. Its confidence now "
-        "falls where the {image}s become unclear, and the peak is gone. The price is some doubt at the ends.\n\nA flat "
-        "curve is gentler, but it is no guarantee. For that, there is one more step.",
+        "falls where the {image}s become unclear, and {outcome}.\n\nA flat curve is gentler, but it is no guarantee. "
+        "For that, there is one more step.",
     ),
     "6 Certificate": (
         "certificate",
@@ -64,6 +64,8 @@ WORDS = {
         "far": "8",
         "skill": "reads nearly every digit correctly",
         "motion": "the decoded digits",
+        "mistake": "it picks one and is sure",
+        "outcome": "the peak is gone",
     },
     PHOTOGRAPHS: {
         "image": "photograph",
@@ -72,6 +74,8 @@ WORDS = {
         "far": "horse",
         "skill": "is small, but names most of CIFAR-10's photographs correctly",
         "motion": "each car's patches travel to its horse's, along a transport plan of their own",
+        "mistake": "it picks one, or sees something else altogether",
+        "outcome": "the peak is lower. It also trained for fewer epochs, and is less accurate at the ends",
     },
 }
 NEXT_PAGES = [

@@ -32,6 +32,7 @@ def trained(trainer):
     [
         *({"method": name} for name in METHODS),
         *({"method": "geodesic", "embedding": name} for name in ("pca", "vae")),
+        {"method": "geodesic", "embedding": "vae", "decoding": "move"},
         {"method": "geodesic", "coupling": "entropic", "stored_map": True, "labels": "mixed"},
         {"head": "wdc"},
         {"optimizer": "soap"},

@@ -20,7 +20,7 @@ def resized(images: Tensor, size: Sequence[int]) -> Tensor:
     if tuple(size) == images.shape[2:]:
         return images
     if size[0] <= images.shape[2] and size[1] <= images.shape[3]:
-        return F.adaptive_avg_pool2d(fully_supported(images), tuple(size)).to(images.device)
+        return F.adaptive_avg_pool2d(fully_supported(images), (size[0], size[1])).to(images.device)
     return F.interpolate(images, tuple(size), mode="bilinear")
 
 

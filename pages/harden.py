@@ -80,7 +80,7 @@ def show_verdict(hardening: Hardening) -> None:
     comparison = words.before_against_after(hardening.comparison)
     if comparison.finished:
         outcome, cost = words.outcome_text(comparison), words.clean_cost_text(comparison)
-        st.markdown(f"**{layout.plain(outcome)}** {layout.plain(cost)}")
+        st.markdown(f"**{layout.message(outcome)}** {layout.plain(cost)}")
     st.caption(layout.plain(words.training_text(hardening)))
 
 

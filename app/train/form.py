@@ -1,17 +1,19 @@
 """The form that describes a run."""
 
+from contextlib import suppress
 from typing import Any
 
 import streamlit as st
 
-from app.server import visitor
+from app.server import backend, visitor
 from app.widgets.fields import IN_URL, field_input, field_inputs
 from app.widgets.layout import plain
 from geoviz.data.catalog import CATALOG
+from geoviz.errors import UserError
 from geoviz.models.networks.architectures import ARCHITECTURES
 from geoviz.training.config import METHOD_FIELDS, TrainConfig
 from geoviz.training.methods import ADD_ONS, BASES, PARTS
-from geoviz.training.presets import PRESETS
+from geoviz.training.presets import PRESETS, suited_to
 
 _UP_FRONT = ("data", "arch", "method", "epochs", "head", "perturb")
 _OF_FINE_TUNING = ("init", "minutes", "flip", "halve")  # The Harden page sets these.
@@ -44,6 +46,23 @@ def _apply_add_ons() -> None:
     _apply_defaults(*(name for name in st.session_state.add_ons if name not in st.session_state["_add_ons"]))
 
 
+def _suited_to_the_data(preset: str, data_name: str) -> dict[str, Any]:
+    """Defaults that follow the data. A control that the user has set keeps its value."""
+    usual = {name: value for name, value in _form_values(preset).items() if name in ("arch", "batch_size", "epochs")}
+    suited = usual
+    if data_name not in CATALOG:
+        with suppress(UserError):  # The page says what is wrong with it, below the form.
+            suited = suited_to(preset, backend.dataset(data_name).for_training())
+    state = st.session_state
+    before_preset, before = state.get("_suited", (preset, suited))
+    before = before if before_preset == preset else usual
+    for name, value in suited.items():
+        if value != before[name] and state.get(name) == before[name]:
+            state[name] = value
+    state["_suited"] = preset, suited
+    return suited
+
+
 def train_form() -> TrainConfig:
     preset = st.selectbox("Preset", list(PRESETS), key="preset", on_change=_apply_preset, **IN_URL)
     st.caption(PRESETS[preset].summary)
@@ -58,10 +77,10 @@ def train_form() -> TrainConfig:
         return str(st.selectbox(label, options, options.index(defaults[key]), key=key, help=text, **more, **IN_URL))
 
     with st.container(horizontal=True, wrap=False):
-        values: dict[str, Any] = {
-            "data": visitor.data_listed_as(choice("Data", "data", data_sets)),
-            "arch": choice("Network", "arch", {name: each.summary for name, each in ARCHITECTURES.items()}),
-        }
+        values: dict[str, Any] = {"data": visitor.data_listed_as(choice("Data", "data", data_sets))}
+        suited = _suited_to_the_data(preset, values["data"])
+        defaults |= suited
+        values["arch"] = choice("Network", "arch", {name: each.summary for name, each in ARCHITECTURES.items()})
     with st.container(horizontal=True, wrap=False):
         summaries = {name: PARTS[name].__doc__ for name in BASES}
         base = choice("Base objective", "base", summaries, on_change=lambda: _apply_defaults(st.session_state.base))
@@ -75,7 +94,7 @@ def train_form() -> TrainConfig:
     chosen = [base, *add_ons]
     if values["head"] == "wdc":
         chosen.append("wdc")
-    defaults = _form_values(preset, chosen)
+    defaults = _form_values(preset, chosen) | suited
     for name in chosen:
         fields = [field for field in PARTS[name].Options.model_fields if field not in values]
         if fields:

@@ -169,6 +169,9 @@ def subjects_for(data_name: str, models: Sequence[backend.Model]) -> list[Subjec
     for model in models:
         with errors_about(model.file.name):
             subjects.append(backend.subject(model, data_name))
+        run = visitor.store().job(RUNS, model.file.name)
+        if run and (status := run.status()).done and status.message:  # It diverged, or learned nothing.
+            st.warning(layout.message(naming([model.file.name], status.message)))
     first = subjects[0]
     for other in subjects[1:]:
         if not have_the_same_tests(first.data, other.data):

@@ -44,6 +44,8 @@ def command(
     settings = HardenSettings(**options.given(flags))
     if out and weights_out and out.resolve() == weights_out.resolve():
         raise UserError("--out and --weights-out name one file. Name two.")
+    if weights_out and weights_out.suffix.lower() not in (".safetensors", ".onnx"):
+        raise UserError("The weights are never pickled. End their name in .safetensors or .onnx (--weights-out).")
     if declared.factory and not (out or weights_out):
         raise UserError("Your own class (--model) can't be stored. Name a file for its weights (--weights-out).")
     subject = named_subject(model, data, device, declared, output=out)

@@ -82,7 +82,7 @@ class LatentComparison:
         if mixup.dim() == 4:
             first, last = thumbnails(mixup[[0, -1]])
             ink = image_barycenters(first, last, grid)
-            strips["Sinkhorn barycenter of the ink, random partner"] = F.interpolate(
+            strips["Sinkhorn barycenter of the pixels, random partner"] = F.interpolate(
                 ink, mixup.shape[2:], mode="bilinear"
             )
         strips |= {"Latent line, random partner": line, "Geodesic, transport partner": geodesic}

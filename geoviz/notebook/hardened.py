@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from geoviz.errors import UserError
+from geoviz.errors import UserError, without_flags
 from geoviz.library.in_memory import subject_of
 from geoviz.library.model_files import find_model
 from geoviz.library.original_keys import original_file, under_original_keys
@@ -70,7 +70,7 @@ class Hardened:
     def _sentences(self) -> list[str]:
         assert self.result.comparison
         comparison = before_against_after(self.result.comparison)
-        return [training_text(self.result), outcome_text(comparison), clean_cost_text(comparison)]
+        return [training_text(self.result), without_flags(outcome_text(comparison)), clean_cost_text(comparison)]
 
     def __repr__(self) -> str:
         return " ".join(self._sentences())

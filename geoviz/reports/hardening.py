@@ -18,7 +18,7 @@ class HardenSettings(Settings):
         "noise", title="Against", description="Noise, for certificates; linf or l2 attacks; or everyday damage."
     )
     sigma: float | None = Field(
-        None, gt=0, le=100, title="Noise σ", description="In pixel units; by default 0.25, or 0.5 for photographs."
+        None, gt=0, le=100, title="Noise σ", description="In pixel units; by default 0.5, or 0.25 at CIFAR's size."
     )
     eps: float | None = Field(
         None, gt=0, le=1000, title="Attack ε", description="In pixel units; by default the size that a report uses."

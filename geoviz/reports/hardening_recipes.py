@@ -7,7 +7,7 @@ import torch
 from geoviz.devices import has_fast_bfloat16
 from geoviz.errors import UserError
 from geoviz.library.opening import Subject
-from geoviz.measures.defaults import default_eps, default_sigma, takes_photographs
+from geoviz.measures.defaults import default_eps, default_sigma, is_colour, takes_photographs
 from geoviz.models.calling import device_of, logits_of, top_class
 from geoviz.models.classifier import Classifier
 from geoviz.reports.hardening import HardenSettings
@@ -26,7 +26,7 @@ _FOR_LARGE_INPUTS: dict[str, dict[str, Any]] = {
     "damage": {"method": "damage", "batch_size": 16, "lr": 0.003},
 }
 _WITHOUT_BATCH_NORM = 0.3  # of that rate, for a large network in which nothing undoes a change of scale
-_PHOTO_SIGMA = 0.5
+_LARGER_SIGMA = 0.5  # Photographs and digits stand more noise than small colour images do.
 _MOST_SAVES = 10  # A stopped run goes on from the last of them.
 _SHORTEST_MINUTES_BETWEEN_SAVES = 0.5
 _FILES_A_MINUTE = 1000  # Decoding more would take a large part of the time.
@@ -37,7 +37,8 @@ def with_sizes(settings: HardenSettings, subject: Subject) -> HardenSettings:
     """With σ or ε filled in."""
     model = subject.model
     if settings.against == "noise":
-        usual = _PHOTO_SIGMA if takes_photographs(model) and not model.card.sigma else default_sigma(model.card)
+        stands_more = takes_photographs(model) or (model.spec.kind == "image" and not is_colour(model.spec))
+        usual = _LARGER_SIGMA if stands_more and not model.card.sigma else default_sigma(model.card)
         return settings.model_copy(update={"sigma": settings.sigma or usual})
     if settings.against == "damage":
         if model.spec.kind != "image":

@@ -1,6 +1,14 @@
 """Ready-made training settings."""
 
+import math
 from typing import Any, NamedTuple
+
+from geoviz.data.dataset import Dataset
+from geoviz.training.config import TrainConfig
+
+_FEWEST_STEPS, _FEWEST_STEPS_ON_LARGE_IMAGES = 400, 80
+_SMALLEST_BATCH = 16
+_BATCHES_AN_EPOCH = 8
 
 
 class Preset(NamedTuple):
@@ -38,3 +46,19 @@ PRESETS = {
         _PAPER_WDC | {"data": "solids", "arch": "pointnet-small", "rank": 3, "perturb": "rotate"},
     ),
 }
+
+
+def suited_to(preset: str, data: Dataset) -> dict[str, Any]:
+    """The network, batch size and epochs for somebody's own data. A preset's are for thousands of digits.
+
+    On a hundred photographs, those would give a LeNet a handful of steps, and it would learn nothing.
+    """
+    config = TrainConfig(**PRESETS[preset].settings)
+    spec = data.spec
+    examples = max(1, len(data.train))
+    batch_size = min(config.batch_size, max(_SMALLEST_BATCH, examples // _BATCHES_AN_EPOCH))
+    steps = _FEWEST_STEPS_ON_LARGE_IMAGES if spec.is_large else _FEWEST_STEPS
+    epochs = max(config.epochs, math.ceil(steps / math.ceil(examples / batch_size)))
+    are_photographs = spec.kind == "image" and min(spec.shape[1:]) >= 8 and (spec.shape[0] == 3 or spec.is_large)
+    arch = "convnet" if are_photographs and config.arch.startswith("lenet") else config.arch
+    return {"arch": arch, "batch_size": batch_size, "epochs": epochs}

@@ -44,9 +44,13 @@ def training_text(hardening: Hardening) -> str:
 
 
 def outcome_text(comparison: Comparison) -> str:
-    if found := findings_on([metric for metric in comparison.metrics if not metric.is_detail], 0):
-        return f"The hardened model is {found}."
-    return "On these test images, every difference from the original could be chance. More of them may tell."
+    metrics = [metric for metric in comparison.metrics if not metric.is_detail]
+    found = findings_on(metrics, 0)
+    text = f"The hardened model is {found}." if found else "Every difference from the original could be chance."
+    gains = [metric.differences[0] for metric in metrics if labelled_name(metric.name) != "clean_accuracy"]
+    if all(gain.value <= 0 for gain in gains):
+        return f"{text} Nothing was gained, so keep the original, or train longer or against a larger threat."
+    return text if found else f"{text} More test images (--limit) may tell."
 
 
 def clean_cost_text(comparison: Comparison) -> str:

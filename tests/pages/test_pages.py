@@ -8,7 +8,8 @@ import geoviz
 from app.widgets.layout import plain
 from geoviz.jobs.worker import serve
 from geoviz.library.runs import Run
-from geoviz.paths import UI_ROOT
+from geoviz.paths import UI_ROOT, data_folder
+from tests.library_models import save_photographs
 
 
 def button(app, label):
@@ -110,3 +111,19 @@ def test_large_images_are_shown_with_fewer_pairs_and_a_long_map_waits_to_be_aske
     assert not app.error and any("takes 5 images" in each.value for each in app.caption) and len(figures(app)) == 1
     assert len(figures(button(app, "Measure them").click().run())) == 2
     assert len(figures(open_page("latent", model=run, view="Two classes"))) == 2
+
+
+def test_a_preset_follows_a_few_photographs_but_not_over_a_choice(open_page):
+    save_photographs(data_folder() / "photos", 30)
+    app = open_page("train")
+
+    def shown():
+        return app.selectbox(key="arch").value, *(app.number_input(key=key).value for key in ("batch_size", "epochs"))
+
+    assert shown() == ("lenet5", 96, 9)
+    app.selectbox(key="data").select("photos").run()
+    arch, batch_size, epochs = shown()
+    assert (arch, batch_size) == ("convnet", 16) and epochs * 2 >= 80
+    app.selectbox(key="arch").select("resnet20").run()
+    app.selectbox(key="data").select("mnist-sample").run()
+    assert shown() == ("resnet20", 96, 9)

@@ -187,6 +187,7 @@ def pruned_net():
         ("--against damage --sigma 0.5", "Harden against noise"),
         ("--eps 0.1", "Harden against linf or l2"),
         ("--minutes 0", "minutes"),
+        ("--weights-out w.pt", "never pickled"),
         ("--weights-out w.safetensors", "Leave out --weights-out"),
         ("--out a.safetensors --weights-out a.safetensors", "Name two"),
     ],

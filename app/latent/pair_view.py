@@ -49,8 +49,8 @@ def _show_filmstrips(
     words = "Under the frames are the model's confidence and its answer. Orange: it sees a third class."
     if data.spec.kind == "image":
         words += (
-            " The Sinkhorn barycenter is the paper's Algorithm 2, debiased: it moves brightness over the pixel grid instead "
-            "of fading it."
+            " The Sinkhorn barycenter is the paper's Algorithm 2, debiased: it moves brightness over the pixel "
+            "grid instead of fading it."
         )
     st.caption(words)
 

@@ -15,7 +15,7 @@ def report(link: dict[str, list[str]]) -> None:
     refused = [key[:30] for key, texts in link.items() if not _taken(texts, st.session_state.get(key))]
     if refused:
         names = plain(", ".join(refused[:_MOST_NAMED]))
-        st.toast(f"Part of this link was not understood ({names}), so defaults are shown there.", duration="infinite")
+        st.toast(f"Part of this link was not understood ({names}), so defaults are shown there.", duration=30)
 
 
 def _taken(texts: list[str], value: Any) -> bool:

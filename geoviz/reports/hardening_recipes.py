@@ -1,5 +1,6 @@
 """The run that hardens a given model. `benchmarks/harden_recipes.py` tries these against their rivals."""
 
+import math
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from geoviz.measures.defaults import default_eps, default_sigma, is_colour, take
 from geoviz.models.calling import device_of, logits_of, top_class
 from geoviz.models.classifier import Classifier
 from geoviz.reports.hardening import HardenSettings
+from geoviz.reports.inspection import work_of_a_pass
 from geoviz.training.config import TrainConfig
 from geoviz.training.starting_model import can_be_halved, is_halved
 
@@ -26,6 +28,9 @@ _FOR_LARGE_INPUTS: dict[str, dict[str, Any]] = {
     "damage": {"method": "damage", "batch_size": 16, "lr": 0.003},
 }
 _WITHOUT_BATCH_NORM = 0.3  # of that rate, for a large network in which nothing undoes a change of scale
+# A very short run could not repair what the whole rate undoes. By whether the inputs are large.
+_STEPS_FOR_THE_WHOLE_RATE = {False: 400, True: 25}
+_WORK_A_MINUTE = 8e11  # multiplications of the forward passes that two cores train on
 _LARGER_SIGMA = 0.5  # Photographs and digits stand more noise than small colour images do.
 _MOST_SAVES = 10  # A stopped run goes on from the last of them.
 _SHORTEST_MINUTES_BETWEEN_SAVES = 0.5
@@ -57,6 +62,8 @@ def recipe(subject: Subject, settings: HardenSettings) -> TrainConfig:
     rate = values["lr"] * weight_size(model)
     if spec.is_large and not any("running_var" in name for name in model.saved()[0]):
         rate *= _WITHOUT_BATCH_NORM
+    steps = settings.minutes * _WORK_A_MINUTE / (work_of_a_pass(subject) * values["batch_size"])
+    rate *= min(1, math.sqrt(steps / _STEPS_FOR_THE_WHOLE_RATE[spec.is_large]))
     values["lr"] = float(f"{rate:.2g}")
     if has_fast_bfloat16(device_of(model)) and _allows_bfloat16(model):
         values["precision"] = "bfloat16"

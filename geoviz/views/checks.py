@@ -10,7 +10,7 @@ def check_line(check: Check) -> str:
     figure = check.figure
     sign = ""
     if check.baseline is not None:
-        figure = f"the difference in {figure}, {check.model} less {check.baseline},"
+        figure = f"{figure} for {check.model} less {check.baseline}"
         sign = "+"
     line = f"{'PASS' if check.passed else 'FAIL'}  {check.requirement}: {figure} is {check.value:{sign}.6g}"
     line += f" on {check.examples:,} examples"

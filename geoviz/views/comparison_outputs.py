@@ -7,7 +7,7 @@ from geoviz.reports.comparison import Comparison
 from geoviz.reports.differing_images import ANSWER
 from geoviz.views.comparison_sections import comparison_sections
 from geoviz.views.comparison_tables import differences_table
-from geoviz.views.comparison_words import comparison_notes, conclusion, model_names
+from geoviz.views.comparison_words import comparison_notes, conclusion, model_names, protocol_text
 from geoviz.views.report_html import html_document
 from geoviz.views.table import Table
 from geoviz.wording import listed
@@ -25,7 +25,7 @@ def main_table(comparison: Comparison) -> Table:
 
 
 def terminal_comparison(comparison: Comparison) -> list[str | Table]:
-    sentences = [f"Differences of shares are in points. {_protocol(comparison)}"]
+    sentences = [f"Differences of shares are in points. {protocol_text(comparison)}"]
     for differing in comparison.differing:
         if differing.name == ANSWER:
             names = listed([image.name for image in differing.images], most=3)
@@ -35,14 +35,6 @@ def terminal_comparison(comparison: Comparison) -> list[str | Table]:
     heading = f"{comparison_title(comparison)}, on {comparison.data_title}"
     wrapped = (textwrap.fill(sentence, _WIDTH, break_on_hyphens=False) for sentence in sentences)
     return [heading, " ", main_table(comparison), " ", *wrapped]
-
-
-def _protocol(comparison: Comparison) -> str:
-    sentences = [] if comparison.labelled else ["Without labels, they are shares of answers kept."]
-    for measure in comparison.measures:
-        if measure["kind"] == "certify":
-            sentences.append(f"Certificates are at σ = {measure['sigma']:g}, with n = {measure['n']:,}.")
-    return " ".join(sentences)
 
 
 def comparison_summary(comparison: Comparison) -> dict[str, Any]:

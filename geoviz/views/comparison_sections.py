@@ -12,7 +12,7 @@ from geoviz.reports.differing_images import ANSWER
 from geoviz.reports.report import CertifiedCurve
 from geoviz.smoothing.settings import round_down
 from geoviz.views.comparison_tables import differences_table, differing_table
-from geoviz.views.comparison_words import metric_title, model_names, model_tags, size_of
+from geoviz.views.comparison_words import metric_title, model_names, model_tags, protocol_text, size_of
 from geoviz.views.model_facts import facts_table, short_name
 from geoviz.views.picture_rows import Tile, example_title, picture_grid
 from geoviz.views.report_pictures import is_small
@@ -48,7 +48,7 @@ def _sections(comparison: Comparison, colours: dict[str, str]) -> Iterator[Secti
             "differences",
             "Paired differences",
             f"Each figure less that of {baseline} on the same images, with its 95% interval; shares differ in points. "
-            "“Maybe” leaves out 0, but could be chance among so many figures.",
+            f"{protocol_text(comparison)} “Maybe” leaves out 0, but could be chance among so many figures.",
             _differences_figure(metrics, colours),
             table=differences_table(comparison, metrics),
             wide=True,

@@ -72,6 +72,14 @@ def gap_with_interval(metric: ComparedMetric, gap: Estimate) -> str:
     return f"{gap_text(metric, gap.value)} ({low} to {high})"
 
 
+def protocol_text(comparison: Comparison) -> str:
+    sentences = [] if comparison.labelled else ["Without labels, they are shares of answers kept."]
+    for measure in comparison.measures:
+        if measure["kind"] == "certify":
+            sentences.append(f"Certificates are at σ = {measure['sigma']:g}, with n = {measure['n']:,}.")
+    return " ".join(sentences)
+
+
 def conclusion(comparison: Comparison) -> str:
     """One sentence on whether the data can tell the models apart."""
     baseline, *others = model_names(comparison)

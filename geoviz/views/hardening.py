@@ -10,12 +10,14 @@ from geoviz.reports.hardening_job import ONNX_FILE
 from geoviz.steps import duration
 from geoviz.training.methods.damage import HELD_OUT_KINDS
 from geoviz.views.comparison_outputs import comparison_summary, main_table
-from geoviz.views.comparison_words import comparison_notes, findings_on, gap_with_interval
+from geoviz.views.comparison_words import comparison_notes, findings_on
 from geoviz.views.table import Table
 from geoviz.views.verdict import NORM_NAMES, size_text
+from geoviz.wording import counted
 
 THREATS = {"noise": "Noise, for certificates", "linf": "ℓ∞ attacks", "l2": "ℓ2 attacks", "damage": "Everyday damage"}
 _WIDTH = 100
+_FEWEST_STEPS = 60
 
 
 def before_against_after(comparison: Comparison) -> Comparison:
@@ -32,9 +34,11 @@ def training_text(hardening: Hardening) -> str:
     elif settings.eps:
         threat = f"{NORM_NAMES[settings.against]} attacks of {size_text(settings.against, settings.eps, settings.eps)}"
     text = (
-        f"Hardened against {threat} in {duration(hardening.seconds)}: {hardening.steps:,} steps of "
+        f"Hardened against {threat} in {duration(hardening.seconds)}: {counted(hardening.steps, 'step')} of "
         f"{hardening.config.method} on {hardening.training_examples:,} examples."
     )
+    if hardening.steps < _FEWEST_STEPS:
+        text += " That is too few for the network to settle, so give it more minutes."
     if settings.against == "damage":
         text += f" The other kinds, which it never saw, are {', '.join(HELD_OUT_KINDS)}."
     for measure in hardening.comparison.measures if hardening.comparison else ():
@@ -59,8 +63,7 @@ def clean_cost_text(comparison: Comparison) -> str:
         if labelled_name(metric.name) == "clean_accuracy":
             before, after = (f"{estimate.value:.1%}" for estimate in metric.estimates)
             figure = "agreement with the original" if comparison.taught else "accuracy"
-            change = gap_with_interval(metric, metric.differences[0])
-            return f"On clean images, {figure} went from {before} to {after}, in points {change}."
+            return f"On clean images, {figure} went from {before} to {after}."
     return ""
 
 

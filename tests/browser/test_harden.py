@@ -29,7 +29,7 @@ def test_from_an_upload_to_hardened_weights_in_the_owner_s_class(page, tmp_path,
     owners.load_state_dict(load_file(arrival.value.path()))
     images, labels = sample.test.inputs(), sample.test.labels
     accuracy = (logits_of(owners.module, images).argmax(dim=1) == labels).float().mean()
-    assert page.get_by_text(f"to {accuracy:.1%}, in points").count() == 1
+    assert page.get_by_text(f"to {accuracy:.1%}.").count() == 1
     assert not torch.equal(owners.module.fc.weight, digit_net().fc.weight)
 
     page.get_by_role("link", name="Compare in full").click()

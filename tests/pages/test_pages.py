@@ -114,7 +114,7 @@ def test_large_images_are_shown_with_fewer_pairs_and_a_long_map_waits_to_be_aske
 
 
 def test_a_preset_follows_a_few_photographs_but_not_over_a_choice(open_page):
-    save_photographs(data_folder() / "photos", 30)
+    save_photographs(data_folder() / "photos", 24)
     app = open_page("train")
 
     def shown():

@@ -34,6 +34,7 @@ DAMAGE_GROUPS = {
 # Multiplications of one pass over all the images that are measured, for each minute of training.
 _CLEAN_WORK, _THREAT_WORK = 1e11, 1e9
 _DEAREST_FOR_AUTO = 1e7  # multiplications of a pass. That attack takes thousands on an image that withstands it.
+_COST_OF_AUTO = 6  # against the other measurements
 _FEWEST_CLEAN, _FEWEST_THREATENED, _MOST_THREATENED = 200, 30, 1000
 _DRAWS, _CHOOSING_DRAWS = 1000, 20
 
@@ -90,12 +91,15 @@ def _measures(subject: Subject, settings: HardenSettings) -> list[Measure]:
     """On more examples after a longer training, and on fewer for a larger network."""
     work = work_of_a_pass(subject)
     share = settings.minutes / work
-    few = settings.limit or min(_MOST_THREATENED, max(_FEWEST_THREATENED, int(round(_THREAT_WORK * share, -1))))
+    with_auto = settings.eps is not None and work <= _DEAREST_FOR_AUTO
+    affordable = _THREAT_WORK * share / (_COST_OF_AUTO if with_auto else 1)
+    few = settings.limit or min(_MOST_THREATENED, max(_FEWEST_THREATENED, int(round(affordable, -1))))
     clean = Accuracy(limit=max(few, _FEWEST_CLEAN, int(round(_CLEAN_WORK * share, -2))))
     if sigma := settings.sigma:
-        radii = (0, sigma, 2 * sigma)
+        # A radius of 2σ takes about seven times the draws of σ.
+        radii = (0, sigma) if subject.model.spec.is_large else (0, sigma, 2 * sigma)
         return [clean, Certify(sigma=sigma, n=_DRAWS, n0=_CHOOSING_DRAWS, radii=radii, limit=few, seed=settings.seed)]
     if settings.against == "damage":
         return [clean, Damage(limit=few, seed=settings.seed)]
-    attack = {"attack": "auto"} if work <= _DEAREST_FOR_AUTO else {"attack": "pgd", "steps": 20}
+    attack = {"attack": "auto"} if with_auto else {"attack": "pgd", "steps": 20}
     return [clean, Attack(**attack, norm=settings.against, eps=settings.eps, limit=few, seed=settings.seed)]

@@ -10,7 +10,8 @@ from geoviz.reports.hardening_job import ONNX_FILE
 from geoviz.steps import duration
 from geoviz.training.methods.damage import HELD_OUT_KINDS
 from geoviz.views.comparison_outputs import comparison_summary, main_table
-from geoviz.views.comparison_words import comparison_notes, findings_on
+from geoviz.views.comparison_words import findings_on
+from geoviz.views.model_facts import guessed_text
 from geoviz.views.table import Table
 from geoviz.views.verdict import NORM_NAMES, size_text
 from geoviz.wording import counted
@@ -88,8 +89,13 @@ def loading_text(hardening: Hardening) -> str:
 
 
 def hardening_notes(hardening: Hardening) -> list[str]:
-    compared = comparison_notes(before_against_after(hardening.comparison)) if hardening.comparison else []
-    return [*hardening.notes, *(note.removeprefix("original, hardened: ") for note in compared)]
+    notes = list(hardening.notes)
+    if comparison := hardening.comparison:
+        original = comparison.models[0]  # The hardened model has its facts and its data.
+        notes += filter(None, [guessed_text(original.card), *original.notes])
+        if comparison.taught:
+            notes.append("There are no labels, so the original is the teacher, and each figure is agreement with it.")
+    return notes
 
 
 def terminal_hardening(hardening: Hardening, with_weights: bool) -> list[str | Table]:

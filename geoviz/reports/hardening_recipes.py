@@ -23,8 +23,8 @@ _FOR_SMALL_INPUTS: dict[str, dict[str, Any]] = {
     "damage": {"method": "damage", "batch_size": 64, "lr": 0.02},
 }
 _FOR_LARGE_INPUTS: dict[str, dict[str, Any]] = {
-    "noise": {"method": "gaussian", "clean_share": 0.25, "batch_size": 16, "lr": 0.01},
-    "attack": {"method": "pgd", "steps": 2, "batch_size": 16, "lr": 0.005},
+    "noise": {"method": "gaussian", "clean_share": 0.25, "batch_size": 16, "lr": 0.0035},
+    "attack": {"method": "pgd", "steps": 2, "batch_size": 16, "lr": 0.0035},
     "damage": {"method": "damage", "batch_size": 16, "lr": 0.003},
 }
 _WITHOUT_BATCH_NORM = 0.3  # of that rate, for a large network in which nothing undoes a change of scale

@@ -290,6 +290,8 @@ def _no_evidence(data: Dataset) -> UserError:
 def _check_channels(hints: Hints, sets: list[Weights], data_sets: list[Dataset]) -> None:
     first_layers = [unit for weights in sets for unit in weights.of_kind("conv")[:1]]
     of_images = [data.spec.shape[0] for data in data_sets] or [3]
+    if first_layers and len(data_sets) > 1:  # That some other data at hand has three channels is no excuse.
+        of_images = []
     channels = {1, *of_images, *(unit.inputs for unit in first_layers)}
     if any(values and len(values) not in channels for values in (hints.mean, hints.std)):
         counts = " or ".join(map(str, sorted(channels & {1, 3})))

@@ -42,7 +42,7 @@ def test_a_convolutional_network_refuses_points():
 
 
 def test_the_gallery_is_small_and_its_accuracies_are_real(store, larger_data):
-    assert sum(path.stat().st_size for path in ASSETS.rglob("*")) < 25e6
+    assert sum(path.stat().st_size for path in ASSETS.rglob("*")) < 33e6  # so that the wheel stays under 35 MB
     test = geoviz.load_dataset(larger_data("mnist")).test
     for job in jobs_with_models(store):
         model = geoviz.load_model(job.id)

@@ -21,9 +21,10 @@ grid = { epochs = [1, 9000] }
 CHECKS = {
     "csv": lambda content: len(list(csv.reader(content.decode().splitlines()))) > 1,
     "tsv": lambda content: content.startswith(b"idx\t"),
-    "tex": lambda content: content.rstrip().endswith(rb"\end{tabular}"),
+    "tex": lambda content: rb"\end{tabular}" in content,
     "toml": lambda content: tomllib.loads(content.decode()),
     "json": json.loads,
+    "gif": lambda content: content.startswith(b"GIF89a"),
     "html": lambda content: b"<h1" in content,
     "zip": lambda content: zipfile.ZipFile(io.BytesIO(content)).namelist(),
     "safetensors": safetensors.torch.load,

@@ -12,8 +12,9 @@ LONG = 600_000
 def test_from_an_upload_to_hardened_weights_in_the_owner_s_class(page, tmp_path, sample):
     go_to(page, "Inspect")
     page.locator(".st-key-checkpoint input[type=file]").set_input_files(save_as_data_parallel(tmp_path / "net.pt"))
+    page.get_by_text("Read as CNN").wait_for(timeout=LONG)
     page.get_by_role("button", name="Report as HTML").wait_for(timeout=LONG)
-    page.get_by_role("link", name="Harden it").first.click()
+    page.locator("a[href^='harden?model=net-']", has_text="Harden it").first.click(timeout=LONG)
 
     page.get_by_role("heading", name="Harden", exact=True).wait_for()
     choose(page, "against", "Everyday damage")

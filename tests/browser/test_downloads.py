@@ -25,6 +25,7 @@ CHECKS = {
     "toml": lambda content: tomllib.loads(content.decode()),
     "json": json.loads,
     "gif": lambda content: content.startswith(b"GIF89a"),
+    "png": lambda content: content.startswith(b"\x89PNG"),
     "html": lambda content: b"<h1" in content,
     "zip": lambda content: zipfile.ZipFile(io.BytesIO(content)).namelist(),
     "safetensors": safetensors.torch.load,

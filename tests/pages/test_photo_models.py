@@ -87,6 +87,6 @@ def test_with_no_labels_a_geodesic_joins_the_commonest_answers(tmp_path, decoded
 def test_the_train_page_takes_a_folder_and_explains_what_it_can_t_do(open_page):
     write_photographs(data_folder() / "pets", in_classes(["cat", "dog"], 3), (128, 128))
     write_photographs(data_folder() / "flat", ["0.jpg", "1.jpg"])
-    app = open_page("train", data="pets", arch="resnet20")
+    app = open_page("train", data="pets", arch="resnet20", batch_size="96")
     assert not app.error and "Lower *Batch size*" in app.warning[0].value
     assert "no labels to train on" in open_page("train", data="flat").error[0].value

@@ -69,9 +69,6 @@ layout.heading(
     "Models on the same images, under the same damage, attacks and noise. The first is the baseline. To add your own, "
     "drop it in on the Inspect page.",
 )
-# A link that names the models asks for their comparison. Later choices wait for the button, as they come one by one.
-is_asked_for = "_seen" not in st.session_state and "models" in st.query_params
-st.session_state["_seen"] = True
 left, right = st.columns([3, 1], vertical_alignment="bottom")
 with left:
     models = choosers.choose_models(["mnist-erm", "mnist-pgd"], ["cifar-erm", "cifar-pgd"])
@@ -85,8 +82,6 @@ if len(models) < 2:
     st.info("Choose another model to compare this one with.")
 elif choosers.offer_download(data_name):
     request = CompareRequest.of([subject_for(model) for model in models], settings)
-    if is_asked_for and StoredComparison.find(store, request) is None:
-        start()
     found = StoredComparison.find(store, request)
     layout.polling(show_result, bool(found and found.status.active))
     layout.commands(request.command())

@@ -34,5 +34,7 @@ def test_from_an_upload_to_hardened_weights_in_the_owner_s_class(page, tmp_path,
     assert not torch.equal(owners.module.fc.weight, digit_net().fc.weight)
 
     page.get_by_role("link", name="Compare in full").click()
+    page.get_by_text("have not been compared").wait_for()
+    page.locator(".st-key-job-start button").click()
     page.get_by_text("Paired differences").wait_for(timeout=LONG)
     wait_for_plot(page, "figure-differences")

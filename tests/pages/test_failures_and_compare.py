@@ -32,8 +32,10 @@ def test_filters_that_the_next_report_lacks_are_dropped(open_page):
     assert not app.exception and not app.error and len(tiles(app)) == 2
 
 
-def test_a_link_starts_a_comparison_and_a_later_choice_waits_for_the_button(open_page, figures, store):
+def test_a_comparison_waits_for_its_button(open_page, figures, store):
     app = open_page("compare", models=["mnist-pgd", "mnist-gaussian"], limit="4", attack="false", damage="false")
+    assert not store.jobs("comparisons")  # A copied link shows what its page did, and starts nothing.
+    app.button(key="job-start").click().run()
     serve(store, idle_seconds=0.1)
     app.run()
     assert any("can\\'t tell mnist\\-gaussian from mnist\\-pgd" in each.value for each in app.markdown)

@@ -15,7 +15,7 @@ from geoviz.library.opening import Subject
 from geoviz.library.original_keys import under_original_keys, weights_file
 from geoviz.models.library_networks import OnnxNetwork
 from geoviz.reports.hardening import Hardening, HardenSettings
-from geoviz.reports.hardening_job import HardenRequest, StoredHardening, harden_in_memory, planned
+from geoviz.reports.hardening_job import HardenRequest, StoredHardening, harden_in_memory, notes_on_training
 from geoviz.store import Store
 from geoviz.views.hardening import hardening_notes, hardening_summary, terminal_hardening
 
@@ -51,7 +51,7 @@ def command(
     subject = named_subject(model, data, device, declared, output=out)
     refuse_to_replace(weights_out, [*find_model(store, model).paths(), *data_files(subject.data.name)])
     _check_formats(subject, out, weights_out)
-    for text in planned(subject, settings).notes:
+    for text in notes_on_training(subject, settings):
         note(f"Note: {text}")
 
     if declared.factory:

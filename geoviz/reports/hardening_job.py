@@ -18,7 +18,7 @@ from geoviz.models.classifier import Classifier
 from geoviz.models.library_networks import OnnxNetwork
 from geoviz.reports.before_and_after import before_and_after
 from geoviz.reports.hardening import Hardening, HardenSettings
-from geoviz.reports.hardening_recipes import recipe, with_sizes
+from geoviz.reports.hardening_recipes import recipe, training_limit, with_sizes
 from geoviz.settings import command_line
 from geoviz.steps import Progress, Steps
 from geoviz.store import Status, Store
@@ -32,20 +32,25 @@ EXAMPLE_FILE = "hardening-example.json"  # among the gallery's results
 
 def planned(subject: Subject, settings: HardenSettings) -> Hardening:
     settings = with_sizes(settings, subject)
-    config = recipe(subject, settings)
+    return Hardening(settings=settings, config=recipe(subject, settings), notes=notes_on_training(subject, settings))
+
+
+def notes_on_training(subject: Subject, settings: HardenSettings) -> tuple[str, ...]:
+    """What the user should know before the minutes are spent."""
     data = subject.data
     train = data.divided().train
+    limit = training_limit(train, settings.minutes)
     notes = []
     if data.undivided:
         notes.append(f"{data.title} has no test part, so a fifth of it is kept aside to measure on.")
         if subject.model.is_imported:
             notes.append("If the original was trained on these images, both models' figures are too good.")
-    if config.train_limit:
-        notes.append(f"In this time it trains on {config.train_limit:,} of the {len(train):,} images, evenly spaced.")
-    present = len(train.limited(config.train_limit).labels.unique())
+    if limit:
+        notes.append(f"In this time it trains on {limit:,} of the {len(train):,} images, evenly spaced.")
+    present = len(train.limited(limit).labels.unique())
     if present < (outputs := len(data.class_names)):
         notes.append(f"Only {present:,} of its {outputs:,} classes have training examples. It will forget the others.")
-    return Hardening(settings=settings, config=config, notes=tuple(notes))
+    return tuple(notes)
 
 
 def harden_in_memory(store: Store, subject: Subject, settings: HardenSettings) -> Steps[tuple[Classifier, Hardening]]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from geoviz.data.dataset import Split
 from geoviz.devices import has_fast_bfloat16
 from geoviz.errors import UserError
 from geoviz.library.opening import Subject
@@ -74,8 +75,6 @@ def recipe(subject: Subject, settings: HardenSettings) -> TrainConfig:
         values |= {"norm": settings.against, "eps": settings.eps}
     if spec.kind == "image":
         values |= {"flip": _stands_mirroring(subject), "shift": _shift(spec.shape)}
-    if train.is_lazy and len(train) > (most := max(200, round(_FILES_A_MINUTE * settings.minutes))):
-        values["train_limit"] = most
     return TrainConfig(
         init=subject.name,
         data=subject.data.name,
@@ -83,9 +82,16 @@ def recipe(subject: Subject, settings: HardenSettings) -> TrainConfig:
         minutes=settings.minutes,
         epochs=max(1, min(_MOST_SAVES, round(settings.minutes / _SHORTEST_MINUTES_BETWEEN_SAVES))),
         validation=round(min(0.05, spec.scaled_count(500) / len(train)), 4),
+        train_limit=training_limit(train, settings.minutes),
         seed=settings.seed,
         **values,
     )
+
+
+def training_limit(train: Split, minutes: float) -> int | None:
+    """How many of a large folder's images to train on; None for all."""
+    most = max(200, round(_FILES_A_MINUTE * minutes))
+    return most if train.is_lazy and len(train) > most else None
 
 
 def weight_size(model: Classifier) -> float:

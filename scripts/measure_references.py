@@ -61,7 +61,7 @@ class SmallestAttack(AttackCurves):
         threat = Threat(self.norm, math.inf, attacker.spec)
         rows = torch.arange(len(test), device=attacker.labels.device)
         found, answers = yield from attacker.break_all(
-            [partial(minimum_norm, steps=2 * QUICK.auto_steps)], rows, threat
+            [partial(minimum_norm, steps=QUICK.minimum_norm_steps)], rows, threat
         )
         sizes = threat.size(found - attacker.origins).tolist()
         broken = (answers != attacker.labels).tolist()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from geoviz.graph.ops import Conv, Dense, WideDense
+from geoviz.graph.ops import Conv, Dense, FoldedConv, WideDense
 from geoviz.graph.program import Graph, Node
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _FEWEST_CHANNELS = 16
 _SMALLEST_SIDE = 4
-_MOST_CHANNEL_PAIRS = 256 * 256  # The transformed weights take four times the memory.
+_MOST_CHANNEL_PAIRS = 512 * 512  # The transformed weights take four times the memory.
 _WIDE_DENSE = range(40_000, 10_000_000)  # weights: enough to repay converting the rows, and few enough to copy
 
 
@@ -43,6 +43,21 @@ def use_winograd(graph: Graph) -> None:
             continue
         if winograd_conv := load_kernel():
             node.op = winograd_conv(conv.weight, conv.bias, padding)
+
+
+def fold_strided_stem(graph: Graph) -> None:
+    """For a graph whose gradient in its input is wanted."""
+    for node in graph.nodes[1:]:
+        conv = node.op
+        if not (isinstance(conv, Conv) and conv.weight.is_cpu):
+            continue
+        *settings, groups = conv.geometry
+        _, channels, height, width = conv.weight.shape
+        if groups > 1 or channels > 3 or height != width or isinstance(settings[1], str):
+            continue
+        strides, paddings, dilations = (set(torch.tensor(each).flatten().tolist()) for each in settings)
+        if len(strides) == len(paddings) == 1 and strides != {1} and dilations == {1}:
+            node.op = FoldedConv(conv, strides.pop(), paddings.pop())
 
 
 def use_wide_dense(graph: Graph) -> None:

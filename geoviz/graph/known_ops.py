@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from geoviz.graph.ops import Add, Conv, Dense, Placeholder, Relu, Reshape, Scale, TilePool
+from geoviz.graph.ops import Add, Call, Conv, Dense, Placeholder, Relu, Reshape, Scale, TilePool
 
 Op = Callable[..., Tensor]
 _RESHAPES = {"view", "reshape", "flatten", "squeeze", "unsqueeze", "unflatten"}
@@ -14,8 +14,12 @@ _RESHAPES = {"view", "reshape", "flatten", "squeeze", "unsqueeze", "unflatten"}
 
 def known_op(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], x: Tensor, result: Tensor) -> Op | None:
     """The operation that a call amounts to, if it is one that we can rewrite. `x` is its first variable input."""
-    if not (x.dtype == result.dtype == torch.float32 and x.dim() > 0 and result.shape[:1] == x.shape[:1]):
+    if not (x.dtype == result.dtype == torch.float32 and x.dim() > 0):
         return None
+    if result.shape[:1] != x.shape[:1]:
+        # Windows or heads that become rows, or rows again. The recorded shape would hold the batch size.
+        is_reshape = name in ("view", "reshape") and result.dim() > 0
+        return Call(torch.reshape, (Placeholder(0), (-1, *result.shape[1:])), {}) if is_reshape else None
     if name in _RESHAPES:
         return Reshape(tuple(result.shape[1:]))
     if not args or args[0] != Placeholder(0) or name not in _READERS:

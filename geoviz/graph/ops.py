@@ -21,6 +21,31 @@ class Conv:
         return F.conv2d(x, self.weight, self.bias, *self.geometry)
 
 
+class FoldedConv:
+    """A strided convolution, as one with stride 1 over each stride × stride block of pixels folded into channels.
+
+    The gradient in an image's three channels alone leaves most of a vector register idle.
+    """
+
+    def __init__(self, conv: Conv, stride: int, padding: int) -> None:
+        self.stride = stride
+        self.padding = padding
+        self.size = conv.weight.shape[2]
+        self.bias = conv.bias
+        zeros = -self.size % stride
+        folded = F.pixel_unshuffle(F.pad(conv.weight, (0, zeros, 0, zeros)), stride)
+        self.weight = folded.contiguous(memory_format=torch.channels_last)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        folded = F.pixel_unshuffle(F.pad(x, (*self._margins(x.shape[3]), *self._margins(x.shape[2]))), self.stride)
+        return F.conv2d(folded.contiguous(memory_format=torch.channels_last), self.weight, self.bias)
+
+    def _margins(self, side: int) -> tuple[int, int]:
+        outputs = (side + 2 * self.padding - self.size) // self.stride + 1
+        blocks = outputs - 1 + self.weight.shape[2]
+        return self.padding, blocks * self.stride - side - self.padding
+
+
 @dataclass(frozen=True, eq=False)
 class Dense:
     weight: Tensor
@@ -101,10 +126,17 @@ class Placeholder:
 
 
 @dataclass(frozen=True, eq=False)
+class ForEachRow:
+    """Stands for a constant that is repeated for each row of the batch, such as a transformer's class token."""
+
+    row: Tensor
+
+
+@dataclass(frozen=True, eq=False)
 class Call:
     """Any other function, called as it was recorded."""
 
-    function: Callable[..., Tensor]
+    function: Callable[..., Any]
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
 
@@ -114,6 +146,13 @@ class Call:
 
     def __call__(self, *inputs: Tensor) -> Tensor:
         leaves, structure = self._flattened
-        filled = [inputs[leaf.index] if isinstance(leaf, Placeholder) else leaf for leaf in leaves]
-        args, kwargs = structure.unflatten(filled)
+        args, kwargs = structure.unflatten([_filled(leaf, inputs) for leaf in leaves])
         return self.function(*args, **kwargs)
+
+
+def _filled(argument: Any, inputs: tuple[Tensor, ...]) -> Any:
+    if isinstance(argument, Placeholder):
+        return inputs[argument.index]
+    if isinstance(argument, ForEachRow):
+        return argument.row.expand(len(inputs[0]), *argument.row.shape)
+    return argument

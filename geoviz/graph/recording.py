@@ -6,6 +6,7 @@ nothing that other threads use.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import torch
@@ -14,11 +15,12 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map_only
 
 from geoviz.graph.known_ops import known_op
-from geoviz.graph.ops import Call, Placeholder
+from geoviz.graph.ops import Call, ForEachRow, Placeholder
 from geoviz.graph.program import Graph, Node
 
 # Questions about a tensor whose answers don't depend on its values.
 _METADATA = {"__get__", "__len__", "size", "dim", "ndimension", "numel", "is_floating_point", "is_contiguous"}
+_SPLITS = {"unbind", "chunk", "split"}
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,12 @@ class _Recorder(TorchFunctionMode):
             return result
         # What is done through `.data` leaves no trace on the tensor's version.
         self.faithful &= getattr(getattr(function, "__self__", None), "__name__", "") != "data"
+        if name in _SPLITS:
+            parts = Node(Call(function, recorded_args, recorded_kwargs), sources, ())
+            self.nodes.append(parts)
+            for index, part in enumerate(result):
+                self._remember(part, Node(itemgetter(index), [parts], tuple(part.shape[1:])))
+            return result
         if not isinstance(result, Tensor):
             self.faithful = False  # Values escaped to Python, where they may steer the pass.
             return result
@@ -101,8 +109,15 @@ class _Recorder(TorchFunctionMode):
         self.faithful &= "out" not in recorded_kwargs and not (name.startswith("__i") and result is variables[0])
         if "inplace" in recorded_kwargs:
             recorded_kwargs["inplace"] = False
+        if name in ("cat", "concat"):
+            recorded_args = tree_map_only(Tensor, _for_any_batch, recorded_args)
         op = known_op(name, recorded_args, recorded_kwargs, variables[0], result)
         self._remember(
             result, Node(op or Call(function, recorded_args, recorded_kwargs), sources, tuple(result.shape[1:]))
         )
         return result
+
+
+def _for_any_batch(constant: Tensor) -> Tensor | ForEachRow:
+    is_repeated = len(constant) > 1 and constant.stride(0) == 0
+    return ForEachRow(constant[0]) if is_repeated else constant

@@ -56,7 +56,8 @@ def _fold_scale(node: Node, before: Node | None) -> None:
 
 
 def _pool_before_relu(node: Node, before: Node | None) -> None:
-    if before and isinstance(node.op, TilePool) and isinstance(before.op, Relu):
+    is_max_pool = isinstance(node.op, TilePool) or (isinstance(node.op, Call) and node.op.function is F.max_pool2d)
+    if before and is_max_pool and isinstance(before.op, Relu):
         before.op, node.op = node.op, before.op
         before.shape = node.shape
 

@@ -22,8 +22,11 @@ class WinogradConv:
         if min(inputs, outputs) < LANES:
             raise ValueError(f"The kernel would read out of bounds with fewer than {LANES} channels.")
         to_points = _evaluation(size, size)
-        points = torch.einsum("ip,jq,kcpq->ijck", to_points, to_points, weight.double()).flatten(0, 1).float()
-        blocks = [points.narrow(2, min(first, outputs - LANES), LANES) for first in range(0, outputs, LANES)]
+        to_points = torch.kron(to_points, to_points)
+        blocks = []  # One at a time stays in the cache.
+        for first in range(0, outputs, LANES):
+            filters = weight.narrow(0, min(first, outputs - LANES), LANES).permute(2, 3, 1, 0).reshape(size**2, -1)
+            blocks.append((to_points @ filters.double()).float().view(-1, inputs, LANES))
         tables = (
             _evaluation(size, TILE + size - 1).inverse().T.flatten(),
             torch.stack(blocks, dim=1),  # (points², blocks of outputs, inputs, LANES)

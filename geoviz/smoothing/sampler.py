@@ -34,9 +34,12 @@ from geoviz.smoothing.tally import Engine
 
 # Values in a batch's widest layer: on a CPU, what stays in the cache; on a GPU, enough to hide launch costs.
 _CPU_BATCH_VALUES = 500_000
+# Six photographs fill a group of the kernel's tiles even in the last layers, whose weights they then fetch once.
+_FEWEST_ROWS, _MOST_VALUES_FOR_THOSE = 6, 16_000_000
 _GPU_BYTES_FOR_A_VALUE = 1000  # of its whole memory
 _GPU_BATCHES_FOR_A_SYNC = 8
 _LARGEST_BATCH = 65_536
+_VALUES_WORTH_COMPILING = 50_000  # of an input. Choosing the engine twice would take longer than loading the kernel.
 _SECONDS_BEFORE_COMPILING = 2.0  # by when the first results are out, and a short job is over
 
 Voter = Callable[[int, int], Iterator[Tensor]]  # from a range of draws to votes of shape (images, some of the draws)
@@ -64,10 +67,10 @@ class Sampler:
         self._row_by_row: RowByRow | None = None
         self._model_lock = threading.Lock()
         self._seconds = 0.0
-        self.compiled = kernel_is_loaded()
         with self._sources.borrowed():
             with arithmetic("float32", self.device):
                 self.model, self.images = adapted(model, images)
+            self.compiled = kernel_is_loaded() or self.images[0].numel() > _VALUES_WORTH_COMPILING
             self._choose_engine()
         self.classes = self.model.classes
         count = group_count(len(self.images))
@@ -106,7 +109,12 @@ class Sampler:
     def batch_size(self) -> int:
         fitting = self._budget // self.network.row_values
         # A wide network also has large weights, which a tiny batch would fetch for too little work.
-        return min(self._limit.rows, self._asked_batch_size or max(1, fitting, min(4 * fitting, 32)))
+        rows = max(fitting, min(4 * fitting, 32), self._fewest_rows)
+        return min(self._limit.rows, self._asked_batch_size or rows)
+
+    @property
+    def _fewest_rows(self) -> int:
+        return max(1, min(_FEWEST_ROWS, _MOST_VALUES_FOR_THOSE // self.network.row_values))
 
     def _choose_engine(self) -> None:
         self._examples = self._inputs(evenly_spaced(len(self.images), 4))
@@ -225,7 +233,8 @@ class Sampler:
 
     def _noise_batches(self, group: int, images: int, start: int, stop: int) -> Iterator[Tensor]:
         # The noise's own features are wider than what follows a pooling layer, hence a part of a batch at a time.
-        size = max(1, min(self.batch_size // min(4, images), self._budget // self.images[0].numel()))
+        fitting = max(self._fewest_rows, self._budget // self.images[0].numel())
+        size = min(max(1, self.batch_size // min(4, images)), fitting)
         stride = self.noise.block * max(1, size // self.noise.block)
         cuts = [start, *range(start - start % self.noise.block + stride, stop, stride), stop]
         for first, end in itertools.pairwise(cuts):

@@ -18,14 +18,19 @@ from geoviz.steps import Steps, within
 
 
 class Effort(NamedTuple):
+    minimum_norm_steps: int
     pgd_steps: int
+    pgd_restarts: int
     auto_steps: int
     rivals: int  # other classes that the targeted attack aims at
     queries: int  # of the black-box search
+    # Whether to go on only with the images that withstand the reference ε, and to try PGD first where it should just do.
+    brief: bool = False
 
 
-QUICK = Effort(pgd_steps=10, auto_steps=15, rivals=2, queries=60)
-THOROUGH = Effort(pgd_steps=40, auto_steps=100, rivals=9, queries=5000)
+BRIEF = Effort(minimum_norm_steps=10, pgd_steps=5, pgd_restarts=0, auto_steps=15, rivals=2, queries=60, brief=True)
+QUICK = Effort(minimum_norm_steps=30, pgd_steps=10, pgd_restarts=1, auto_steps=15, rivals=2, queries=60)
+THOROUGH = Effort(minimum_norm_steps=200, pgd_steps=40, pgd_restarts=1, auto_steps=100, rivals=9, queries=5000)
 _QUERIES_IF_MASKED = 2000
 _STAGE = "Attacking"
 
@@ -68,24 +73,34 @@ class _Smallest:
         self.distance[rows[better]] = size[better]
         return broken
 
-    def bisect(self, searches: list[Search], grid: Tensor) -> Steps[Tensor]:
-        """For each image, the first place in the grid at which these searches break it."""
+    def bisect(self, searches: list[Search], grid: Tensor, from_smallest: bool) -> Steps[Tensor]:
+        """For each image, the first place in the grid at which these searches break it.
+
+        With `from_smallest`, the first two tries are on either side of the smallest attack found so far.
+        """
+        likeliest = torch.searchsorted(grid, self.distance)
         high = torch.where(self.attacker.clean == self.attacker.labels, len(grid), 0)
         low = torch.zeros_like(high)
         share = 1 / max(1, math.ceil(math.log2(len(grid))))
-        done = 0.0
+        tries = 0
         while (high - low > 1).any():
             rows = (high - low > 1).nonzero().flatten()
             middle = (low[rows] + high[rows]) // 2
-            broken = yield from within(self.attempt(searches, rows, grid[middle]), _STAGE, done, share)
-            done += share
+            if from_smallest and tries < 2:
+                middle = likeliest[rows].clamp(low[rows] + 1, high[rows] - 1)
+            attempt = self.attempt(searches, rows, grid[middle])
+            broken = yield from within(attempt, _STAGE, min(tries * share, 1 - share), share)
+            tries += 1
             low[rows] = low[rows].where(broken, middle)
             high[rows] = middle.where(broken, high[rows])
         return high
 
-    def descend(self, searches: list[Search], grid: Tensor) -> Steps[int]:
-        """Attack each image at the largest radius that it has withstood, until it withstands this too."""
-        rows = (self.distance > grid[1]).nonzero().flatten()
+    def descend(self, searches: list[Search], grid: Tensor, floor: float) -> Steps[int]:
+        """Attack each image at the largest radius that it has withstood, until it withstands this too.
+
+        An image that is broken within `floor` is left alone.
+        """
+        rows = (self.distance > floor).nonzero().flatten()
         successes = 0
         left = 1.0  # Nobody knows how many rounds it will take, so each counts as half of what is left.
         while len(rows):
@@ -94,7 +109,7 @@ class _Smallest:
             left /= 2
             rows = rows[broken]
             successes += len(rows)
-            rows = rows[self.distance[rows] > grid[1]]
+            rows = rows[self.distance[rows] > floor]
         return successes
 
 
@@ -102,23 +117,23 @@ def smallest_attacks(attacker: Attacker, norm: Norm, reference: float, effort: E
     """`reference` is an ε that the grid must include."""
     smallest = _Smallest(attacker, norm)
     right = (attacker.clean == attacker.labels).nonzero().flatten()
-    nearest = partial(minimum_norm, steps=2 * effort.auto_steps)
+    nearest = partial(minimum_norm, steps=effort.minimum_norm_steps)
     unbounded = torch.full_like(right, 1e6, dtype=torch.float32)
     yield from within(smallest.attempt([nearest], right, unbounded), _STAGE, start=0, share=0.15)
     eps = _grid(smallest.distance[right], reference)
     grid = attacker.origins.new_tensor(eps)
-    pgd = pgd_searches(effort.pgd_steps, restarts=1)
-    first_broken = {
-        "FGSM": (yield from within(smallest.bisect(pgd_searches(1), grid), _STAGE, start=0.15, share=0.05)),
-        "PGD": (yield from within(smallest.bisect(pgd, grid), _STAGE, start=0.2, share=0.35)),
-    }
+    fgsm = smallest.bisect(pgd_searches(1), grid, effort.brief)
+    first_broken = {"FGSM": (yield from within(fgsm, _STAGE, start=0.15, share=0.05))}
+    pgd = smallest.bisect(pgd_searches(effort.pgd_steps, effort.pgd_restarts), grid, effort.brief)
+    first_broken["PGD"] = yield from within(pgd, _STAGE, start=0.2, share=0.35)
+    floor = reference if effort.brief else eps[1]
     *white_box, black_box = auto_searches(effort.auto_steps, min(effort.rivals, attacker.classes - 1), effort.queries)
-    yield from within(smallest.descend(white_box[1:], grid), _STAGE, start=0.55, share=0.3)
-    successes = yield from within(smallest.descend([black_box], grid), _STAGE, start=0.85, share=0.1)
+    yield from within(smallest.descend(white_box[1:], grid, floor), _STAGE, start=0.55, share=0.3)
+    successes = yield from within(smallest.descend([black_box], grid, floor), _STAGE, start=0.85, share=0.1)
     masked = successes > 0.03 * len(right)
     if masked and effort.queries < _QUERIES_IF_MASKED:
         longer = partial(square, queries=_QUERIES_IF_MASKED)
-        yield from within(smallest.descend([longer], grid), _STAGE, start=0.95, share=0.05)
+        yield from within(smallest.descend([longer], grid, floor), _STAGE, start=0.95, share=0.05)
     first_broken["auto"] = torch.searchsorted(grid, smallest.distance)
     pictures = _examples(smallest, right[smallest.distance[right].isfinite()])
     return SmallestAttacks(

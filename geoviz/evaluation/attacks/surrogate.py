@@ -10,7 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 from geoviz.evaluation.attacks.losses import Forward, input_gradient, log_odds
 from geoviz.graph.checking import agrees
-from geoviz.graph.compiling import use_winograd
+from geoviz.graph.compiling import fold_strided_stem, use_winograd
 from geoviz.graph.counting import count_multiplications
 from geoviz.graph.program import Program
 from geoviz.graph.recording import record
@@ -76,6 +76,7 @@ class Surrogate:
             programs = [Program(graph)]
             if self.multiplications > _WORTH_COMPILING:
                 use_winograd(graph)
+                fold_strided_stem(graph)
                 programs.insert(0, Program(graph))
             for program in programs:
                 # One example too, since a recording may hold its batch size, as of a ViT's class tokens.

@@ -27,9 +27,10 @@ from benchmarks.timing import DEVICE, seconds
 from geoviz.data.dataset import Dataset, Split
 from geoviz.library.opening import open_subject
 from geoviz.models.calling import logits_of
-from geoviz.models.precision import Precision, arithmetic
+from geoviz.models.precision import arithmetic
+from geoviz.models.settings import Precision
 from geoviz.reports.inspection import inspect
-from geoviz.reports.report import InspectSettings
+from geoviz.reports.settings import InspectSettings
 from geoviz.steps import finish
 from geoviz.store import Store
 from geoviz.training.config import TrainConfig

@@ -19,8 +19,8 @@ from geoviz.evaluation.everyday_damage import corrupted, kinds_for
 from geoviz.library.opening import open_subject
 from geoviz.models.calling import logits_of
 from geoviz.models.classifier import Classifier
-from geoviz.reports.hardening import HardenSettings
 from geoviz.reports.hardening_recipes import recipe, with_sizes
+from geoviz.reports.settings import HardenSettings
 from geoviz.steps import finish
 from geoviz.store import Store
 from geoviz.training.config import TrainConfig

@@ -15,10 +15,9 @@ from geoviz.data.loading import load_dataset
 from geoviz.evaluation.geodesic import t_grid
 from geoviz.measures.usual_embedding import usual_decoding
 from geoviz.steps import finish
-from geoviz.transport.fitting import EmbeddingSettings
 from geoviz.transport.geodesic import Geodesic
-from geoviz.transport.pairing import PairingSettings
 from geoviz.transport.reconstruction import reconstruction_of
+from geoviz.transport.settings import EmbeddingSettings, PairingSettings
 from geoviz.transport.vae_training import fit_vae
 from geoviz.views.table import Cell, Table
 

@@ -14,7 +14,7 @@ _HOMES = {
     "ImageTransform": "data.image_transform",
     "load_model": "library.opening",
     "harden": "notebook.hardened",
-    "train": "library.runs",
+    "train": "library.run_training",
     "inspect": "notebook.inspecting",
     "compare": "notebook.comparing",
     "attack": "measures.attack",

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from geoviz.device_names import unknown_device
 from geoviz.errors import UserError
 
 _GLOBAL_GENERATOR = threading.RLock()
@@ -22,7 +23,7 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
     try:
         device = torch.device(name)
     except RuntimeError:
-        raise UserError(f"Unknown device '{name}'. Use auto, cpu, cuda, cuda:N or mps.") from None
+        raise unknown_device(str(name)) from None
     if (device.index or 0) >= _device_count(device.type):
         raise UserError(f"The device '{name}' is not available on this machine. Choose auto or cpu (--device).")
     return torch.empty(0, device=device).device  # As tensors name it: `cuda` isn't equal to `cuda:0`.

@@ -14,7 +14,8 @@ from geoviz.errors import UserError
 from geoviz.jobs.worker import ensure_worker, submit
 from geoviz.library.opening import Subject
 from geoviz.measures.certification_job import CertifyRequest, StoredCertification
-from geoviz.measures.defaults import SIGMA_WITHOUT_NOISE_TRAINING, default_sigma
+from geoviz.measures.defaults import default_sigma
+from geoviz.measures.settings import SIGMA_WITHOUT_NOISE_TRAINING
 from geoviz.smoothing.settings import CertifySettings, round_down
 from geoviz.store import Job
 from geoviz.training.estimate import certification_seconds

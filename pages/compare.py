@@ -13,8 +13,9 @@ from geoviz.errors import UserError
 from geoviz.jobs.worker import ensure_worker, submit
 from geoviz.library.model_files import RUNS
 from geoviz.library.opening import Subject
-from geoviz.reports.comparison import CompareSettings, Comparison
+from geoviz.reports.comparison import Comparison
 from geoviz.reports.comparison_job import CompareRequest, StoredComparison
+from geoviz.reports.settings import CompareSettings
 from geoviz.views.comparison_outputs import comparison_summary, html_comparison
 from geoviz.views.comparison_tables import numbers_table
 

@@ -12,8 +12,9 @@ from geoviz.errors import UserError
 from geoviz.jobs.worker import ensure_worker, submit
 from geoviz.library.model_files import RUNS
 from geoviz.library.runs import Run
-from geoviz.reports.hardening import HALVING_LINE, Hardening, HardenSettings
+from geoviz.reports.hardening import HALVING_LINE, Hardening
 from geoviz.reports.hardening_job import EXAMPLE_FILE, HardenRequest, StoredHardening
+from geoviz.reports.settings import HardenSettings
 from geoviz.steps import duration
 from geoviz.store.files import DamagedFileError
 from geoviz.views import hardening as words

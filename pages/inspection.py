@@ -25,8 +25,8 @@ from geoviz.errors import UserError
 from geoviz.jobs.worker import ensure_worker, submit
 from geoviz.library.imports import Import, data_at_hand
 from geoviz.library.model_files import IMPORTS, RUNS
-from geoviz.reports.report import InspectSettings
 from geoviz.reports.report_job import InspectRequest, StoredReport
+from geoviz.reports.settings import InspectSettings
 from geoviz.store import Job
 from geoviz.views.data import class_pictures
 from geoviz.views.report_sections import network_section

@@ -10,7 +10,8 @@ from geoviz.lessons.plane_picture import CLASS_COLOURS
 from geoviz.lessons.playground import EPOCHS, OPENING_METHODS, Game, PlaygroundSettings, Recording
 from geoviz.lessons.smoothed_point import DRAWS, SmoothedPoint
 from geoviz.palette import MORE_COLOURS
-from geoviz.training.methods import ADD_ONS, BASES, METHODS, method_names
+from geoviz.training.methods.catalog import ADD_ONS, BASES, method_names
+from geoviz.training.methods.classes import METHODS
 from geoviz.views.table import Cell, Table
 
 SIDE_COLOURS = (MORE_COLOURS[3], MORE_COLOURS[4])

@@ -21,19 +21,18 @@ from geoviz.measures.defaults import is_colour
 from geoviz.measures.pair_map import PairMap
 from geoviz.measures.usual_embedding import usual_embedding
 from geoviz.paths import ASSETS, PHOTOGRAPH_TOUR_FILE, TOUR_FILE
-from geoviz.reports.comparison import CompareSettings
 from geoviz.reports.comparison_job import CompareRequest, StoredComparison
-from geoviz.reports.hardening import HardenSettings
 from geoviz.reports.hardening_job import EXAMPLE_FILE, harden_in_memory
-from geoviz.reports.report import InspectSettings
 from geoviz.reports.report_job import InspectRequest, StoredReport
+from geoviz.reports.settings import CompareSettings, HardenSettings, InspectSettings
 from geoviz.smoothing.settings import CertifySettings
 from geoviz.store import Store
 from geoviz.store.files import TensorResult, read_tensors, write_json, write_tensors
 from geoviz.training.config import TrainConfig
 from geoviz.transport.embeddings import Latent
-from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
+from geoviz.transport.fitting import stored_embedding
 from geoviz.transport.reconstruction import stored_reconstruction
+from geoviz.transport.settings import EmbeddingSettings
 from scripts.run_studies import BEST_MODELS
 from scripts.tour import DIGITS, PHOTOGRAPHS, tour_figures
 

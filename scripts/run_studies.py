@@ -13,7 +13,8 @@ from geoviz.paths import ASSETS, UI_ROOT
 from geoviz.settings import command_line
 from geoviz.store import Job, Store
 from geoviz.sweeps.claims import Claim, claims
-from geoviz.sweeps.reading import read_sweep, recipe_file, recipe_names
+from geoviz.sweeps.reading import read_sweep
+from geoviz.sweeps.recipes import recipe_file, recipe_names
 from geoviz.sweeps.running import StoredSweep, SweepRequest
 from geoviz.views.sweep_tables import claim_figures
 

@@ -15,15 +15,15 @@ from geoviz.evaluation.geodesic import curve_of_logits, frame_logits, t_grid
 from geoviz.lessons.latent import LatentComparison
 from geoviz.library.model_files import find_model
 from geoviz.measures.defaults import default_sigma
-from geoviz.measures.geodesic import GeodesicSettings
+from geoviz.measures.settings import GeodesicSettings
 from geoviz.models.calling import logits_of
 from geoviz.smoothing.certificate import Certificate
 from geoviz.smoothing.certification import certify
 from geoviz.steps import finish
 from geoviz.store import Store
 from geoviz.transport.couplings import assignment
-from geoviz.transport.embeddings import Decoding
 from geoviz.transport.fitting import stored_embedding
+from geoviz.transport.settings import Decoding
 from geoviz.views.latent import latent_figure
 from scripts import tour_figures as figures
 

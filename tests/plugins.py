@@ -6,13 +6,15 @@ from contextlib import contextmanager
 
 from geoviz import plugins, registry
 from geoviz.models.networks.architectures import ARCHITECTURES
-from geoviz.training import methods
+from geoviz.models.networks.backbones import STAGES
 from geoviz.training.config import METHOD_FIELDS
+from geoviz.training.methods import catalog, classes
 from tests.test_docs import blocks
 
 LAB = blocks("extending.md", "python")[0]
 _TABLES = (
-    *(methods.METHODS, methods.PARTS, methods.BASES, methods.ADD_ONS, METHOD_FIELDS, ARCHITECTURES),
+    *(classes.METHODS, classes.PARTS, METHOD_FIELDS, ARCHITECTURES, STAGES),
+    *(catalog.METHOD_OPTIONS, catalog.PART_OPTIONS, catalog.BASES, catalog.ADD_ONS),
     *(registry.REGISTERED, plugins._loaded, plugins._from_plugins, sys.path),
 )
 

@@ -14,7 +14,8 @@ from geoviz.steps import duration, finish
 from geoviz.store import Store
 from geoviz.sweeps.cost import estimated_sweep_seconds
 from geoviz.sweeps.plan import Sweep
-from geoviz.sweeps.reading import parse_sweep, read_sweep, recipe_file, recipe_names
+from geoviz.sweeps.reading import parse_sweep, read_sweep
+from geoviz.sweeps.recipes import recipe_file, recipe_names
 from geoviz.sweeps.running import StoredSweep, SweepRequest
 from geoviz.wording import counted, listed
 

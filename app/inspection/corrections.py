@@ -9,7 +9,7 @@ from app.server import backend, visitor
 from app.widgets import layout
 from geoviz.checkpoints.findings import SCALE, Filter, Findings, Hints
 from geoviz.data.classes import class_names_text, names_for_outputs, parse_class_names
-from geoviz.data.image_transform import Fit
+from geoviz.data.image_fit import Fit
 from geoviz.data.loading import needs_download
 from geoviz.errors import UserError
 from geoviz.jobs.worker import submit

@@ -20,7 +20,7 @@ from geoviz.lessons.latent_map import Answers, LatentMap, path_frames
 from geoviz.library.opening import Subject
 from geoviz.models.calling import device_of
 from geoviz.steps import follow
-from geoviz.transport.fitting import EmbeddingSettings
+from geoviz.transport.settings import EmbeddingSettings
 from geoviz.views import slides
 from geoviz.views.latent_map import map_drawing, path_html, picture_uri, point_html
 from geoviz.views.model_facts import answer_names

@@ -8,7 +8,7 @@ from app.server import backend
 from app.widgets import layout
 from app.widgets.fields import IN_URL
 from geoviz.data.dataset import Dataset
-from geoviz.measures.geodesic import GeodesicSettings
+from geoviz.measures.settings import GeodesicSettings
 from geoviz.views.frames import can_be_drawn
 from geoviz.views.latent import filmstrip_html, latent_figure, triangle_figure, worst_html
 from geoviz.views.model_facts import short_name

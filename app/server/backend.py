@@ -17,15 +17,17 @@ from geoviz.lessons import distributional, latent
 from geoviz.lessons.latent import Filmstrip, Triangle
 from geoviz.library.model_files import ModelFile, find_model
 from geoviz.library.opening import Subject, open_subject
-from geoviz.measures.geodesic import GeodesicSettings, path_between
+from geoviz.measures.geodesic import path_between
+from geoviz.measures.settings import GeodesicSettings
 from geoviz.models.class_matching import OTHER_ORDER, ClassMatcher
 from geoviz.models.classifier import Classifier
 from geoviz.paths import data_folder
 from geoviz.steps import finish
 from geoviz.transport.embeddings import Embedding, Latent
-from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
+from geoviz.transport.fitting import stored_embedding
 from geoviz.transport.geodesic import Geodesic
 from geoviz.transport.reconstruction import Reconstruction, stored_reconstruction
+from geoviz.transport.settings import EmbeddingSettings
 from geoviz.views.geodesics import path_pictures
 
 

@@ -15,7 +15,7 @@ from geoviz.steps import duration
 from geoviz.store import Store
 
 if TYPE_CHECKING:
-    from geoviz.transport.fitting import EmbeddingSettings
+    from geoviz.transport.settings import EmbeddingSettings
 
 _LONGEST_JOB_SECONDS = 600
 _MOST_UPLOADED_BYTES = 500 * 2**20
@@ -45,7 +45,7 @@ def uploads_folder() -> Path:
 
 def data_files() -> list[str]:
     """The host's data files, and then the visitor's own, by the names that load them."""
-    from geoviz.data.loading import own_files, own_folders
+    from geoviz.data.names import own_files, own_folders
 
     mine = sorted(uploads_folder().glob("[!.]*")) if in_classroom() else []
     return own_files() + own_folders() + [path.relative_to(data_folder()).as_posix() for path in mine]
@@ -71,7 +71,8 @@ def check_duration(seconds: float) -> None:
 
 def check_embedding(settings: "EmbeddingSettings") -> None:
     """In a classroom, nothing typed may reach a path on the server or another host."""
-    from geoviz.transport.pretrained import DEFAULT_WEIGHTS, cached_weights
+    from geoviz.transport.pretrained import cached_weights
+    from geoviz.transport.settings import DEFAULT_WEIGHTS
 
     if in_classroom() and settings.resnet_weights != DEFAULT_WEIGHTS:
         raise UserError("In a classroom, resnet_weights can't be changed. Remove it.")

@@ -12,10 +12,17 @@ from geoviz.settings import Settings, command_line
 from geoviz.theory.benefit import augmentation_benefit
 from geoviz.theory.curves import gaussian_errors
 from geoviz.theory.gaussian_model import SMALLEST
-from geoviz.theory.regularization import RegularizerPathSettings, regularizer_path
-from geoviz.theory.settings import ModelSettings, Source, TheorySettings
-from geoviz.theory.transport import TransportSettings, gaussian_transport
-from geoviz.theory.worst_case import WorstCaseSettings, worst_case
+from geoviz.theory.regularization import regularizer_path
+from geoviz.theory.settings import (
+    ModelSettings,
+    RegularizerPathSettings,
+    Source,
+    TheorySettings,
+    TransportSettings,
+    WorstCaseSettings,
+)
+from geoviz.theory.transport import gaussian_transport
+from geoviz.theory.worst_case import worst_case
 from geoviz.views import gaussians, theory, theory_tables
 from geoviz.views.table import Table
 

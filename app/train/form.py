@@ -12,7 +12,8 @@ from geoviz.data.catalog import CATALOG
 from geoviz.errors import UserError
 from geoviz.models.networks.architectures import ARCHITECTURES
 from geoviz.training.config import METHOD_FIELDS, TrainConfig
-from geoviz.training.methods import ADD_ONS, BASES, PARTS
+from geoviz.training.methods.catalog import ADD_ONS, BASES
+from geoviz.training.methods.classes import PARTS
 from geoviz.training.presets import PRESETS, suited_to
 
 _UP_FRONT = ("data", "arch", "method", "epochs", "head", "perturb")

@@ -24,7 +24,8 @@ from geoviz.library.import_history import superseded
 from geoviz.library.matching import have_the_same_tests
 from geoviz.library.model_files import RUNS, jobs_with_models
 from geoviz.library.opening import Subject
-from geoviz.measures.geodesic import GeodesicSettings, classes_to_offer, with_known_classes
+from geoviz.measures.geodesic import classes_to_offer, with_known_classes
+from geoviz.measures.settings import GeodesicSettings
 from geoviz.store import Job
 from geoviz.training.config import TrainConfig
 from geoviz.views.model_facts import facts_line

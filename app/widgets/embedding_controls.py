@@ -16,8 +16,8 @@ from geoviz.measures.embedding_job import FitRequest, StoredFit
 from geoviz.measures.usual_embedding import trained_embedding, usual_embedding
 from geoviz.steps import duration
 from geoviz.training.estimate import embedding_seconds
-from geoviz.transport.embeddings import Decoding, EmbeddingName
-from geoviz.transport.fitting import EmbeddingSettings, can_have_vae, is_ready
+from geoviz.transport.fitting import can_have_vae, is_ready
+from geoviz.transport.settings import Decoding, EmbeddingName, EmbeddingSettings
 from geoviz.views.reconstruction import reconstruction_html, reconstruction_sentence
 
 _FIELDS = ("embedding", "decoding", "latent_size", "vae_epochs")

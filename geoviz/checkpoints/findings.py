@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from geoviz.data.classes import class_names_text
-from geoviz.data.image_transform import Fit
+from geoviz.data.image_fit import Fit
 from geoviz.settings import Record, Settings, command_line
 from geoviz.store.files import Result
 

@@ -1,4 +1,4 @@
-"""The command line. A command's module, and torch with it, is imported only when that command runs."""
+"""The command line. A command's module declares and checks its flags, and only then imports its part of `work/`."""
 
 import warnings
 from importlib import import_module

@@ -9,6 +9,7 @@ import click
 from pydantic.fields import FieldInfo
 
 from geoviz.checkpoints.findings import Hints
+from geoviz.device_names import check_device_name
 from geoviz.settings import flag, number, numbers
 
 Decorator = Callable[[Any], Any]
@@ -51,8 +52,18 @@ def _default_text(default: object) -> str:
     return str(default)
 
 
+def _spelled_device(ctx: click.Context, option: click.Parameter, name: str) -> str:
+    check_device_name(name)
+    return name
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of a table.")
-device = click.option("--device", default="auto", help="auto (CUDA, then MPS, then the CPU), cpu, cuda[:N] or mps.")
+device = click.option(
+    "--device",
+    default="auto",
+    callback=_spelled_device,
+    help="auto (CUDA, then MPS, then the CPU), cpu, cuda[:N] or mps.",
+)
 data = click.option("--data", help="A data set's name, or an .npz, CSV, folder or zip; by default the model's own.")
 
 

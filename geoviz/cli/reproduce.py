@@ -2,11 +2,9 @@ from typing import Any, get_args
 
 import click
 
-from geoviz.cli.output import report
-from geoviz.cli.sweep import run_sweep, sweep_options
+from geoviz.cli.sweep import check_and_run, sweep_options
 from geoviz.settings import command_line
-from geoviz.sweeps.reading import Scale, read_sweep, recipe_file, recipe_names
-from geoviz.views.table import Table
+from geoviz.sweeps.recipes import Scale, recipe_file
 
 
 @click.command()
@@ -22,8 +20,9 @@ from geoviz.views.table import Table
 def command(name: str | None, scale: str, **flags: Any) -> None:
     """Run a recipe for one of the papers' tables or figures. With no name, list the recipes."""
     if name is None:
-        titles = {name: read_sweep(recipe_file(name), "quick").title for name in recipe_names()}
-        report(flags["as_json"], {"recipes": titles}, Table(["Recipe", "Title"], [[*row] for row in titles.items()]))
+        from geoviz.cli.work.sweep import list_recipes
+
+        list_recipes(flags["as_json"])
         return
     file = recipe_file(name)
-    run_sweep(read_sweep(file, scale), command_line("reproduce", file.stem, scale=scale), **flags)
+    check_and_run(file, scale, command_line("reproduce", file.stem, scale=scale), **flags)

@@ -1,20 +1,17 @@
-from collections.abc import Callable
 from typing import Any
 
 import click
 
 from geoviz.cli import options
-from geoviz.cli.output import report
 from geoviz.errors import UserError
-from geoviz.settings import Record, Settings, flag
-from geoviz.theory.benefit import augmentation_benefit
-from geoviz.theory.curves import gaussian_errors
-from geoviz.theory.regularization import RegularizerPathSettings, regularizer_path
-from geoviz.theory.settings import ModelSettings, TheorySettings
-from geoviz.theory.transport import TransportSettings, gaussian_transport
-from geoviz.theory.worst_case import WorstCaseSettings, worst_case
-from geoviz.views import theory_tables as tables
-from geoviz.views.table import Table
+from geoviz.settings import Settings, flag
+from geoviz.theory.settings import (
+    ModelSettings,
+    RegularizerPathSettings,
+    TheorySettings,
+    TransportSettings,
+    WorstCaseSettings,
+)
 
 _device = click.option("--device", hidden=True, expose_value=False)  # Every command takes it; these need no GPU.
 
@@ -34,31 +31,25 @@ def command(ctx: click.Context, as_json: bool, **flags: Any) -> None:
             option = flag(misplaced[0])
             raise UserError(f"Put {option} after the topic: geoviz theory {topic} {option} ...")
         return
-    result = gaussian_errors(**options.given(flags))
-    report(as_json, result.model_dump(mode="json"), tables.errors_table(result))
+    _run(TheorySettings(**options.given(flags)), as_json)
 
 
-def _add_topic(
-    name: str, text: str, settings: type[Settings], compute: Callable[..., Record], table: Callable[[Any], Table]
-) -> None:
+def _run(settings: Settings, as_json: bool) -> None:
+    from geoviz.cli.work.theory import run_topic
+
+    run_topic(settings, as_json)
+
+
+def _add_topic(name: str, text: str, settings: type[Settings]) -> None:
     @command.command(name, help=text)
     @options.options_for(settings.model_fields)
     @_device
     @options.as_json
     def topic(as_json: bool, **flags: Any) -> None:
-        result = compute(**options.given(flags))
-        report(as_json, result.model_dump(mode="json"), table(result))
+        _run(settings(**options.given(flags)), as_json)
 
 
-_add_topic(
-    "transport", "The geodesic between two Gaussians.", TransportSettings, gaussian_transport, tables.transport_table
-)
-_add_topic(
-    "benefit", "Where augmentation helps (Theorem 4.3).", ModelSettings, augmentation_benefit, tables.benefit_table
-)
-_add_topic(
-    "worst-case", "The worst Gaussian (Proposition 3.1).", WorstCaseSettings, worst_case, tables.worst_case_table
-)
-_add_topic(
-    "regularizer", "Its path (Proposition 3.3).", RegularizerPathSettings, regularizer_path, tables.regularizer_table
-)
+_add_topic("transport", "The geodesic between two Gaussians.", TransportSettings)
+_add_topic("benefit", "Where augmentation helps (Theorem 4.3).", ModelSettings)
+_add_topic("worst-case", "The worst Gaussian (Proposition 3.1).", WorstCaseSettings)
+_add_topic("regularizer", "Its path (Proposition 3.3).", RegularizerPathSettings)

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 from PIL import Image
 from pydantic import Field
 
+from geoviz.data.image_fit import Fit
 from geoviz.errors import UserError
 from geoviz.settings import Record
 
-Fit = Literal["crop", "stretch", "pad"]
 LARGEST_SIDE = 2048
 Side = Annotated[int, Field(ge=1, le=LARGEST_SIDE)]
 _MOST_PIXELS = 100_000_000  # after the resize, which a thin strip could otherwise blow up

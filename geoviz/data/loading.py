@@ -1,9 +1,6 @@
 """From a data set's name or path to its tensors. Loading never downloads."""
 
-import os
-from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,19 +11,16 @@ from geoviz.data.catalog import CATALOG, SAMPLE, SAMPLES, SOLIDS, NamedSet
 from geoviz.data.classes import WHOLE_NUMBER
 from geoviz.data.dataset import Dataset, NamedSetFiles, Split
 from geoviz.data.download import raw_folder, reader_of, where_to_put
-from geoviz.data.files import images, label_table
+from geoviz.data.files import label_table
 from geoviz.data.files.arrays import dataset_from
 from geoviz.data.files.csv_table import read_csv
 from geoviz.data.files.folders import read_folder
-from geoviz.data.files.listing import File, is_litter
+from geoviz.data.files.listing import File
 from geoviz.data.files.npz import read_npz
 from geoviz.data.files.tabled_images import read_beside_table
-from geoviz.errors import UserError, unknown
+from geoviz.data.names import existing_name
+from geoviz.errors import UserError
 from geoviz.paths import ASSETS, data_folder
-
-SUFFIXES = (".npz", ".zip", ".csv", ".tsv")
-_FOLDERS_GLANCED_AT = 20
-_ENTRIES_GLANCED_AT = 50
 
 
 def needs_download(name: str) -> bool:
@@ -40,56 +34,14 @@ def name_at_hand(name: str) -> str:
     return SAMPLES[name] if name in SAMPLES and needs_download(name) else name
 
 
-def own_files() -> list[str]:
-    """The names of the user's data files in the data folder."""
-    files = (path for path in sorted(data_folder().glob("[!.]*")) if path.suffix.lower() in SUFFIXES)
-    return [path.name for path in files if path.name.removesuffix(".npz") not in CATALOG]
-
-
-def own_folders() -> list[str]:
-    """The names of the user's folders of images in the data folder."""
-    taken = {*CATALOG, *(Path(entry.folder).parts[0] for entry in CATALOG.values() if entry.folder)}
-    folders = (path for path in sorted(data_folder().glob("[!.]*")) if path.is_dir() and path.name not in taken)
-    return [path.name for path in folders if _shows_an_image(path)]
-
-
-def _shows_an_image(folder: Path) -> bool:
-    """Only a few entries are looked at, since pages ask whenever they are drawn."""
-    waiting = [str(folder)]
-    for _ in range(_FOLDERS_GLANCED_AT):
-        if not waiting:
-            break
-        with suppress(OSError), os.scandir(waiting.pop()) as entries:
-            for entry in islice(entries, _ENTRIES_GLANCED_AT):
-                if entry.name.lower().endswith(images.SUFFIXES):
-                    return True
-                if entry.is_dir() and not is_litter(entry.name):
-                    waiting.append(entry.path)
-    return False
-
-
-def canonical(source: str) -> str:
-    """A name that means the same from any working folder."""
-    path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
-    if source.lower() in CATALOG:
-        return source.lower()
-    if source and path.exists():
-        return path.name if path.resolve().parent == data_folder() and path.name in own_files() else str(path.resolve())
-    return source
-
-
 def load_dataset(source: str | Path = SAMPLE) -> Dataset:
     """A named set, a file in the data folder, or a path."""
-    name = canonical(str(source))
+    name = existing_name(str(source))
     if name not in CATALOG:
         path = data_folder() / name
-        if name and path.exists():
-            data = _from_file(name, path)
-            namesake = next((entry for entry in CATALOG.values() if entry.folder and entry.folder == path.name), None)
-            return _marked_if_subset(data, namesake) if namesake else data
-        if path.suffix or len(Path(name).parts) > 1:
-            raise UserError(f"There is no data (--data) at {name}. Check the path.")
-        raise unknown("data set", name, [*CATALOG, *own_files(), *own_folders()])
+        data = _from_file(name, path)
+        namesake = next((entry for entry in CATALOG.values() if entry.folder and entry.folder == path.name), None)
+        return _marked_if_subset(data, namesake) if namesake else data
     entry = CATALOG[name]
     stand_in = data_folder() / f"{name}.npz"
     if not entry.reader:

@@ -12,10 +12,6 @@ from geoviz.errors import UserError
 from geoviz.evaluation.everyday_damage import impulse_noise
 from geoviz.settings import Record
 
-SuiteName = Literal[
-    "none", "impulse", "affine", "affine2", "crop", "crop2", "sample", "jitter", "shift", "jitter2", "jitter3", "rotate"
-]
-
 
 class Perturbation(Record):
     """The most of each change. An object gets a random amount up to that, either way."""

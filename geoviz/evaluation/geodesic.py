@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from geoviz.data.dataset import InputSpec, Split
 from geoviz.errors import UserError
+from geoviz.evaluation.settings import MAX_PAIRS, Labels
 from geoviz.models.adapter import adapted
 from geoviz.models.blueprint import Rebuilt
 from geoviz.models.calling import (
@@ -25,10 +26,8 @@ from geoviz.settings import Record
 from geoviz.steps import Progress, Steps, finish
 from geoviz.transport.embeddings import Embedding, Pixels
 from geoviz.transport.geodesic import Geodesic
-from geoviz.transport.pairing import PairingSettings
+from geoviz.transport.settings import PairingSettings
 
-Labels = Literal["mixed", "nearest"]
-MAX_PAIRS = 5000
 _FRAME_VALUES = 17_000_000
 
 

@@ -12,7 +12,8 @@ from geoviz.data.pictures import thumbnails
 from geoviz.errors import UserError
 from geoviz.evaluation.barycenters import barycenter_losses
 from geoviz.evaluation.geodesic import fitting_rows, frame_logits, t_grid, working_spec
-from geoviz.measures.geodesic import GeodesicSettings, path_between
+from geoviz.measures.geodesic import path_between
+from geoviz.measures.settings import GeodesicSettings
 from geoviz.transport.barycenters import Barycenters, image_barycenters, simplex_grid
 from geoviz.transport.embeddings import Embedding, Pixels
 from geoviz.transport.geodesic import Geodesic

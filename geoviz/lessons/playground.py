@@ -23,7 +23,7 @@ from geoviz.training.config import TrainConfig
 from geoviz.training.trainer import Trainer
 from geoviz.transport.embeddings import Pixels
 from geoviz.transport.geodesic import Geodesic
-from geoviz.transport.pairing import PairingSettings
+from geoviz.transport.settings import PairingSettings
 
 OPENING_METHODS = ("erm", "gaussian+geodesic")
 EPOCHS = 40

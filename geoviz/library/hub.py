@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from tqdm import tqdm
-
 from geoviz.checkpoints import model_folder
 from geoviz.checkpoints.contents import MAX_BYTES
 from geoviz.checkpoints.model_folder import CONFIG, PROCESSOR_CONFIGS
@@ -130,6 +128,8 @@ class _Counter:
         self.stopped = threading.Event()
 
     def bar_class(self) -> Any:
+        from tqdm import tqdm
+
         counter = self
 
         class Bar(tqdm):

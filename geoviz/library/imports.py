@@ -14,7 +14,8 @@ from geoviz.checkpoints.findings import Findings, Hints
 from geoviz.checkpoints.reading import check_size, read_checkpoint
 from geoviz.data.catalog import IMAGE_SETS, SAMPLES
 from geoviz.data.dataset import Dataset
-from geoviz.data.loading import load_dataset, needs_download, own_files
+from geoviz.data.loading import load_dataset, needs_download
+from geoviz.data.names import own_files
 from geoviz.errors import UserError
 from geoviz.jobs.protocol import StoredJob
 from geoviz.library.model_files import IMPORTS, MODEL_FILE, ModelFile

@@ -16,9 +16,10 @@ from geoviz.data.image_transform import ImageTransform
 from geoviz.data.loading import load_dataset, name_at_hand
 from geoviz.data.named_labels import without_named_labels
 from geoviz.errors import UserError
+from geoviz.library.class_names import read_class_names
 from geoviz.library.given_examples import dataset_of, numbered_as_outputs
 from geoviz.library.matching import match_data
-from geoviz.library.opening import Subject, fitted_to_data, load_model, own_data, read_class_names
+from geoviz.library.opening import Subject, fitted_to_data, load_model, own_data
 from geoviz.models.adapter import adapted
 from geoviz.models.analysis.randomness import RandomSources
 from geoviz.models.blueprint import Layer, Rebuilt

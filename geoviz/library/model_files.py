@@ -1,21 +1,26 @@
 """Finding a model by its name: a gallery name, a run id, a file, a folder or a hub name."""
 
+from __future__ import annotations
+
 import hashlib
 import os
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from geoviz.checkpoints.model_folder import CONFIG, STANDARD_WEIGHTS, hub_model_at, saved_model_at
 from geoviz.checkpoints.reading import check_stored_model, external_weights
 from geoviz.errors import UserError, unknown
 from geoviz.library import hub
-from geoviz.models.classifier import Classifier, own_architecture
-from geoviz.models.library_networks import BUILT_FROM_A_CONFIG
 from geoviz.models.migration import changes_outputs
+from geoviz.models.networks.architectures import own_architecture
 from geoviz.registry import REGISTERED, used_by
 from geoviz.store import Job, Store
 from geoviz.store.files import content_key, read_header, read_tensors
+
+if TYPE_CHECKING:
+    from geoviz.models.classifier import Classifier
 
 RUNS, IMPORTS = "runs", "imports"
 MODEL_FILE = "model.safetensors"
@@ -57,6 +62,10 @@ class ModelFile:
         return path.parent.name if path.name == MODEL_FILE else path.name.partition(".")[0]
 
     def load(self) -> Classifier:
+        # These need torch, and finding a model must not.
+        from geoviz.models.classifier import Classifier
+        from geoviz.models.library_networks import BUILT_FROM_A_CONFIG
+
         tensors, header = read_tensors(self.path)
         core = header.get("core")
         if not self.in_store and isinstance(core, dict) and core.get("library") in BUILT_FROM_A_CONFIG:

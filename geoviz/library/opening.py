@@ -10,13 +10,13 @@ from torch import nn
 
 from geoviz.checkpoints.declared import input_sources, refuse_guesses, with_source_of_class_names
 from geoviz.checkpoints.findings import Findings, Hints
-from geoviz.data.classes import parse_class_names
 from geoviz.data.dataset import Dataset
 from geoviz.data.loading import load_dataset, name_at_hand
 from geoviz.data.named_labels import without_named_labels
 from geoviz.devices import pick_device
 from geoviz.errors import UserError
 from geoviz.jobs.running import run_job
+from geoviz.library.class_names import read_class_names
 from geoviz.library.factories import built_by
 from geoviz.library.hub import fetch_model, fetch_with_a_bar
 from geoviz.library.imports import Import, ImportRequest, read_model
@@ -31,7 +31,6 @@ from geoviz.store import Store
 from geoviz.store.files import content_key
 
 _NO_HINTS = Hints()
-_LARGEST_NAMES_FILE = 10 * 2**20
 
 
 class NotRecognisedError(UserError):
@@ -223,19 +222,3 @@ def load_model(
     if findings.caution:
         warnings.warn(f"{file.title}: {findings.caution}", stacklevel=2)
     return classifier
-
-
-def read_class_names(list_or_file: str) -> tuple[str, ...]:
-    """Never for text from a page, which mustn't name a file on the server."""
-    path = os.path.expanduser(list_or_file)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
-    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a list that is too long to be a path)
-        names = parse_class_names(list_or_file)
-        if len(names) < 2:
-            raise UserError(f"'{list_or_file}' (--class-names) is neither a file nor names between commas. Check it.")
-        return names
-    with Path(path).open("rb") as file:
-        content = file.read(_LARGEST_NAMES_FILE)
-    try:
-        return parse_class_names(content.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise UserError(f"{path} (--class-names) is not UTF-8 text. Save it as UTF-8, with a name a line.") from None

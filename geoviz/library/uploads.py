@@ -9,9 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from geoviz.checkpoints.model_folder import CONFIG, Files, IncompleteModelError, is_index, saved_model_in
-from geoviz.data.files import images
+from geoviz.data.files import image_formats
 from geoviz.data.files.packing import zip_of
-from geoviz.data.loading import SUFFIXES, load_dataset
+from geoviz.data.loading import load_dataset
+from geoviz.data.names import SUFFIXES
 from geoviz.errors import UserError
 from geoviz.paths import data_folder
 from geoviz.smoothing.logs import read_log
@@ -29,7 +30,7 @@ def _named(name: str, content: bytes) -> tuple[str, str, str]:
 
 
 def is_image(name: str) -> bool:
-    return Path(name).suffix.lower() in images.SUFFIXES
+    return Path(name).suffix.lower() in image_formats.SUFFIXES
 
 
 def is_data_set(name: str, content: bytes) -> bool:

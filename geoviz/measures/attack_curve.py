@@ -8,7 +8,7 @@ from pydantic import Field
 
 from geoviz.evaluation.attacks.attacker import Attacker
 from geoviz.evaluation.attacks.curves import QUICK, THOROUGH, AttackedImage, smallest_attacks
-from geoviz.evaluation.attacks.threat import Norm
+from geoviz.evaluation.attacks.settings import Norm
 from geoviz.library.opening import Subject
 from geoviz.measures.defaults import default_eps
 from geoviz.measures.measure import Measure, ReportBudget

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from geoviz.data import cifar10c
 from geoviz.evaluation.benchmark_accuracy import cifar10c_accuracies, perturbed_hits
-from geoviz.evaluation.deepwdc_suites import SuiteName, suite_for
+from geoviz.evaluation.deepwdc_suites import suite_for
+from geoviz.evaluation.settings import SuiteName
 from geoviz.library.opening import Subject
 from geoviz.measures.measure import Measure, ReportBudget
 from geoviz.measures.measurement import Measurement, Statistic

@@ -5,19 +5,13 @@ from torch import nn
 
 from geoviz.data.dataset import InputSpec, Split
 from geoviz.evaluation.accuracy import accuracy, share
+from geoviz.measures.settings import SIGMA_WITHOUT_NOISE_TRAINING
 from geoviz.models.calling import device_of
 from geoviz.models.classifier import Classifier, ModelCard
 from geoviz.smoothing.sampler import Sampler
 from geoviz.smoothing.settings import SmoothingSettings
 
-SIGMA_WITHOUT_NOISE_TRAINING = 0.25
-SIGMA_HELP = (
-    f"Smoothing noise, in pixel units; by default the model's training noise, or {SIGMA_WITHOUT_NOISE_TRAINING}."
-)
-EPS_HELP = (
-    "Largest change, in pixel units. By default 3 (l2) or 4/255 (linf) for a model of photographs; otherwise 0.5 or "
-    "8/255 for colour images, and 2 or 0.1 for grey ones."
-)
+# `EPS_HELP` in settings.py states these.
 _GREY_EPS = {"linf": 0.1, "l2": 2.0}  # the literature's for MNIST
 _COLOUR_EPS = {"linf": 8 / 255, "l2": 0.5}  # for CIFAR-10
 _PHOTO_EPS = {"linf": 4 / 255, "l2": 3.0}  # and for ImageNet

@@ -8,8 +8,9 @@ from geoviz.steps import Steps
 from geoviz.store import Status, Store
 from geoviz.store.files import Result, content_key
 from geoviz.transport.embeddings import Latent
-from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
+from geoviz.transport.fitting import stored_embedding
 from geoviz.transport.reconstruction import stored_reconstruction
+from geoviz.transport.settings import EmbeddingSettings
 
 
 class FitRequest(SubjectRequest):

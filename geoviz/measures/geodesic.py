@@ -4,49 +4,25 @@ from dataclasses import replace
 from typing import Self
 
 import torch
-from pydantic import Field
 
 from geoviz.data.dataset import Dataset, Split
 from geoviz.errors import UserError
-from geoviz.evaluation.geodesic import (
-    MAX_PAIRS,
-    Labels,
-    PerformanceGeodesic,
-    fitting_rows,
-    losses_and_hits,
-    path_logits,
-    working_spec,
-)
+from geoviz.evaluation.geodesic import PerformanceGeodesic, fitting_rows, losses_and_hits, path_logits, working_spec
+from geoviz.evaluation.settings import MAX_PAIRS
 from geoviz.library.opening import Subject
 from geoviz.measures.measure import Measure, ReportBudget
 from geoviz.measures.measurement import Measurement, Statistic
+from geoviz.measures.settings import GeodesicSettings
 from geoviz.models.calling import device_of
-from geoviz.settings import Seed, command_line
 from geoviz.steps import Steps
 from geoviz.store import Store
 from geoviz.training.estimate import VOTE_COST
-from geoviz.transport.embeddings import Embedding, EmbeddingName
-from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
+from geoviz.transport.embeddings import Embedding
+from geoviz.transport.fitting import stored_embedding
 from geoviz.transport.geodesic import Geodesic
-from geoviz.transport.pairing import PairingSettings
 from geoviz.transport.pretrained import cached_weights
 
 _MOST_UNLABELLED = 2000
-
-
-class GeodesicSettings(PairingSettings, EmbeddingSettings):
-    embedding: EmbeddingName = Field("vae", title="Embedding", description="Where images are paired and moved.")
-    labels: Labels = Field("mixed", title="Labels", description="The mix (1 - t, t), or the nearest end's label.")
-    pairs: int = Field(64, ge=1, le=MAX_PAIRS, title="Images a class", description="Test images of each class.")
-    points: int = Field(21, ge=2, le=201, title="Points along t", description="Positions from 0 to 1.")
-    seed: Seed = 0
-
-    def command(self, model: str, data: Dataset, classes: tuple[int, int]) -> str:
-        # Without these two, the command would follow the model.
-        options = {"embedding": self.embedding, "decoding": self.decoding} | self.model_dump(exclude_defaults=True)
-        return command_line(
-            "geodesic", model, "--classes", *(data.class_names[c] for c in classes), data=data.name, **options
-        )
 
 
 def with_known_classes(subject: Subject) -> Subject:

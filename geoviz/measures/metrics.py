@@ -18,11 +18,11 @@ from geoviz.measures.damage import Damage, everyday_share
 from geoviz.measures.differences import half_width
 from geoviz.measures.measure import Measure
 from geoviz.measures.measurement import Measurement
+from geoviz.measures.metric_names import is_share, labelled_name, radius_pick, unlabelled_name
 from geoviz.measures.prediction import Predict
 from geoviz.settings import Record
 
 Scores = NDArray[np.bool_] | NDArray[np.float64]  # hits, or numbers with NaN where an example has none
-_SIZES = ("smallest_attack", "average_radius")
 
 
 class Estimate(Record):
@@ -58,22 +58,6 @@ def mean_estimate(scores: NDArray[np.float64], low: float, high: float) -> Estim
     margin = half_width(scores)
     interval = None if margin is None else (max(low, mean - margin), min(high, mean + margin))
     return Estimate(value=mean, interval=interval)
-
-
-def is_share(name: str) -> bool:
-    return name not in _SIZES
-
-
-def labelled_name(name: str) -> str:
-    return name.replace("agreement", "accuracy")
-
-
-def unlabelled_name(name: str) -> str:
-    return name.replace("accuracy", "agreement")
-
-
-def radius_pick(radius: float) -> str:
-    return f"{radius:.10g}"
 
 
 def metrics_of(

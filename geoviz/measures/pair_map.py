@@ -4,7 +4,8 @@ import itertools
 from dataclasses import dataclass
 
 from geoviz.data.dataset import InputSpec
-from geoviz.evaluation.geodesic import Labels, PairScore, fitting_rows, score_pairs, working_spec
+from geoviz.evaluation.geodesic import PairScore, fitting_rows, score_pairs, working_spec
+from geoviz.evaluation.settings import Labels
 from geoviz.graph.counting import count_multiplications
 from geoviz.library.opening import Subject
 from geoviz.measures.geodesic import classes_to_offer

@@ -5,7 +5,8 @@ from pydantic import Field
 from geoviz.library.opening import Subject
 from geoviz.measures.measure import Measure
 from geoviz.measures.measurement import Measurement, Statistic
-from geoviz.smoothing.prediction import PredictSettings, prediction_steps
+from geoviz.smoothing.prediction import prediction_steps
+from geoviz.smoothing.settings import PredictSettings
 from geoviz.steps import Steps
 from geoviz.store import Store
 

@@ -12,8 +12,8 @@ from geoviz.library.opening import Subject
 from geoviz.store import Store
 from geoviz.training.config import TrainConfig
 from geoviz.transport.clouds import is_point_cloud
-from geoviz.transport.embeddings import Decoding
-from geoviz.transport.fitting import EmbeddingSettings, can_have_vae, is_ready
+from geoviz.transport.fitting import can_have_vae, is_ready
+from geoviz.transport.settings import Decoding, EmbeddingSettings
 
 _IMAGES_LOOKED_AT = 16
 

@@ -12,13 +12,15 @@ from geoviz.data.classes import names_for_outputs
 from geoviz.data.dataset import InputSpec
 from geoviz.data.image_transform import LARGEST_SIDE, ImageTransform
 from geoviz.devices import seeded_globally
-from geoviz.distributional.head import WdcHead, WdcSettings
+from geoviz.distributional.head import WdcHead
+from geoviz.distributional.settings import WdcSettings
 from geoviz.errors import UserError
 from geoviz.models.blueprint import Layer, Rebuilt, walk
 from geoviz.models.facts import Fact, Source
 from geoviz.models.library_networks import CoreSpec, build_core, core_tensors
 from geoviz.models.migration import migrated
-from geoviz.models.networks.architectures import ARCHITECTURES, build_backbone, build_feature_map, is_whole
+from geoviz.models.networks.architectures import ARCHITECTURES, is_whole, own_architecture
+from geoviz.models.networks.backbones import build_backbone, build_feature_map
 from geoviz.registry import not_registered
 from geoviz.settings import Record
 
@@ -63,13 +65,6 @@ def _own_parts(card: ModelCard) -> tuple[nn.Module, nn.Module]:
         return build_backbone(card.arch, card.spec), nn.Linear(ARCHITECTURES[card.arch].width, classes)
     backbone, channels = build_feature_map(card.arch, card.spec)
     return backbone, WdcHead(channels, classes, card.wdc)
-
-
-def own_architecture(header: dict[str, Any]) -> str:
-    """The name that a model file's network is built by; empty if the file describes it, or is no whole model."""
-    card = header.get("model")
-    arch = card.get("arch") if isinstance(card, dict) and "layers" not in header else None
-    return arch[:100] if isinstance(arch, str) else ""
 
 
 class Classifier(nn.Module):

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, FiniteFloat
 
-from geoviz.data.image_transform import Fit, ImageTransform
+from geoviz.data.image_fit import Fit
+from geoviz.data.image_transform import ImageTransform
 from geoviz.models.blueprint import Layer, Layers
 from geoviz.settings import Record
 

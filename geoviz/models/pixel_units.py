@@ -1,6 +1,11 @@
 """Noticing a size that was meant for pixels from 0 to 255. Each function gives a sentence, or nothing."""
 
-from geoviz.data.dataset import InputSpec
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from geoviz.data.dataset import InputSpec
 
 _WIDEST_USUAL_SIGMA = 2  # times the range of a pixel; the literature stops at 1
 

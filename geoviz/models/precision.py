@@ -3,11 +3,11 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any
 
 import torch
 
-Precision = Literal["float32", "tf32", "bfloat16"]
+from geoviz.models.settings import Precision
 
 
 @contextmanager

@@ -16,8 +16,9 @@ from geoviz.library.opening import Subject
 from geoviz.models.classifier import Classifier
 from geoviz.notebook.display import notebook_html, paragraph, table_html
 from geoviz.reports import comparing
-from geoviz.reports.common_ground import check_model_count, planned
-from geoviz.reports.comparison import CompareSettings, Comparison, Difference
+from geoviz.reports.common_ground import planned
+from geoviz.reports.comparison import Comparison, Difference
+from geoviz.reports.settings import CompareSettings, check_model_count
 from geoviz.steps import with_a_bar
 from geoviz.store import Store
 from geoviz.views.comparison_outputs import comparison_summary, html_comparison, main_table

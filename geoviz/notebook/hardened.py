@@ -15,8 +15,9 @@ from geoviz.library.original_keys import original_file, under_original_keys
 from geoviz.models.adapter import Adapter
 from geoviz.models.classifier import Classifier
 from geoviz.notebook.display import notebook_html, paragraph, table_html
-from geoviz.reports.hardening import HALVING_LINE, Hardening, HardenSettings
+from geoviz.reports.hardening import HALVING_LINE, Hardening
 from geoviz.reports.hardening_job import harden_in_memory
+from geoviz.reports.settings import HardenSettings
 from geoviz.steps import with_a_bar
 from geoviz.store import Store
 from geoviz.store.files import write_tensors

@@ -15,7 +15,8 @@ from geoviz.measures.scratch import store_for
 from geoviz.notebook.display import notebook_html, paragraph
 from geoviz.reports import inspection
 from geoviz.reports.per_image import ImageRow, image_rows, tables_of
-from geoviz.reports.report import InspectSettings, Report
+from geoviz.reports.report import Report
+from geoviz.reports.settings import InspectSettings
 from geoviz.steps import finish, with_a_bar
 from geoviz.views.failures import failure_sections
 from geoviz.views.model_facts import guessed_text

@@ -18,8 +18,9 @@ from geoviz.models.calling import device_of
 from geoviz.models.classifier import Classifier
 from geoviz.reports.comparing import compare
 from geoviz.reports.comparison import Comparison
-from geoviz.reports.hardening import Hardening, HardenSettings
+from geoviz.reports.hardening import Hardening
 from geoviz.reports.inspection import work_of_a_pass
+from geoviz.reports.settings import HardenSettings
 from geoviz.steps import Progress, Steps
 from geoviz.store import Store
 from geoviz.training.methods.damage import HELD_OUT_KINDS

@@ -13,16 +13,9 @@ from geoviz.measures.attack_curve import AttackCurves
 from geoviz.measures.certificate import Certify
 from geoviz.measures.damage import Damage
 from geoviz.measures.measure import Measure, ReportBudget
-from geoviz.reports.comparison import CompareSettings
 from geoviz.reports.inspection import budget_for
+from geoviz.reports.settings import CompareSettings, check_model_count
 from geoviz.wording import counted
-
-MOST_MODELS = 8
-
-
-def check_model_count(count: int) -> None:
-    if not 2 <= count <= MOST_MODELS:
-        raise UserError(f"A comparison takes 2 to {MOST_MODELS} models, not {count}. The first is the baseline.")
 
 
 def on_shared_examples(subjects: Sequence[Subject]) -> list[Subject]:

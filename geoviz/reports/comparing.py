@@ -13,7 +13,8 @@ from geoviz.measures.damage import Damage, accuracy_by_severity
 from geoviz.measures.differences import holm_rejects, mean_test, share_difference_interval, sign_test
 from geoviz.measures.measure import Measure, measured
 from geoviz.measures.measurement import Measurement
-from geoviz.measures.metrics import Metric, Scores, is_share, mean_estimate, metrics_of, unlabelled_name
+from geoviz.measures.metric_names import is_share, unlabelled_name
+from geoviz.measures.metrics import Metric, Scores, mean_estimate, metrics_of
 from geoviz.reports.common_ground import on_shared_examples, remarks_on, same_for_all, taught_by_first
 from geoviz.reports.comparison import (
     ComparedCurves,

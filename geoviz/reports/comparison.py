@@ -1,48 +1,13 @@
 """What a comparison holds. Lists by model keep the order of `models`, whose first is the baseline."""
 
-from typing import Literal, Self
+from pydantic import Field
 
-from pydantic import Field, model_validator
-
-from geoviz.evaluation.attacks.threat import Norm
 from geoviz.measures.attack_curve import AttackCurve
 from geoviz.measures.metrics import Estimate
 from geoviz.models.classifier import ModelCard
-from geoviz.reports.report import CertifiedCurve, InspectSettings
+from geoviz.reports.report import CertifiedCurve
 from geoviz.settings import Record
 from geoviz.store.files import Result
-
-
-class CompareSettings(InspectSettings):
-    damage: bool = Field(True, title="Damage", description="Compare them under everyday damage.")
-    attack: bool = Field(True, title="Attacks", description="Compare them under attack.")
-    certify: bool = Field(True, title="Certificates", description="Compare their certificates.")
-    norm: Literal["both", "linf", "l2"] = Field("both", title="Norm", description="How an attack is measured.")
-    eps: float | None = Field(
-        None, gt=0, le=1e6, title="Size ε", description="The attack's size in one norm; by default the usual one."
-    )
-    sigma: float | None = Field(
-        None,
-        gt=0,
-        le=1e6,
-        title="Noise σ",
-        description="Of every certificate; by default their largest training noise.",
-    )
-    n: int | None = Field(
-        None, ge=10, le=10**8, title="Draws n", description="For each certificate; by default as in a report."
-    )
-
-    @model_validator(mode="after")
-    def _eps_has_a_norm(self) -> Self:
-        if self.eps is not None and self.norm == "both":
-            raise ValueError("A size (--eps) is in one norm. Choose linf or l2 as the norm (--norm).")
-        return self
-
-    @property
-    def norms(self) -> tuple[Norm, ...]:
-        if not self.attack:
-            return ()
-        return ("linf", "l2") if self.norm == "both" else (self.norm,)
 
 
 class ComparedModel(Record):

@@ -8,7 +8,8 @@ from geoviz.measures.kinds import KINDS
 from geoviz.measures.requests import NAMES, SubjectRequest
 from geoviz.reports.common_ground import planned
 from geoviz.reports.comparing import compare
-from geoviz.reports.comparison import CompareSettings, Comparison
+from geoviz.reports.comparison import Comparison
+from geoviz.reports.settings import CompareSettings
 from geoviz.settings import Record, command_line
 from geoviz.steps import Progress, Steps
 from geoviz.store import Status, Store

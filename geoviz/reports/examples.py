@@ -15,7 +15,8 @@ from geoviz.errors import UserError
 from geoviz.evaluation.attacks.attacker import Attacker
 from geoviz.evaluation.attacks.evaluation import AttackResult
 from geoviz.evaluation.attacks.in_bytes import LEVELS, attack_in_bytes
-from geoviz.evaluation.attacks.threat import Norm, Threat
+from geoviz.evaluation.attacks.settings import Norm
+from geoviz.evaluation.attacks.threat import Threat
 from geoviz.library.opening import Subject
 from geoviz.reports.per_image import ImageRow
 from geoviz.steps import Steps, within

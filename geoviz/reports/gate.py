@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from geoviz.errors import UserError
 from geoviz.library.opening import Subject
+from geoviz.measures.certificate import Certify
 from geoviz.measures.measure import Measure
 from geoviz.measures.measurement import Measurement
+from geoviz.measures.metric_names import labelled_name, unlabelled_name
 from geoviz.measures.metrics import Estimate, Metric, metrics_of
 from geoviz.models.facts import Fact
 from geoviz.reports.comparison import Comparison
-from geoviz.reports.requirements import Requirement, metric_for, required_radii
+from geoviz.reports.requirements import Requirement, required_radii
 from geoviz.settings import Record
+from geoviz.smoothing.settings import round_down
 
 
 class Check(Record):
@@ -84,3 +88,42 @@ def _check(requirement: Requirement, metric: Metric, estimate: Estimate | None, 
         passed=value is not None and requirement.is_met_by(value),
         **about,
     )
+
+
+def metric_for(requirement: Requirement, metrics: Sequence[Metric], measures: Sequence[Measure] = ()) -> Metric:
+    """Raises if there is none, or several. `measures` are what gives the metrics, and only serve to say why."""
+    named = [metric for metric in metrics if metric.name == requirement.name]
+    picked = [metric for metric in named if metric.pick == requirement.pick]
+    if picked:
+        return picked[0]
+    if len(named) == 1 and not requirement.pick:
+        return named[0]
+    reason = _why_missing(requirement, metrics, named, measures)
+    raise UserError(f"The requirement '{requirement.text}' (--require) can't be checked. {reason}")
+
+
+def _why_missing(
+    requirement: Requirement, metrics: Sequence[Metric], named: list[Metric], measures: Sequence[Measure]
+) -> str:
+    name = requirement.name
+    names = list(dict.fromkeys(metric.name for metric in metrics))
+    if not named and unlabelled_name(name) in names:
+        return (
+            f"The data has no labels, so there is no accuracy. Give labelled data, or require {unlabelled_name(name)}."
+        )
+    if not named and labelled_name(name) in names:
+        return f"The data has labels, so the figure is {labelled_name(name)}."
+    certify = next((measure for measure in measures if isinstance(measure, Certify)), None)
+    radius = next(iter(required_radii([requirement])), 0)
+    if certify and radius > certify.largest_radius:
+        return (
+            f"With σ = {certify.sigma:g} and n = {certify.n:,}, no radius above "
+            f"{round_down(certify.largest_radius):g} can be proved. Certify with a larger σ or n (--sigma and --n, in "
+            "certify or compare)."
+        )
+    if not named:
+        return f"With this data and these settings, the figures are: {', '.join(names) or 'none'}."
+    picks = ", ".join(f"{name}@{metric.pick}" for metric in named if metric.pick)
+    if requirement.pick:
+        return f"That is not measured with these settings, which give: {picks}."
+    return f"There are several, so name one: {picks}."

@@ -11,14 +11,16 @@ from geoviz.library.housekeeping import current_run_name
 from geoviz.library.model_files import MODEL_FILE, RUNS, find_by_digest, find_model
 from geoviz.library.opening import Subject
 from geoviz.library.original_keys import WEIGHTS_FILE, original_file, under_original_keys, weights_file
+from geoviz.library.run_training import RunTraining
 from geoviz.library.runs import Run
 from geoviz.measures.requests import NAMES, SubjectRequest
 from geoviz.models.calling import device_of
 from geoviz.models.classifier import Classifier
 from geoviz.models.library_networks import OnnxNetwork
 from geoviz.reports.before_and_after import before_and_after
-from geoviz.reports.hardening import Hardening, HardenSettings
+from geoviz.reports.hardening import Hardening
 from geoviz.reports.hardening_recipes import recipe, training_limit, with_sizes
+from geoviz.reports.settings import HardenSettings
 from geoviz.settings import command_line
 from geoviz.steps import Progress, Steps
 from geoviz.store import Status, Store
@@ -131,7 +133,9 @@ class StoredHardening(StoredJob[HardenRequest, Hardening]):
         hardening = planned(subject, self.request.settings).model_copy(update={"run": self.run_name})
         self._keep(hardening)
         job = Run.create(store, hardening.config, hardening.run)
-        status = yield from run_job(store, job, work=lambda: Run.read(job).train_from(store, subject), wait=True)
+        status = yield from run_job(
+            store, job, work=lambda: RunTraining(store, Run.read(job)).from_model(subject), wait=True
+        )
         if not status.done:
             return Status(state="cancelled")
         file = find_model(store, job.id)

@@ -12,8 +12,8 @@ from geoviz.library.opening import Subject
 from geoviz.measures.defaults import default_eps, default_sigma, is_colour, takes_photographs
 from geoviz.models.calling import device_of, logits_of, top_class
 from geoviz.models.classifier import Classifier
-from geoviz.reports.hardening import HardenSettings
 from geoviz.reports.inspection import work_of_a_pass
+from geoviz.reports.settings import HardenSettings
 from geoviz.training.config import TrainConfig
 from geoviz.training.starting_model import can_be_halved, is_halved
 

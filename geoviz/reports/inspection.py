@@ -13,8 +13,9 @@ from geoviz.measures.damage import Damage
 from geoviz.measures.kinds import KINDS
 from geoviz.measures.measure import Measure, ReportBudget, measured
 from geoviz.models.calling import device_of, evaluating
-from geoviz.reports.report import InspectSettings, Peer, Report
+from geoviz.reports.report import Peer, Report
 from geoviz.reports.seen_images import seen_images
+from geoviz.reports.settings import InspectSettings
 from geoviz.steps import Progress, Steps, within
 from geoviz.store import Store
 

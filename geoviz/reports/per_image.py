@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from geoviz.evaluation.attacks.threat import Norm
+from geoviz.evaluation.attacks.settings import Norm
 from geoviz.library.opening import Subject
 from geoviz.measures.accuracy import Accuracy
 from geoviz.measures.attack_curve import AttackCurves

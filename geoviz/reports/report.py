@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
-from geoviz.evaluation.attacks.threat import Norm
+from geoviz.evaluation.attacks.settings import Norm
 from geoviz.evaluation.geodesic import PairScore
 from geoviz.measures.accuracy import Accuracy, confusion
 from geoviz.measures.attack_curve import AttackCurve, AttackCurves
@@ -16,24 +16,11 @@ from geoviz.measures.measure import Measure
 from geoviz.measures.measurement import Measurement, Statistic
 from geoviz.models.classifier import ModelCard
 from geoviz.reports.seen_images import SeenImage
-from geoviz.settings import Record, Seed, Settings
+from geoviz.reports.settings import InspectSettings
+from geoviz.settings import Record
 from geoviz.store.files import Result
 
 _CURVE_POINTS = 40
-
-
-class InspectSettings(Settings):
-    limit: int | None = Field(
-        None, ge=1, le=1_000_000, title="Test images", description="Evenly spaced; by default 2,000, or more if cheap."
-    )
-    thorough: bool = Field(False, title="Thorough", description="The full auto attack, on up to 1,000 images. Slow.")
-    every_image: bool = Field(
-        False,
-        title="Every image",
-        description="Damage, attack and certify every test image, not only a sample of them. Slower.",
-        exclude_if=lambda every_image: not every_image,  # Stored reports are named after dumps that lack it.
-    )
-    seed: Seed = 0
 
 
 class Clean(Record):

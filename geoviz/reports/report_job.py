@@ -7,7 +7,8 @@ from geoviz.library.opening import Subject
 from geoviz.measures.kinds import KINDS
 from geoviz.measures.requests import NAMES, SubjectRequest
 from geoviz.reports.inspection import inspect
-from geoviz.reports.report import InspectSettings, Report
+from geoviz.reports.report import Report
+from geoviz.reports.settings import InspectSettings
 from geoviz.settings import command_line
 from geoviz.steps import Steps
 from geoviz.store import Status, Store

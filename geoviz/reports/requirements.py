@@ -1,4 +1,4 @@
-"""Requirements such as `robust_accuracy@linf>=0.5`: reading them, and finding the figure that each one means."""
+"""Reading requirements such as `robust_accuracy@linf>=0.5`."""
 
 import math
 import operator
@@ -7,12 +7,9 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Literal
 
 from geoviz.errors import UserError, unknown
-from geoviz.evaluation.everyday_damage import CORRUPTIONS
-from geoviz.measures.certificate import Certify
-from geoviz.measures.measure import Measure
-from geoviz.measures.metrics import Metric, is_share, labelled_name, radius_pick, unlabelled_name
+from geoviz.evaluation.settings import DAMAGE_KINDS
+from geoviz.measures.metric_names import is_share, labelled_name, radius_pick
 from geoviz.settings import Record, number
-from geoviz.smoothing.settings import round_down
 
 OPERATORS: dict[str, Callable[[float, float], bool]] = {
     ">=": operator.ge,
@@ -85,7 +82,7 @@ def _pick(name: str, text: str) -> str:
             raise UserError("A radius is a number from 0.")
         return radius_pick(abs(radius))
     if name == "damage_accuracy":
-        kinds = {kind.lower(): kind for kind in CORRUPTIONS}
+        kinds = {kind.lower(): kind for kind in DAMAGE_KINDS}
         kind = re.sub(r"[_-]", " ", text)
         if kind not in kinds:
             raise unknown("kind of damage", text, kinds)
@@ -106,42 +103,3 @@ def _bound(name: str, text: str) -> float:
 def required_radii(requirements: Sequence[Requirement]) -> list[float]:
     certified = (each for each in requirements if labelled_name(each.name) == "certified_accuracy")
     return [float(each.pick) for each in certified if each.pick]
-
-
-def metric_for(requirement: Requirement, metrics: Sequence[Metric], measures: Sequence[Measure] = ()) -> Metric:
-    """Raises if there is none, or several. `measures` are what gives the metrics, and only serve to say why."""
-    named = [metric for metric in metrics if metric.name == requirement.name]
-    picked = [metric for metric in named if metric.pick == requirement.pick]
-    if picked:
-        return picked[0]
-    if len(named) == 1 and not requirement.pick:
-        return named[0]
-    reason = _why_missing(requirement, metrics, named, measures)
-    raise UserError(f"The requirement '{requirement.text}' (--require) can't be checked. {reason}")
-
-
-def _why_missing(
-    requirement: Requirement, metrics: Sequence[Metric], named: list[Metric], measures: Sequence[Measure]
-) -> str:
-    name = requirement.name
-    names = list(dict.fromkeys(metric.name for metric in metrics))
-    if not named and unlabelled_name(name) in names:
-        return (
-            f"The data has no labels, so there is no accuracy. Give labelled data, or require {unlabelled_name(name)}."
-        )
-    if not named and labelled_name(name) in names:
-        return f"The data has labels, so the figure is {labelled_name(name)}."
-    certify = next((measure for measure in measures if isinstance(measure, Certify)), None)
-    radius = next(iter(required_radii([requirement])), 0)
-    if certify and radius > certify.largest_radius:
-        return (
-            f"With σ = {certify.sigma:g} and n = {certify.n:,}, no radius above "
-            f"{round_down(certify.largest_radius):g} can be proved. Certify with a larger σ or n (--sigma and --n, in "
-            "certify or compare)."
-        )
-    if not named:
-        return f"With this data and these settings, the figures are: {', '.join(names) or 'none'}."
-    picks = ", ".join(f"{name}@{metric.pick}" for metric in named if metric.pick)
-    if requirement.pick:
-        return f"That is not measured with these settings, which give: {picks}."
-    return f"There are several, so name one: {picks}."

@@ -3,18 +3,13 @@
 from typing import Any
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
 from geoviz.models.calling import placed
 from geoviz.smoothing.bounds import rank_test
 from geoviz.smoothing.sampler import Sampler
-from geoviz.smoothing.settings import SmoothingSettings
+from geoviz.smoothing.settings import PredictSettings
 from geoviz.steps import Progress, Steps, finish
-
-
-class PredictSettings(SmoothingSettings):
-    n: int = Field(1000, ge=1, le=10**8, description="Noisy copies of each image.")
 
 
 def predict(

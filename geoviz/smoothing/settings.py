@@ -1,18 +1,20 @@
 """A certification's options, checked before any work starts."""
 
+from __future__ import annotations
+
 import math
 from decimal import ROUND_FLOOR, Context
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
-from scipy.special import log_ndtr
 
-from geoviz.data.dataset import InputSpec
 from geoviz.errors import UserError
 from geoviz.models.pixel_units import sigma_note
-from geoviz.models.precision import Precision
+from geoviz.models.settings import Precision
 from geoviz.settings import Seed, Settings
-from geoviz.smoothing.bounds import largest_radius
+
+if TYPE_CHECKING:
+    from geoviz.data.dataset import InputSpec
 
 LAST_LOOK_SHARE = 0.9  # of α, in a live run
 
@@ -43,7 +45,7 @@ class CertifySettings(SmoothingSettings):
 
     @model_validator(mode="after")
     def _can_certify(self) -> Self:
-        if self.largest_radius < 0:
+        if self.last_alpha <= 0.5**self.n:  # The chance that n tosses of a fair coin agree with a class.
             raise UserError(
                 f"n = {self.n} is too small to certify anything at alpha = {self.alpha:g}, even if every vote agrees. "
                 f"Use an n (--n) of at least {self.draws_needed(0)}."
@@ -56,10 +58,13 @@ class CertifySettings(SmoothingSettings):
 
     @property
     def largest_radius(self) -> float:
+        from geoviz.smoothing.bounds import largest_radius  # It needs scipy, and checking the settings must not.
+
         return largest_radius(self.sigma, self.n, self.last_alpha)
 
     def draws_needed(self, radius: float) -> int:
-        return math.floor(math.log(self.last_alpha) / min(float(log_ndtr(radius / self.sigma)), -1e-300)) + 1
+        wrong_share = math.erfc(radius / self.sigma / math.sqrt(2)) / 2  # the most that this radius allows
+        return math.floor(math.log(self.last_alpha) / min(math.log1p(-wrong_share), -1e-300)) + 1
 
     def out_of_reach(self) -> str:
         """An explanation, if some of the radii can't be proved with this n."""
@@ -81,6 +86,10 @@ class CertifySettings(SmoothingSettings):
         step = 0.25 * 2.0 ** (math.floor(math.log2(self.sigma / 0.25)) if self.sigma < 0.25 else 0)
         step *= 2.0 ** max(0, math.ceil(math.log2(self.sigma)))
         return tuple(step * i for i in range(int(self.largest_radius / step) + 1))
+
+
+class PredictSettings(SmoothingSettings):
+    n: int = Field(1000, ge=1, le=10**8, description="Noisy copies of each image.")
 
 
 def round_down(radius: float, digits: int = 3) -> float:

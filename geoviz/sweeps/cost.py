@@ -16,7 +16,7 @@ from geoviz.models.calling import device_of, logits_of
 from geoviz.paths import data_folder
 from geoviz.sweeps.plan import Sweep
 from geoviz.training.estimate import embedding_seconds, estimated_seconds, seconds_an_example
-from geoviz.transport.fitting import EmbeddingSettings
+from geoviz.transport.settings import EmbeddingSettings
 
 _FORWARD_PASSES = 3  # that cost as much as a pass of training
 

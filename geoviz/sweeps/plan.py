@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, model_validator
 
-from geoviz.data.loading import canonical
+from geoviz.data.names import canonical
 from geoviz.errors import UserError, unknown
 from geoviz.measures.accuracy import Accuracy
 from geoviz.measures.attack import Attack

@@ -1,21 +1,18 @@
-"""Sweep files, and the recipes that ship as such files."""
+"""Reading a sweep file."""
 
 import functools
-import re
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from geoviz.data.catalog import CATALOG
 from geoviz.errors import UserError, unknown
-from geoviz.paths import ASSETS
 from geoviz.settings import number, numbers
 from geoviz.sweeps.plan import Sweep
 from geoviz.sweeps.published import published_table
+from geoviz.sweeps.recipes import RECIPES
 
-Scale = Literal["quick", "paper", "study"]
 MAX_BYTES = 2**20
-_RECIPES = ASSETS / "recipes"
 
 
 def read_sweep(path: Path, scale: str | None = None) -> Sweep:
@@ -77,7 +74,7 @@ def _located(model: Any, folder: Path | None) -> Any:
 
 
 def _protocol(name: str) -> dict[str, Any]:
-    files = {path.stem: path for path in (_RECIPES / "protocols").glob("*.toml")}
+    files = {path.stem: path for path in (RECIPES / "protocols").glob("*.toml")}
     if name not in files:
         raise unknown("protocol", name, files)
     return tomllib.loads(files[name].read_text("utf-8"))
@@ -120,19 +117,3 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
         return value
 
     return base | {key: merged(key, value) for key, value in changes.items()}
-
-
-def recipe_names() -> list[str]:
-    def natural(name: str) -> list[str]:
-        return [part.zfill(3) for part in name.split("-")]
-
-    return sorted((path.stem for path in _RECIPES.glob("*.toml")), key=natural)
-
-
-def recipe_file(name: str) -> Path:
-    """Also as `Table 5` or `table5`."""
-    spellings = {re.sub(r"[\W_]", "", each): each for each in recipe_names()}
-    found = spellings.get(re.sub(r"[\W_]", "", name.lower()))
-    if found is None:
-        raise unknown("recipe", name, recipe_names())
-    return _RECIPES / f"{found}.toml"

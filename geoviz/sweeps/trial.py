@@ -9,6 +9,7 @@ from geoviz.errors import UserError
 from geoviz.jobs.running import explanation, run_job
 from geoviz.library.housekeeping import current_run_name
 from geoviz.library.opening import Subject, open_subject
+from geoviz.library.run_training import RunTraining
 from geoviz.library.runs import Run
 from geoviz.measures.measure import measured
 from geoviz.measures.measurement import Statistic
@@ -39,9 +40,10 @@ class ThisMachine:
     device: str
 
     def train(self, job: Job, data: Dataset, start: Subject | None) -> Steps[Status]:
+        training = RunTraining(self.store, Run.read(job))
         if start:
-            return Run.read(job).train_from(self.store, start)
-        return Run.read(job).train_on(self.store, data.to(pick_device(self.device)))
+            return training.from_model(start)
+        return training.on_data(data.to(pick_device(self.device)))
 
     def measure(self, trial: Trial, subject: Subject) -> Steps[dict[str, Statistic]]:
         """Where two measurements give a figure of one name, the first stands."""

@@ -3,20 +3,13 @@
 from typing import Any
 
 import numpy as np
-from pydantic import Field
 
 from geoviz.settings import Record
 from geoviz.theory.gaussian_model import Array
-from geoviz.theory.settings import TwoClasses, trials_field
+from geoviz.theory.settings import RegularizerPathSettings
 from geoviz.theory.simulation import standard_error
 
 _WEIGHTS = np.geomspace(1e-3, 10, 41)
-
-
-class RegularizerPathSettings(TwoClasses):
-    lambda1: float = Field(0.05, ge=0, le=1, title="Regulariser weight λ₁", description="Of the squared variation.")
-    lambda2: float = Field(1.0, ge=0.1, le=5, title="Weight decay λ₂", description="Of the squared norm of θ.")
-    trials: int = trials_field(200, "pairs")
 
 
 def regularized_solution(mu: Array, lambda1: float, lambda2: float, factor: float = 4) -> Array:

@@ -44,3 +44,33 @@ class TheorySettings(ModelSettings):
     @property
     def noise(self) -> tuple[float, float, float]:
         return self.sigma, self.eps, self.sigma_smooth
+
+
+class RegularizerPathSettings(TwoClasses):
+    lambda1: float = Field(0.05, ge=0, le=1, title="Regulariser weight λ₁", description="Of the squared variation.")
+    lambda2: float = Field(1.0, ge=0.1, le=5, title="Weight decay λ₂", description="Of the squared norm of θ.")
+    trials: int = trials_field(200, "pairs")
+
+
+class WorstCaseSettings(TwoClasses):
+    eps: float = Field(0.7, ge=0, le=3, title="Ball's radius ε", description="How far each class may move, in W2.")
+    trials: int = trials_field(4000, "test points")
+
+
+def _spread(default: float, title: str) -> Any:
+    return Field(default, ge=0.1, le=2, title=title, description="A standard deviation.")
+
+
+def _angle(default: int, title: str) -> Any:
+    return Field(default, ge=-90, le=90, title=title, description="Of its length, in degrees.")
+
+
+class TransportSettings(Settings):
+    distance: float = Field(5.0, ge=0, le=8, title="Distance", description="Between the two means.")
+    length0: float = _spread(1.4, "Start: length")
+    width0: float = _spread(0.4, "Start: width")
+    angle0: int = _angle(60, "Start: angle")
+    length1: float = _spread(1.1, "End: length")
+    width1: float = _spread(0.5, "End: width")
+    angle1: int = _angle(-20, "End: angle")
+    seed: Seed = 0

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from pydantic import Field
 
-from geoviz.settings import Record, Seed, Settings
+from geoviz.settings import Record
 from geoviz.theory.gaussian_model import Array
+from geoviz.theory.settings import TransportSettings
 
 _PARTICLES = 60
 
@@ -31,25 +31,6 @@ def map_matrix(cov0: Array, cov1: Array) -> Array:
 def geodesic_point(mean0: Array, cov0: Array, mean1: Array, cov1: Array, t: float) -> tuple[Array, Array]:
     stretch = (1 - t) * np.eye(len(cov0)) + t * map_matrix(cov0, cov1)
     return (1 - t) * mean0 + t * mean1, stretch @ cov0 @ stretch
-
-
-def _spread(default: float, title: str) -> Any:
-    return Field(default, ge=0.1, le=2, title=title, description="A standard deviation.")
-
-
-def _angle(default: int, title: str) -> Any:
-    return Field(default, ge=-90, le=90, title=title, description="Of its length, in degrees.")
-
-
-class TransportSettings(Settings):
-    distance: float = Field(5.0, ge=0, le=8, title="Distance", description="Between the two means.")
-    length0: float = _spread(1.4, "Start: length")
-    width0: float = _spread(0.4, "Start: width")
-    angle0: int = _angle(60, "Start: angle")
-    length1: float = _spread(1.1, "End: length")
-    width1: float = _spread(0.5, "End: width")
-    angle1: int = _angle(-20, "End: angle")
-    seed: Seed = 0
 
 
 class GaussianTransport(Record):

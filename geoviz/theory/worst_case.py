@@ -4,17 +4,11 @@ import math
 from typing import Any
 
 import numpy as np
-from pydantic import Field
 from scipy.special import ndtr
 
 from geoviz.settings import Record
-from geoviz.theory.settings import TwoClasses, trials_field
+from geoviz.theory.settings import WorstCaseSettings
 from geoviz.theory.simulation import standard_error
-
-
-class WorstCaseSettings(TwoClasses):
-    eps: float = Field(0.7, ge=0, le=3, title="Ball's radius ε", description="How far each class may move, in W2.")
-    trials: int = trials_field(4000, "test points")
 
 
 class WorstGaussian(Record):

@@ -2,50 +2,29 @@
 
 import math
 import warnings
-from typing import Any, Self
+from typing import Any
 
 import torch
-from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from geoviz.data.dataset import InputSpec, as_float
 from geoviz.devices import seeded_generator
 from geoviz.errors import UserError
-from geoviz.evaluation.geodesic import Labels, frame_logits, label_weight, path_losses
+from geoviz.evaluation.geodesic import frame_logits, label_weight, path_losses
 from geoviz.models.adapter import Adapter, adapted
 from geoviz.models.calling import check_bounds, checked_labels, device_of
 from geoviz.models.pixel_units import sigma_note
 from geoviz.steps import Steps, finish
+from geoviz.training.settings import AugmenterSettings
 from geoviz.training.worst_t import WorstT
 from geoviz.transport.embeddings import Embedding, Pixels
 from geoviz.transport.geodesic import Geodesic
-from geoviz.transport.pairing import PairingSettings
 from geoviz.transport.partners import ClassMaps, draw_partners
 
 MAX_CLASSES = 2000
 _SEARCH_EVERY = 8
 _SEARCH_PAIRS = 32
 _MOST_KEPT_VALUES = 160_000_000
-
-
-class AugmenterSettings(PairingSettings):
-    transport_batch: int = Field(
-        256, ge=1, le=4096, title="Transport batch, bₙ", description="Examples of each class in one coupling (b_n)."
-    )
-    t_max: float = Field(0.4, gt=0, le=1, title="Largest t", description="How far the search for the worst t goes.")
-    fixed_t: float | None = Field(None, ge=0, le=1, title="Fixed t", description="Use this t instead of the worst.")
-    labels: Labels = Field(
-        "nearest", title="Labels", description="Label a sample by its nearest end, or by the mix (1 - t, t)."
-    )
-    stored_map: bool = Field(
-        False, title="Stored map", description="Fit one entropic map for each class pair, on bₙ examples, to carry all."
-    )
-
-    @model_validator(mode="after")
-    def _map_is_transport(self) -> Self:
-        if self.stored_map and self.coupling == "random":
-            raise UserError("A stored map is a transport, so the coupling can't be random. Drop one of them.")
-        return self
 
 
 class GeodesicAugmenter:

@@ -5,16 +5,16 @@ from typing import Any, Literal, Self
 from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from geoviz.data.catalog import SAMPLE
-from geoviz.data.loading import canonical
+from geoviz.data.names import canonical
 from geoviz.errors import UserError, unknown
-from geoviz.evaluation.deepwdc_suites import SuiteName
+from geoviz.evaluation.settings import SuiteName
 from geoviz.models.networks.architectures import ARCHITECTURES
 from geoviz.registry import not_registered
 from geoviz.settings import Seed, Settings, command_line, optional_field
-from geoviz.training.methods import METHODS, PARTS, method_names
-from geoviz.transport.fitting import EmbeddingSettings
+from geoviz.training.methods.catalog import METHOD_OPTIONS, PART_OPTIONS, method_names
+from geoviz.transport.settings import EmbeddingSettings
 
-METHOD_FIELDS = {name: field for method in PARTS.values() for name, field in method.Options.model_fields.items()}
+METHOD_FIELDS = {name: field for options in PART_OPTIONS.values() for name, field in options.model_fields.items()}
 
 
 class TrainConfig(Settings):
@@ -28,7 +28,9 @@ class TrainConfig(Settings):
     data: str = Field(SAMPLE, title="Data", description="A data set's name, or an .npz, CSV, folder or zip.")
     init: str | None = optional_field(None, title="Start from", description="A model to fine-tune, by id or file.")
     arch: str = Field("lenet5", title="Network", description=f"The network: {', '.join(ARCHITECTURES)}.")
-    method: str = Field("erm", title="Method", description=f"A base and add-ons, joined by +: {', '.join(METHODS)}.")
+    method: str = Field(
+        "erm", title="Method", description=f"A base and add-ons, joined by +: {', '.join(METHOD_OPTIONS)}."
+    )
     head: Literal["linear", "wdc"] = Field(
         "linear", title="Head", description="A softmax layer, or DeepWDC's nearest Gaussian."
     )
@@ -140,5 +142,5 @@ def _with_head(methods: list[str], head: object) -> list[str]:
 
 
 def _options(method: str, values: dict[str, Any]) -> Settings:
-    options = PARTS[method].Options
+    options = PART_OPTIONS[method]
     return options(**{name: value for name, value in values.items() if name in options.model_fields})

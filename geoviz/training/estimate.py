@@ -14,10 +14,11 @@ from geoviz.evaluation.deepwdc_suites import SUITES
 from geoviz.graph.counting import count_multiplications
 from geoviz.models.calling import device_of
 from geoviz.models.classifier import Classifier
-from geoviz.models.networks.architectures import build_backbone, is_whole
+from geoviz.models.networks.architectures import is_whole
+from geoviz.models.networks.backbones import build_backbone
 from geoviz.training.config import TrainConfig
-from geoviz.training.methods import PARTS
-from geoviz.transport.fitting import EmbeddingSettings
+from geoviz.training.methods.classes import PARTS
+from geoviz.transport.settings import EmbeddingSettings
 from geoviz.transport.vae_training import budget_for
 
 _TIMES: dict[tuple[str, InputSpec], list[float]] = defaultdict(list)

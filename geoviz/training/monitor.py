@@ -13,7 +13,7 @@ from geoviz.models.calling import logits_of, top_class
 from geoviz.models.classifier import Classifier
 from geoviz.training.records import Sample, Samples
 from geoviz.transport.embeddings import Embedding
-from geoviz.transport.pairing import PairingSettings
+from geoviz.transport.settings import PairingSettings
 
 _POINTS = 11
 _PAIRS = 12

@@ -1,34 +1,17 @@
 """The geodesic regulariser: the total variation of the mean loss along a geodesic."""
 
-from typing import Any, Literal
+from typing import Any
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
 from geoviz.evaluation.geodesic import entropy_floor, path_losses, t_grid, total_variation
 from geoviz.models.calling import device_of, evaluating
-from geoviz.settings import Settings
 from geoviz.training.augmenter import GeodesicAugmenter
+from geoviz.training.settings import RegularizerSettings
 
 _POINTS = 11
 _PAIRS = 8
-
-
-class RegularizerSettings(Settings):
-    reg_weight: float = Field(
-        0.03,
-        ge=0,
-        le=1000,
-        title="Regulariser weight",
-        description="Above 0.5 it rewards doubt; 5 collapses a model.",
-    )
-    reg_form: Literal["loss", "excess"] = Field(
-        "loss", title="Regularised curve", description="The loss itself, or its excess over the entropy floor."
-    )
-    reg_every: int = Field(
-        4, ge=1, le=100, title="Regularise every", description="Steps between its uses; its weight grows to match."
-    )
 
 
 def variation(model: nn.Module, frames: Tensor, near: int | Tensor, far: int | Tensor, above_floor: bool) -> Tensor:

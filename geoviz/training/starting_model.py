@@ -7,7 +7,7 @@ import torch
 
 from geoviz.data.dataset import Dataset
 from geoviz.devices import seeded_globally
-from geoviz.distributional.head import WdcSettings
+from geoviz.distributional.settings import WdcSettings
 from geoviz.errors import UserError
 from geoviz.models.blueprint import Layer, Layers, Rebuilt
 from geoviz.models.calling import logits_of

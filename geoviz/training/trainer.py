@@ -17,11 +17,12 @@ from geoviz.errors import UserError
 from geoviz.evaluation.accuracy import accuracy
 from geoviz.evaluation.deepwdc_suites import SUITES, suite_for
 from geoviz.models.classifier import Classifier
-from geoviz.models.networks.architectures import ARCHITECTURES, build_backbone, build_feature_map
+from geoviz.models.networks.architectures import ARCHITECTURES
+from geoviz.models.networks.backbones import build_backbone, build_feature_map
 from geoviz.steps import Progress, Steps
 from geoviz.store import Store
 from geoviz.training.config import TrainConfig
-from geoviz.training.methods import PARTS
+from geoviz.training.methods.classes import PARTS
 from geoviz.training.methods.method import Base, Batch, Context
 from geoviz.training.monitor import Monitor, beats_guessing, commonest_share
 from geoviz.training.optimizer import build_optimizer, learning_rate, optimizer_tensors, restore_optimizer

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -12,11 +11,7 @@ from geoviz.data.dataset import InputSpec, as_float
 from geoviz.data.pictures import resized
 from geoviz.models.calling import batch_size_for
 from geoviz.models.networks.vae import VAE, PhotoVAE
-
-EmbeddingName = Literal["pixels", "pca", "vae", "resnet", "resnet-vae"]
-# What lies between two inputs. "plain" is the decoder's output alone, as in the paper. With the others a path begins
-# and ends at the real inputs: what the decoder loses fades from one to the other, or their parts move.
-Decoding = Literal["fade", "move", "plain"]
+from geoviz.transport.settings import Decoding, EmbeddingName
 
 
 class Embedding(nn.Module, ABC):

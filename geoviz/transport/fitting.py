@@ -1,70 +1,22 @@
 """Fitting an embedding once, and finding it again in the store."""
 
-from typing import Any
-
 import torch
-from pydantic import Field, model_validator
 from torch import Tensor
 
 from geoviz.data.dataset import Dataset, InputSpec, Split, fingerprint
 from geoviz.devices import seeded_globally
 from geoviz.errors import UserError
 from geoviz.models.networks.vae import VAE, PhotoVAE
-from geoviz.settings import Settings
 from geoviz.steps import Progress, Steps
 from geoviz.store import Store
 from geoviz.store.files import TensorResult, content_key
-from geoviz.transport.embeddings import PCA, Decoding, Embedding, EmbeddingName, Latent, Pixels
+from geoviz.transport.embeddings import PCA, Embedding, Latent, Pixels
 from geoviz.transport.pca import fit_pca
-from geoviz.transport.pretrained import DEFAULT_WEIGHTS, ResNetFeatures, cached_weights
+from geoviz.transport.pretrained import ResNetFeatures, cached_weights
+from geoviz.transport.settings import EmbeddingSettings
 from geoviz.transport.vae_training import USUAL_EPOCHS, fit_vae
 
-_COLOUR_LATENT_SIZE, _OTHER_LATENT_SIZE = 64, 16
 _HELD_OUT = 0.2  # of data that came as one part
-
-
-class EmbeddingSettings(Settings):
-    embedding: EmbeddingName = Field(
-        "pixels",
-        title="Embedding",
-        description="Where samples are paired and moved. A ResNet only pairs; they then move in pixels or the VAE.",
-    )
-    decoding: Decoding = Field(
-        "fade",
-        title="Decoding",
-        description="fade and move end at the real images: fade blends in what the decoder loses, and move also "
-        "carries one image's patches to the other's. plain is the decoder's output alone, as in the paper.",
-    )
-    latent_size: int | None = Field(
-        None, ge=2, le=512, title="Latent size", description="Of the VAE or the PCA; by default 64 in colour, else 16."
-    )
-    vae_epochs: int | None = Field(
-        None, ge=1, le=1000, title="VAE epochs", description="Of the VAE's own training; by default, to suit the data."
-    )
-    vae_augment: bool = Field(False, title="Augment the VAE", description="Train it on shifted and mirrored images.")
-    resnet_weights: str = Field(
-        DEFAULT_WEIGHTS, title="ResNet weights", description="A model on the Hugging Face hub, or a safetensors file."
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _stored_without_a_decoding(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """Stored settings name every field. Those that lack only this one date from when all decoding was plain."""
-        if EmbeddingSettings.model_fields.keys() - given.keys() == {"decoding"}:
-            return given | {"decoding": "plain"}
-        return given
-
-    @property
-    def moves_in(self) -> str:
-        return {"resnet": "pixels", "resnet-vae": "vae"}.get(self.embedding, self.embedding)
-
-    def latent_size_for(self, spec: InputSpec) -> int:
-        is_colour = spec.kind == "image" and spec.shape[0] == 3
-        return self.latent_size or (_COLOUR_LATENT_SIZE if is_colour else _OTHER_LATENT_SIZE)
-
-    def embedding_settings(self) -> "EmbeddingSettings":
-        """Without a subclass's own fields."""
-        return EmbeddingSettings(**self.model_dump(include=set(EmbeddingSettings.model_fields)))
 
 
 def can_have_vae(spec: InputSpec) -> bool:

@@ -9,8 +9,9 @@ from geoviz.data.dataset import as_float
 from geoviz.devices import seeded_generator
 from geoviz.transport.clouds import is_point_cloud, matched_points, shape_features
 from geoviz.transport.embeddings import Embedding, Pixels
-from geoviz.transport.pairing import PairingSettings, pair
+from geoviz.transport.pairing import pair
 from geoviz.transport.patches import moved, patch_flow
+from geoviz.transport.settings import PairingSettings
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,8 @@ from geoviz.data.dataset import as_float
 from geoviz.errors import UserError
 from geoviz.store.files import read_tensors, write_tensors
 from geoviz.transport.couplings import Coupling, sinkhorn, squared_distances
-from geoviz.transport.pairing import PairingSettings, reported
+from geoviz.transport.pairing import reported
+from geoviz.transport.settings import PairingSettings
 
 MAX_POINTS = 5000
 

@@ -2,26 +2,12 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Literal
 
 import torch
-from pydantic import Field
 from torch import Tensor
 
-from geoviz.settings import Settings
 from geoviz.transport.couplings import Coupling, assignment, entropic_coupling, exact_coupling
-
-
-class PairingSettings(Settings):
-    coupling: Literal["exact", "entropic", "random"] = Field(
-        "exact", title="Coupling", description="How two classes are paired; random is the control with no transport."
-    )
-    sinkhorn_eps: float = Field(
-        0.01, ge=1e-4, le=10, title="Sinkhorn ε", description="Entropic strength, relative to the largest cost."
-    )
-    barycentric_map: bool = Field(
-        False, title="Barycentric map", description="Travel to the average of a point's partners, not to one of them."
-    )
+from geoviz.transport.settings import PairingSettings
 
 
 @dataclass(frozen=True)

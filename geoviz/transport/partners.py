@@ -10,7 +10,8 @@ from geoviz.data.dataset import as_float, evenly_spaced
 from geoviz.steps import Progress, Steps
 from geoviz.transport.couplings import Coupling
 from geoviz.transport.maps import TransportMap
-from geoviz.transport.pairing import Pairing, PairingSettings, pair
+from geoviz.transport.pairing import Pairing, pair
+from geoviz.transport.settings import PairingSettings
 
 _VALUES_AT_ONCE = 4_000_000
 

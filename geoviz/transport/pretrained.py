@@ -11,8 +11,8 @@ from geoviz.data.dataset import as_float
 from geoviz.errors import UserError
 from geoviz.models.classifier import Normalize
 from geoviz.models.library_networks import CoreSpec, build_core, torchvision_skeleton
+from geoviz.transport.settings import DEFAULT_WEIGHTS
 
-DEFAULT_WEIGHTS = "timm/resnet18.a1_in1k"
 _FILE = "model.safetensors"
 _SIDE = 64
 # By the number of blocks in layer3, and whether they are bottlenecks.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import plotly.graph_objects as go
 
 from geoviz.measures.attack_curve import AttackCurve
-from geoviz.measures.metrics import is_share, labelled_name
+from geoviz.measures.metric_names import is_share, labelled_name
 from geoviz.palette import BLUE, GREEN, GREY, MORE_COLOURS, ORANGE, PINK, SKY, VERMILION
 from geoviz.reports.comparison import ComparedCurves, ComparedMetric, Comparison, DifferingImages
 from geoviz.reports.differing_images import ANSWER

@@ -4,7 +4,8 @@ import string
 from collections import Counter
 from pathlib import PurePath
 
-from geoviz.measures.metrics import Estimate, is_share, labelled_name
+from geoviz.measures.metric_names import is_share, labelled_name
+from geoviz.measures.metrics import Estimate
 from geoviz.reports.comparison import ComparedMetric, Comparison, DifferingImages
 from geoviz.smoothing.settings import round_down
 from geoviz.views.model_facts import guessed_text

@@ -6,12 +6,11 @@ import zipfile
 
 from geoviz.data.dataset import Dataset
 from geoviz.reports.examples import Examples
+from geoviz.views.example_index import INDEX, INDEX_START
 from geoviz.views.per_image import csv_file
 from geoviz.views.table import Cell, Table
 from geoviz.wording import counted
 
-INDEX = "examples.csv"
-INDEX_START = ["file", "image", "label", "answer"]
 _LONGEST_STEM = 60  # characters, each of up to four bytes in a name of at most 255
 
 

@@ -8,7 +8,7 @@ import torch
 from geoviz.data.dataset import Dataset
 from geoviz.data.previews import preview_uri
 from geoviz.devices import seeded_generator
-from geoviz.evaluation.attacks.threat import Norm
+from geoviz.evaluation.attacks.settings import Norm
 from geoviz.evaluation.everyday_damage import corrupted
 from geoviz.reports.per_image import ImageRow
 from geoviz.reports.report import Report

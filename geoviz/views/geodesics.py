@@ -11,8 +11,8 @@ from geoviz.data.pictures import png_uri
 from geoviz.evaluation.geodesic import PairScore, PerformanceGeodesic, t_grid
 from geoviz.palette import GREY
 from geoviz.transport.clouds import is_point_cloud
-from geoviz.transport.fitting import EmbeddingSettings
 from geoviz.transport.geodesic import Geodesic
+from geoviz.transport.settings import EmbeddingSettings
 from geoviz.views.frames import can_be_drawn, drawn
 from geoviz.views.model_facts import short_name
 from geoviz.views.style import SPACES, Spec, axis, band, figure, line, text

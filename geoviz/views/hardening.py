@@ -3,7 +3,7 @@
 import textwrap
 from typing import Any
 
-from geoviz.measures.metrics import labelled_name
+from geoviz.measures.metric_names import labelled_name
 from geoviz.reports.comparison import Comparison
 from geoviz.reports.hardening import HALVING_LINE, Hardening
 from geoviz.reports.hardening_job import ONNX_FILE

@@ -30,7 +30,7 @@ def test_help_and_import_need_no_torch():
 
 def test_the_backend_needs_no_app_libraries():
     blocked = "import sys; sys.modules.update(dict.fromkeys(['streamlit', 'plotly', 'ot', 'trimesh']))"
-    code = f"{blocked}; import geoviz.cli.train, geoviz.cli.certify, geoviz.cli.attack, geoviz.cli.reproduce"
+    code = f"{blocked}; from geoviz.cli.work import attack, certify, sweep, train"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -16,7 +16,7 @@ from geoviz.measures.measure import measured
 from geoviz.measures.measurement import Measurement
 from geoviz.reports.inspection import budget_for
 from geoviz.reports.per_image import measures_with_rows
-from geoviz.reports.report import InspectSettings
+from geoviz.reports.settings import InspectSettings
 from geoviz.steps import finish
 from tests.cli.test_cli import answer, run
 from tests.helpers import subject

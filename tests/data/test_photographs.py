@@ -17,7 +17,8 @@ from geoviz.data.files.decoder import image_input
 from geoviz.data.files.listing import File
 from geoviz.data.files.packing import zip_of
 from geoviz.data.image_transform import ImageTransform
-from geoviz.data.loading import load_dataset, own_folders
+from geoviz.data.loading import load_dataset
+from geoviz.data.names import own_folders
 from geoviz.errors import UserError
 from geoviz.jobs.running import run_job
 from geoviz.library.matching import match_data

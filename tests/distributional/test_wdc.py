@@ -12,7 +12,8 @@ import geoviz
 from geoviz.data.dataset import InputSpec
 from geoviz.distributional.bures import bures_squared, centred, feature_margin
 from geoviz.distributional.critic import Critic, diffused, generator_estimate
-from geoviz.distributional.head import WdcSettings, class_targets
+from geoviz.distributional.head import class_targets
+from geoviz.distributional.settings import WdcSettings
 from geoviz.errors import UserError
 from geoviz.lessons import distributional
 from geoviz.models.classifier import Classifier, ModelCard

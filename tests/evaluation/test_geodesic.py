@@ -8,7 +8,7 @@ from geoviz.errors import UserError
 from geoviz.evaluation.accuracy import wilson_interval
 from geoviz.evaluation.geodesic import class_geodesics
 from geoviz.transport.embeddings import Pixels
-from geoviz.transport.pairing import PairingSettings
+from geoviz.transport.settings import PairingSettings
 from tests.helpers import Function, assert_close, half_space
 
 

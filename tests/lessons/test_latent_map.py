@@ -12,7 +12,8 @@ from geoviz.data.dataset import Dataset, Split
 from geoviz.lessons.latent_map import Answers, LatentMap, path_frames
 from geoviz.steps import finish
 from geoviz.transport.embeddings import Pixels
-from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
+from geoviz.transport.fitting import stored_embedding
+from geoviz.transport.settings import EmbeddingSettings
 from geoviz.views.latent_map import map_drawing, point_html
 from geoviz.views.slides import animation_gif
 

@@ -17,8 +17,8 @@ from torch import nn
 import geoviz
 from geoviz.data.classes import class_names_text, names_for_outputs, parse_class_names, possible_orders
 from geoviz.errors import UserError
+from geoviz.library.class_names import read_class_names
 from geoviz.library.model_files import MODEL_FILE, find_model
-from geoviz.library.opening import read_class_names
 from geoviz.models.blueprint import Layer, Rebuilt
 from geoviz.models.classifier import Classifier, ModelCard
 from geoviz.store.files import read_tensors, write_tensors

@@ -12,8 +12,8 @@ from geoviz.measures.accuracy import Accuracy
 from geoviz.measures.attack import Attack
 from geoviz.measures.kinds import KINDS
 from geoviz.measures.measure import measured
-from geoviz.reports.report import InspectSettings
 from geoviz.reports.report_job import InspectRequest, StoredReport
+from geoviz.reports.settings import InspectSettings
 from geoviz.steps import finish
 from geoviz.sweeps.reading import parse_sweep
 from geoviz.sweeps.summary import differences_of, rows_of

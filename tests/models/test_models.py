@@ -10,7 +10,8 @@ from geoviz.library.runs import Run
 from geoviz.models.classifier import Classifier, ModelCard
 from geoviz.paths import ASSETS
 from geoviz.steps import finish
-from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
+from geoviz.transport.fitting import stored_embedding
+from geoviz.transport.settings import EmbeddingSettings
 
 
 def build(arch, shape):

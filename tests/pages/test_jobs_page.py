@@ -11,7 +11,8 @@ import geoviz
 from geoviz.jobs.worker import serve
 from geoviz.library.uploads import keep_log, kept_logs
 from geoviz.store import Status
-from geoviz.sweeps.reading import parse_sweep, read_sweep, recipe_file, recipe_names
+from geoviz.sweeps.reading import parse_sweep, read_sweep
+from geoviz.sweeps.recipes import recipe_file, recipe_names
 from geoviz.sweeps.writing import sweep_toml
 from tests.cli.test_cli import run
 from tests.pages.test_pages import button

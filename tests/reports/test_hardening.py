@@ -15,8 +15,8 @@ from geoviz.errors import UserError
 from geoviz.jobs.running import run_job
 from geoviz.library.runs import Run, find_run
 from geoviz.models.calling import logits_of
-from geoviz.reports.hardening import HardenSettings
 from geoviz.reports.hardening_job import HardenRequest, StoredHardening
+from geoviz.reports.settings import HardenSettings
 from geoviz.steps import finish
 from tests import library_models
 from tests.cli.test_cli import run

@@ -22,7 +22,8 @@ from geoviz.measures.measurement import Measurement
 from geoviz.reports.grades import attack_grade, damage_grade
 from geoviz.reports.inspection import inspect
 from geoviz.reports.references import all_measured
-from geoviz.reports.report import Clean, Corruptions, InspectSettings, Report
+from geoviz.reports.report import Clean, Corruptions, Report
+from geoviz.reports.settings import InspectSettings
 from geoviz.steps import finish, follow
 from geoviz.views.model_facts import short_name
 from geoviz.views.report_json import summary

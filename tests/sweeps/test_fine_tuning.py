@@ -15,7 +15,7 @@ from geoviz.library.model_files import find_model
 from geoviz.store import Store
 from geoviz.sweeps.reading import parse_sweep
 from geoviz.sweeps.summary import differences_of, rows_of
-from geoviz.training.methods import METHODS
+from geoviz.training.methods.classes import METHODS
 from geoviz.views.sweeps import ablation_figure
 from tests.helpers import wait_for
 from tests.library_models import save_photographs, save_timm

@@ -28,7 +28,8 @@ from geoviz.sweeps import running, slots
 from geoviz.sweeps.claims import claims
 from geoviz.sweeps.cost import estimated_sweep_seconds
 from geoviz.sweeps.published import published_figures, published_table
-from geoviz.sweeps.reading import parse_sweep, read_sweep, recipe_file, recipe_names
+from geoviz.sweeps.reading import parse_sweep, read_sweep
+from geoviz.sweeps.recipes import recipe_file, recipe_names
 from geoviz.sweeps.summary import differences_of, rows_of
 from geoviz.sweeps.trial import run_trial
 from scripts.run_studies import claims_markdown

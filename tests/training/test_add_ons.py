@@ -14,7 +14,7 @@ from geoviz.evaluation.barycenters import barycenter_losses
 from geoviz.steps import finish
 from geoviz.training import puzzle
 from geoviz.training.config import TrainConfig
-from geoviz.training.methods import ADD_ONS, BASES
+from geoviz.training.methods.catalog import ADD_ONS, BASES
 from geoviz.training.methods.method import Batch
 from geoviz.training.trainer import Trainer
 from tests.helpers import small

@@ -13,7 +13,7 @@ from geoviz.models.calling import logits_of
 from geoviz.steps import finish
 from geoviz.training.config import TrainConfig
 from geoviz.training.hidden_states import changing_states, whole_states
-from geoviz.training.methods import METHODS
+from geoviz.training.methods.classes import METHODS
 from geoviz.training.trainer import Trainer
 from tests.cli.test_cli import run
 from tests.helpers import Function, small

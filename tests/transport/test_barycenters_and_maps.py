@@ -9,9 +9,9 @@ import geoviz
 from geoviz.errors import UserError
 from geoviz.steps import finish
 from geoviz.transport.barycenters import aligned, debiased_barycenter, image_barycenters, simplex_grid
-from geoviz.transport.fitting import EmbeddingSettings, is_ready, stored_embedding
+from geoviz.transport.fitting import is_ready, stored_embedding
 from geoviz.transport.geodesic import Geodesic
-from geoviz.transport.pairing import PairingSettings
+from geoviz.transport.settings import EmbeddingSettings, PairingSettings
 from tests.helpers import assert_close, small, tensor
 from tests.training.test_trainer import prepared, trained
 

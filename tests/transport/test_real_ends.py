@@ -13,10 +13,10 @@ from geoviz.training.config import TrainConfig
 from geoviz.transport.barycenters import Barycenters
 from geoviz.transport.clouds import matched_points
 from geoviz.transport.embeddings import Latent, Pixels
-from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
+from geoviz.transport.fitting import stored_embedding
 from geoviz.transport.geodesic import Geodesic
-from geoviz.transport.pairing import PairingSettings
 from geoviz.transport.pca import fit_pca
+from geoviz.transport.settings import EmbeddingSettings, PairingSettings
 from geoviz.transport.vae_training import budget_for, fit_vae
 
 ENDS = torch.tensor([0.0, 1.0])

@@ -11,8 +11,9 @@ from geoviz.transport import fitting
 from geoviz.transport.couplings import entropic_coupling, exact_coupling, sinkhorn, squared_distances
 from geoviz.transport.embeddings import Pixels
 from geoviz.transport.geodesic import Geodesic
-from geoviz.transport.pairing import PairingSettings, pair
+from geoviz.transport.pairing import pair
 from geoviz.transport.partners import draw_partners
+from geoviz.transport.settings import PairingSettings
 from tests.helpers import assert_close, small, tensor
 
 

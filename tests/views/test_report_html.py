@@ -1,5 +1,6 @@
 import geoviz
-from geoviz.reports.report import InspectSettings, Report
+from geoviz.reports.report import Report
+from geoviz.reports.settings import InspectSettings
 from geoviz.views.report_html import html_report
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from geoviz.data.dataset import Dataset
-from geoviz.data.files import images, shapes
+from geoviz.data.files import image_formats, shapes
 from geoviz.data.files.arrays import Arrays, dataset_from
 from geoviz.data.files.class_labels import classes_of
 from geoviz.data.files.image_sets import labelled_images, unlabelled_images
@@ -22,7 +22,7 @@ def read_folder(name: str, path: Path) -> Dataset:
     listing = listing_of(path)
     # Pictures beside meshes are their textures or previews.
     meshes = _with_suffix(listing.files, shapes.SUFFIXES)
-    wanted = meshes or _with_suffix(listing.files, images.SUFFIXES)
+    wanted = meshes or _with_suffix(listing.files, image_formats.SUFFIXES)
     if not wanted:
         found = f", only {listed([file.name for file in listing.files])}" if listing.files else ""
         raise UserError(

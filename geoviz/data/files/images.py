@@ -15,27 +15,12 @@ from PIL.ImageFile import ImageFile
 
 from geoviz.data.files import depth
 from geoviz.data.files.arrays import check_size
+from geoviz.data.files.image_formats import FORMATS
 from geoviz.data.files.listing import File
 from geoviz.errors import UserError
 from geoviz.wording import counted, listed
 
 LARGEST_SIDE = 224
-# Not every format that Pillow knows: some, such as EPS, are programs. TGA has no signature, so it is tried last.
-_FORMATS = {
-    "PNG": (".png", ".apng"),
-    "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
-    "BMP": (".bmp",),
-    "GIF": (".gif",),
-    "TIFF": (".tif", ".tiff"),
-    "WEBP": (".webp",),
-    "PPM": (".pbm", ".pgm", ".ppm", ".pnm", ".pfm"),
-    "AVIF": (".avif",),
-    "JPEG2000": (".jp2", ".j2k", ".jpx"),
-    "QOI": (".qoi",),
-    "PCX": (".pcx",),
-    "TGA": (".tga",),
-}
-SUFFIXES = tuple(suffix for suffixes in _FORMATS.values() for suffix in suffixes)
 _MOST_THREADS = 16
 _PIXELS_AT_ONCE = 30_000_000
 DARK = 64  # of 255
@@ -114,7 +99,7 @@ def _reading(file: File) -> Iterator[tuple[ImageFile, Traits]]:
     """Only its header has been read."""
     with file.open() as stream:
         try:
-            image = Image.open(stream, formats=list(_FORMATS))
+            image = Image.open(stream, formats=list(FORMATS))
             yield image, _traits_of(image, file.name)
         except Exception:  # Each of Pillow's decoders fails in its own way.
             raise UserError(

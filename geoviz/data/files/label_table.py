@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from geoviz.data.files import images
+from geoviz.data.files import image_formats
 from geoviz.data.files.columns import LABEL, LIKELY_LABEL, ROW_NUMBER, plain_name
 from geoviz.data.files.csv_table import labels_in
 from geoviz.data.files.delimited import Grid, Line, cells_of, lines_of
@@ -67,7 +67,7 @@ def _layout_of_rows(rows: list[list[str]], separator: str) -> _Layout | None:
     if any(map(_PIXEL_HEADING.fullmatch, headings)) or len(first) > _FEWEST_PIXELS:
         return None
     for column in range(len(first)):
-        named = [row for row in rows if row[column:] and row[column].lower().endswith(images.SUFFIXES)]
+        named = [row for row in rows if row[column:] and row[column].lower().endswith(image_formats.SUFFIXES)]
         if named and len(named) >= len(rows) / 2:
             above = rows[: rows.index(named[0])]
             return _Layout(separator, above[-1] if above else None, len(above[-1] if above else first), column)

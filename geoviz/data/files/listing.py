@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -11,12 +10,11 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO, NamedTuple
 
 from geoviz.data.files.arrays import check_size
+from geoviz.data.files.litter import LITTER, is_litter
 from geoviz.errors import UserError
 
 MAX_FILES = 500_000
 _MAX_FILE_BYTES = 200 * 2**20
-_LITTER = re.compile(r"\.[^/]+|__MACOSX|thumbs\.db|desktop\.ini|icon\r", re.IGNORECASE)
-_PAPERWORK = re.compile(r"(readme|licen[cs]e)(\.(txt|md))?", re.IGNORECASE)
 
 
 class File(NamedTuple):
@@ -61,10 +59,6 @@ def listing_of(path: Path) -> Listing:
     return Listing(sorted(listing.files, key=lambda file: file.name.split("/")), sorted(listing.folders))
 
 
-def is_litter(file_name: str) -> bool:
-    return bool(_LITTER.fullmatch(file_name) or _PAPERWORK.fullmatch(file_name))
-
-
 def _folder_listing(root: Path) -> Listing:
     def refuse(error: OSError) -> None:
         raise UserError(f"'{error.filename}' can't be opened ({error.strerror}). Repair or remove it.")
@@ -74,7 +68,7 @@ def _folder_listing(root: Path) -> Listing:
         place = Path(parent).relative_to(root)
         if any(Path(parent).samefile(root / outer) for outer in place.parents):
             raise UserError(f"'{place}' is a link to a folder that holds it. Remove the link.")
-        folders[:] = [name for name in folders if not _LITTER.fullmatch(name)]
+        folders[:] = [name for name in folders if not LITTER.fullmatch(name)]
         listing.folders.append(PurePosixPath(place.as_posix()))
         if len(listing.files) + len(names) > MAX_FILES:
             raise UserError(f"It holds more than {MAX_FILES:,} files. Use a part of it.")
@@ -111,7 +105,7 @@ def _zip_listing(zip_path: Path) -> Listing:
         name = member.filename.replace("\\", "/")
         parts = tuple(part for part in name.split("/") if part not in ("", "."))
         is_folder = name.endswith("/")
-        if not parts or any(map(_LITTER.fullmatch, parts)):
+        if not parts or any(map(LITTER.fullmatch, parts)):
             continue
         folders.update(parts[:depth] for depth in range(len(parts)))
         if is_folder:

@@ -9,13 +9,14 @@ from itertools import islice
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from geoviz.data.dataset import Dataset
-from geoviz.data.files import images, label_table
+from geoviz.data.files import image_formats, label_table
 from geoviz.data.files.arrays import dataset_from
 from geoviz.data.files.csv_table import read_csv
 from geoviz.data.files.image_sets import labelled_images
 from geoviz.data.files.label_table import LabelTable, Row, names_images, read_label_table
 from geoviz.data.files.layout import Example, role_in
-from geoviz.data.files.listing import File, is_litter
+from geoviz.data.files.listing import File
+from geoviz.data.files.litter import is_litter
 from geoviz.data.files.parts import TEST, TRAIN, chosen_parts
 from geoviz.errors import UserError
 from geoviz.wording import counted, listed
@@ -82,7 +83,7 @@ def _exists(path: Path) -> bool:
 
 def _images_in(root: Path, folder: str) -> list[File]:
     _, _, names = next(os.walk(root / folder), ("", [], []))
-    wanted = [name for name in sorted(names) if name.lower().endswith(images.SUFFIXES) and not is_litter(name)]
+    wanted = [name for name in sorted(names) if name.lower().endswith(image_formats.SUFFIXES) and not is_litter(name)]
     return [File.on_disk(posixpath.join(folder, name), f"{root / folder}{os.sep}{name}") for name in wanted]
 
 

@@ -11,8 +11,9 @@ from geoviz.data.dataset import evenly_spaced
 from geoviz.data.pictures import png_uri
 from geoviz.evaluation.attacks.attacker import Attacker, Search, auto_searches, pgd_searches
 from geoviz.evaluation.attacks.minimum_norm import minimum_norm
+from geoviz.evaluation.attacks.settings import Norm
 from geoviz.evaluation.attacks.square import square
-from geoviz.evaluation.attacks.threat import Norm, Threat
+from geoviz.evaluation.attacks.threat import Threat
 from geoviz.settings import Record
 from geoviz.steps import Steps, within
 

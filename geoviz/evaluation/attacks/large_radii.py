@@ -7,7 +7,7 @@ from torch import Tensor
 
 from geoviz.data.dataset import InputSpec
 from geoviz.evaluation.attacks.batch import AttackBatch
-from geoviz.evaluation.attacks.threat import Norm
+from geoviz.evaluation.attacks.settings import Norm
 
 _LARGEST_RADIUS = 1e18  # Its square still fits in float32.
 _GROWTH = 100

@@ -1,14 +1,19 @@
 """An attack's options."""
 
+from __future__ import annotations
+
 import sys
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, field_validator
 
-from geoviz.data.dataset import InputSpec
-from geoviz.evaluation.attacks.threat import Norm
 from geoviz.models.pixel_units import linf_note
 from geoviz.settings import Seed, Settings
+
+if TYPE_CHECKING:
+    from geoviz.data.dataset import InputSpec
+
+Norm = Literal["l2", "linf"]
 
 
 class AttackSettings(Settings):

@@ -1,14 +1,12 @@
 """What an attacker may do: move each input within a ball, and stay within the data's bounds."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import torch
 from torch import Tensor
 
 from geoviz.data.dataset import InputSpec
-
-Norm = Literal["l2", "linf"]
+from geoviz.evaluation.attacks.settings import Norm
 
 
 def per_row(values: Tensor, like: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from torch import nn
 from geoviz.errors import UserError
 from geoviz.models.analysis.revision import revision_of
 from geoviz.models.networks.architectures import ARCHITECTURES, Architecture
+from geoviz.models.networks.backbones import STAGES
 from geoviz.models.networks.whole import WholeNetwork
 from geoviz.registry import Registration, register
 
@@ -34,11 +35,11 @@ def install(registration: Registration) -> None:
     summary = (factory.__doc__ or "").strip().partition("\n")[0] if not isinstance(factory, partial) else ""
     ARCHITECTURES[registration.name] = Architecture(
         summary or f"Registered by {registration.module}",
-        stages=lambda shape: nn.Sequential(WholeNetwork(registration, shape, classes=None)),
         width=0,
         standardizes=registration.details["standardize"],
         whole=partial(WholeNetwork, registration),
     )
+    STAGES[registration.name] = lambda shape: nn.Sequential(WholeNetwork(registration, shape, classes=None))
 
 
 def _takes_arguments(name: str, factory: Callable[..., nn.Module]) -> bool:

@@ -1,20 +1,14 @@
 from collections.abc import Callable
 
 import torch
-from pydantic import Field
 from torch import Tensor
 
 from geoviz.devices import seeded_globally
-from geoviz.settings import Settings
 from geoviz.training.methods.method import Batch, Method, training_outputs
 from geoviz.training.methods.noisy import divergence, log_mean
+from geoviz.training.methods.options import AugMixOptions
 
 _IMAGES_PER_CALL = 32  # torchvision draws one set of chains for a call, and mixing weights for each image.
-
-
-class AugMixOptions(Settings):
-    severity: int = Field(3, ge=1, le=10, title="Severity", description="Strength of the operations.")
-    js_weight: float = Field(12.0, ge=0, le=1000, title="JS weight", description="Weight of the views' disagreement.")
 
 
 class AugMix(Method):

@@ -1,20 +1,16 @@
-from pydantic import Field
 from torch import Tensor
 
 from geoviz.errors import UserError
 from geoviz.evaluation.barycenters import barycenter_losses
 from geoviz.steps import Steps
 from geoviz.training.methods.method import Batch, Method
+from geoviz.training.methods.options import BarycenterOptions
 from geoviz.transport.barycenters import Barycenters, simplex_grid
-from geoviz.transport.fitting import EmbeddingSettings, stored_embedding
+from geoviz.transport.fitting import stored_embedding
 
 _GROUP_SIZE = 32
 _SCORED_ROWS = 2
 _CANDIDATES = 12
-
-
-class BarycenterOptions(EmbeddingSettings):
-    corners: int = Field(3, ge=2, le=8, title="Classes mixed", description="Classes in each barycenter.")
 
 
 class WorstBarycenter(Method):

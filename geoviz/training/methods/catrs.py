@@ -1,5 +1,4 @@
 import torch
-from pydantic import Field
 from torch import Tensor
 
 from geoviz.data.dataset import InputSpec
@@ -12,19 +11,10 @@ from geoviz.steps import Progress, Steps
 from geoviz.store.files import content_key, read_tensors, write_tensors
 from geoviz.training.methods import noisy
 from geoviz.training.methods.method import Batch
+from geoviz.training.methods.options import CatRsOptions
 
 _TEACHER_SIGMA = 0.25
 _STORED_ABOVE = 500  # examples; fewer are quick to label again
-
-
-class CatRsOptions(noisy.NoiseOptions):
-    copies: int = noisy.copies_field(4)
-    robust_weight: float = noisy.weight_field(1.0)
-    eps: float = noisy.eps_field(1.0)
-    steps: int = noisy.steps_field(4)
-    teacher_draws: int = Field(
-        100, ge=1, le=100_000, title="Teacher's draws", description="For each soft label; the authors use 10,000."
-    )
 
 
 class CatRs(noisy.NoisyBase):

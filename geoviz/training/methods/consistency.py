@@ -1,14 +1,8 @@
-from pydantic import Field
 from torch import Tensor
 
 from geoviz.training.methods import noisy
 from geoviz.training.methods.method import Batch
-
-
-class ConsistencyOptions(noisy.NoiseOptions):
-    copies: int = noisy.copies_field(2, least=2)
-    robust_weight: float = noisy.weight_field(5.0)
-    entropy_weight: float = Field(0.5, ge=0, le=100, title="Entropy weight, η", description="Keeps answers sharp.")
+from geoviz.training.methods.options import ConsistencyOptions
 
 
 class Consistency(noisy.NoisyBase):

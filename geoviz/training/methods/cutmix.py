@@ -1,13 +1,9 @@
 import torch
-from pydantic import Field
 from torch import Tensor
 
 from geoviz.training.methods.method import Batch
-from geoviz.training.methods.mixing import Mixer, MixOptions, mixed
-
-
-class CutMixOptions(MixOptions):
-    cut_chance: float = Field(0.5, ge=0, le=1, title="Chance of a cut", description="Share of the steps that mix.")
+from geoviz.training.methods.mixing import Mixer, mixed
+from geoviz.training.methods.options import CutMixOptions
 
 
 def _within(size: int, centre: Tensor, half_side: Tensor) -> Tensor:

@@ -1,20 +1,15 @@
 from dataclasses import replace
 
 import torch
-from pydantic import Field
 
 from geoviz.devices import seeded_generator
 from geoviz.evaluation.everyday_damage import corrupted, kinds_for
-from geoviz.settings import Settings
 from geoviz.training.methods.method import Batch, Method
+from geoviz.training.methods.options import DamageOptions
 
 # Never trained on, so that they show how a model stands damage that it hasn't seen.
 HELD_OUT_KINDS = ("impulse noise", "motion blur", "pixelation", "colour cast")
 _KINDS_A_BATCH = 12
-
-
-class DamageOptions(Settings):
-    damaged_share: float = Field(0.75, gt=0, le=1, title="Damaged share", description="Share of a batch to damage.")
 
 
 class EverydayDamage(Method):

@@ -1,11 +1,8 @@
 from torch import Tensor
 
 from geoviz.training.methods.method import Batch
-from geoviz.training.methods.noisy import NoiseOptions, NoisyBase, copies_field, cross_entropy
-
-
-class GaussianOptions(NoiseOptions):
-    copies: int = copies_field(1)
+from geoviz.training.methods.noisy import NoisyBase, cross_entropy
+from geoviz.training.methods.options import GaussianOptions
 
 
 class Gaussian(NoisyBase):

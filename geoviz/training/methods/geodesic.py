@@ -2,34 +2,18 @@ import math
 from dataclasses import replace
 
 import torch
-from pydantic import Field
 from torch import Tensor
 
 from geoviz.data.dataset import evenly_spaced
 from geoviz.steps import Steps
-from geoviz.training.augmenter import AugmenterSettings, GeodesicAugmenter
+from geoviz.training.augmenter import GeodesicAugmenter
 from geoviz.training.methods.method import Batch, Method
+from geoviz.training.methods.options import GeodesicOptions
 from geoviz.training.monitor import labelled_samples
 from geoviz.training.records import Samples
-from geoviz.training.regularizer import GeodesicRegularizer, RegularizerSettings
-from geoviz.transport.fitting import EmbeddingSettings, stored_embedding, stored_guides
-
-
-class GeodesicOptions(EmbeddingSettings, RegularizerSettings, AugmenterSettings):
-    augment: bool = Field(True, title="Augment", description="Train on samples from the geodesics.")
-    regularize: bool = Field(True, title="Regularise", description="Penalise the loss's variation along them.")
-    synthetic_ratio: float = Field(
-        1.0, gt=0, le=16, title="Synthetic per real, mₐ", description="Synthetic samples for each real one (m_a)."
-    )
-    as_copy: bool = Field(
-        True, title="As a noisy copy", description="If the base draws several copies, make the last from the sample."
-    )
-
-    @property
-    def keeps_labels(self) -> bool:
-        """Whether each real example gets one sample, which has its label."""
-        farthest = self.t_max if self.fixed_t is None else self.fixed_t
-        return self.synthetic_ratio == 1 and self.labels == "nearest" and farthest <= 0.5
+from geoviz.training.regularizer import GeodesicRegularizer
+from geoviz.training.settings import AugmenterSettings, RegularizerSettings
+from geoviz.transport.fitting import stored_embedding, stored_guides
 
 
 class GeodesicAddOn(Method):

@@ -1,15 +1,11 @@
 import math
 
 import torch
-from pydantic import Field
 
 from geoviz.training.methods.method import Batch
-from geoviz.training.methods.mixing import Mixer, MixOptions, interpolated
+from geoviz.training.methods.mixing import Mixer, interpolated
+from geoviz.training.methods.options import KMixupOptions
 from geoviz.transport.couplings import assignment
-
-
-class KMixupOptions(MixOptions):
-    group_size: int = Field(16, ge=1, le=1024, title="Group size, k", description="Examples that are paired at once.")
 
 
 class KMixup(Mixer):

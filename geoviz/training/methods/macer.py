@@ -1,18 +1,10 @@
 import torch
-from pydantic import Field
 from torch import Tensor
 
 from geoviz.devices import fully_supported
 from geoviz.training.methods import noisy
 from geoviz.training.methods.method import Batch
-
-
-class MacerOptions(noisy.NoiseOptions):
-    copies: int = noisy.copies_field(16)
-    robust_weight: float = noisy.weight_field(16.0)
-    sharpness: float = Field(16.0, gt=0, le=1000, title="Sharpness, β", description="Multiplies the logits' votes.")
-    hinge: float = Field(8.0, gt=0, le=100, title="Hinge, γ", description="The gap in quantiles that is enough.")
-    delay: float = Field(1 / 3, ge=0, le=1, title="Delay", description="Share of the run without the radius term.")
+from geoviz.training.methods.options import MacerOptions
 
 
 class Macer(noisy.NoisyBase):

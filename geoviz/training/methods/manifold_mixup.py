@@ -4,15 +4,11 @@ from torch import Tensor
 
 from geoviz.errors import UserError
 from geoviz.models.networks.architectures import ARCHITECTURES, is_whole
-from geoviz.settings import Settings
 from geoviz.steps import Steps
 from geoviz.training.hidden_states import changing_states, whole_states
 from geoviz.training.methods.method import Batch
-from geoviz.training.methods.mixing import Mixer, alpha_field, interpolated, mixed
-
-
-class ManifoldOptions(Settings):
-    mix_alpha: float = alpha_field(2.0)
+from geoviz.training.methods.mixing import Mixer, interpolated, mixed
+from geoviz.training.methods.options import ManifoldOptions
 
 
 class ManifoldMixup(Mixer):

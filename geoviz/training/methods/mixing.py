@@ -2,24 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import torch
-from pydantic import Field
 from torch import Tensor
 
 from geoviz.evaluation.attacks.threat import per_row
 from geoviz.settings import Settings
 from geoviz.training.methods.method import Batch, Method
-
-
-def alpha_field(default: float) -> Any:
-    return Field(default, gt=0, le=100, title="Mixing α", description="A mix's shares are drawn from Beta(α, α).")
-
-
-class MixOptions(Settings):
-    mix_alpha: float = alpha_field(1.0)
+from geoviz.training.methods.options import MixOptions
 
 
 def mixed(batch: Batch, blend: Callable[[Tensor], Tensor], partners: Tensor, own_share: Tensor) -> Batch:

@@ -4,39 +4,14 @@ import math
 from typing import Any
 
 import torch
-from pydantic import Field
 from torch import Tensor
 
 from geoviz.evaluation.attacks.pgd import ascend
 from geoviz.evaluation.attacks.threat import Threat
 from geoviz.models.calling import evaluating
-from geoviz.settings import Settings, optional_field
 from geoviz.training.methods.method import Base, Batch
 
 _RAMP = 1 / 9  # The authors warm up over 10 of their 90 epochs.
-
-
-class NoiseOptions(Settings):
-    sigma: float = Field(0.5, ge=0, le=100, title="Noise σ", description="Training noise, in pixel units.")
-    clean_share: float = optional_field(
-        0.0, ge=0, le=1, title="Clean share", description="Share of the examples of which one copy gets no noise."
-    )
-
-
-def copies_field(default: int, least: int = 1) -> Any:
-    return Field(default, ge=least, le=256, title="Noisy copies, m", description="Noisy copies of each example.")
-
-
-def steps_field(default: int) -> Any:
-    return Field(default, ge=1, le=1000, title="Attack steps", description="Gradient steps of the training attack.")
-
-
-def weight_field(default: float) -> Any:
-    return Field(default, ge=0, le=1000, title="Robust weight, λ", description="Weight of the robustness term.")
-
-
-def eps_field(default: float) -> Any:
-    return Field(default, ge=0, le=1000, title="Attack ε", description="Size of the training attack, in ℓ2.")
 
 
 def ramp(batch: Batch) -> float:

@@ -1,28 +1,18 @@
 from functools import partial
 
-from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
 from geoviz.evaluation.attacks.pgd import ascend
-from geoviz.evaluation.attacks.threat import Norm, Threat
+from geoviz.evaluation.attacks.threat import Threat
 from geoviz.models.calling import evaluating
-from geoviz.settings import Settings
 from geoviz.training.methods.method import Base, Batch
-from geoviz.training.methods.noisy import steps_field
+from geoviz.training.methods.options import PGDOptions
 
 _WARM_UP_STEPS = 150  # A full-sized attack on an untrained network can leave it constant for good.
 _WARM_UP_OF_GIVEN_WEIGHTS = 0.1  # of the run, which may have fewer steps than that
 
 _TRAINING_EPS = {"l2": 2.0, "linf": 0.1}  # on any data, since a stored run's settings must keep their meaning
-
-
-class PGDOptions(Settings):
-    norm: Norm = Field("l2", title="Attack norm", description="How the training attack's change is measured.")
-    eps: float | None = Field(
-        None, ge=0, le=1000, title="Attack ε", description="Its size; by default 2 (l2) or 0.1 (linf)."
-    )
-    steps: int = steps_field(4)
 
 
 class PGD(Base):

@@ -5,7 +5,8 @@ from torch.nn import functional as F
 from geoviz.evaluation.attacks.losses import input_gradient
 from geoviz.models.calling import evaluating
 from geoviz.training.methods.method import Batch
-from geoviz.training.methods.mixing import Mixer, MixOptions, mixed
+from geoviz.training.methods.mixing import Mixer, mixed
+from geoviz.training.methods.options import MixOptions
 from geoviz.training.puzzle import block_mask, block_moves, from_blocks, to_blocks
 
 

@@ -1,23 +1,10 @@
 import torch
-from pydantic import Field
 from torch import Tensor
 
 from geoviz.evaluation.attacks.threat import Threat
 from geoviz.training.methods import noisy
 from geoviz.training.methods.method import Batch
-
-
-class ReachOptions(noisy.NoiseOptions):
-    copies: int = noisy.copies_field(2)
-    reach: float = Field(2.1, ge=0, le=10, title="Reach, in σ", description="How far each copy is pushed, in σ.")
-    robust_weight: float = noisy.weight_field(4.0)
-    selectivity: float = Field(
-        2.0,
-        ge=0,
-        le=20,
-        title="Selectivity, γ",
-        description="Higher values push only the inputs that stand noise best.",
-    )
+from geoviz.training.methods.options import ReachOptions
 
 
 class Reach(noisy.NoisyBase):

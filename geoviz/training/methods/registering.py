@@ -10,7 +10,8 @@ from geoviz.models.analysis.revision import revision_of
 from geoviz.registry import REGISTERED, Registration, register
 from geoviz.settings import Settings
 from geoviz.training.config import METHOD_FIELDS, TrainConfig
-from geoviz.training.methods import ADD_ONS, BASES, METHODS, PARTS, plain_name
+from geoviz.training.methods.catalog import ADD_ONS, BASES, METHOD_OPTIONS, PART_OPTIONS, plain_name
+from geoviz.training.methods.classes import METHODS, PARTS
 from geoviz.training.methods.method import Base, Method
 
 # A setting becomes a flag of `geoviz train`, a control on the Train page and a key in a sweep's variant.
@@ -43,6 +44,7 @@ def register_method[M: type[Method]](method: M, name: str | None = None) -> M:
 def install(registration: Registration) -> None:
     """The tables change in place, since other modules have imported them."""
     METHODS[registration.name] = PARTS[registration.name] = registration.code
+    METHOD_OPTIONS[registration.name] = PART_OPTIONS[registration.name] = registration.code.Options
     # By name, so that a method is spelled and composed alike whichever plugin was loaded first.
     own = sorted({registration.name, *(name for kind, name in REGISTERED if kind == "method")})
     names = [*(name for name in METHODS if name not in own), *own]

@@ -2,12 +2,7 @@ from torch import Tensor
 
 from geoviz.training.methods import noisy
 from geoviz.training.methods.method import Batch
-
-
-class SmoothAdvOptions(noisy.NoiseOptions):
-    copies: int = noisy.copies_field(4)
-    eps: float = noisy.eps_field(1.0)
-    steps: int = noisy.steps_field(10)
+from geoviz.training.methods.options import SmoothAdvOptions
 
 
 class SmoothAdv(noisy.NoisyBase):

@@ -1,19 +1,11 @@
 from dataclasses import replace
 
-from pydantic import Field
 from torch import Tensor
 
 from geoviz.evaluation.attacks.threat import per_row
 from geoviz.training.methods import noisy
 from geoviz.training.methods.method import Batch
-
-
-class SmoothMixOptions(noisy.NoiseOptions):
-    copies: int = noisy.copies_field(4)
-    robust_weight: float = noisy.weight_field(5.0)
-    steps: int = noisy.steps_field(4)
-    step_size: float = Field(1.0, gt=0, le=100, title="Step length", description="Of each attack step, in ℓ2.")
-    one_step: bool = Field(False, title="One-step variant", description="Train on the attack's first iterate, not x.")
+from geoviz.training.methods.options import SmoothMixOptions
 
 
 class SmoothMix(noisy.NoisyBase):

@@ -2,11 +2,8 @@ import torch
 from torch import Tensor
 
 from geoviz.training.methods.method import Batch
-from geoviz.training.methods.noisy import NoiseOptions, NoisyBase, cross_entropy, weight_field
-
-
-class StabilityOptions(NoiseOptions):
-    robust_weight: float = weight_field(2.0)
+from geoviz.training.methods.noisy import NoisyBase, cross_entropy
+from geoviz.training.methods.options import StabilityOptions
 
 
 class Stability(NoisyBase):

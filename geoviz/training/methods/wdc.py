@@ -2,27 +2,16 @@ from collections.abc import Callable
 from typing import cast
 
 import torch
-from pydantic import Field
 from torch import Tensor
 
 from geoviz.devices import seeded_globally
 from geoviz.distributional.critic import Critic
-from geoviz.distributional.head import WdcHead, WdcSettings
+from geoviz.distributional.head import WdcHead
 from geoviz.steps import Steps
 from geoviz.training.methods.method import Batch, Context, Method, training_outputs
+from geoviz.training.methods.options import WdcOptions
 
 _CRITIC_ROWS = 16
-
-
-class WdcOptions(WdcSettings):
-    bures_weight: float = Field(0.1, ge=0, le=1000, title="Bures weight", description="Pull towards the true class.")
-    ce_weight: float = Field(
-        1.0, ge=0, le=1000, title="Base weight, β", description="Of the base objective; 0 is the paper's loss."
-    )
-    diffusion_weight: float = Field(
-        0.01, ge=0, le=1000, title="Diffusion weight, γ", description="Of diffusion invariance; 0 removes the critic."
-    )
-    critic_lr: float = Field(1e-3, gt=0, le=1, title="Critic's rate", description="The critic's learning rate.")
 
 
 class WdcObjective(Method):

@@ -6,7 +6,7 @@ from geoviz.graph.host_traffic import HostTraffic
 from geoviz.steps import finish
 from geoviz.store.files import read_tensors, write_tensors
 from geoviz.training.config import TrainConfig
-from geoviz.training.methods import METHODS
+from geoviz.training.methods.classes import METHODS
 from geoviz.training.pace import Step
 from geoviz.training.trainer import Trainer
 from tests.helpers import small

@@ -70,8 +70,12 @@ class StoredJob[RequestT: Record, ResultT: Record](ABC):
         """The job that answers this request, under the names that the request uses."""
         job = store.job(cls.kind, cls.id_for(request))
         with suppress(DamagedFileError):
-            return replace(cls.read(job), request=request) if job else None
+            return cls.read(job).named_as(request) if job else None
         return None
+
+    def named_as(self, request: RequestT) -> Self:
+        """Under the names that an equivalent request uses, since the model or its data may have been renamed."""
+        return replace(self, request=request)
 
     @classmethod
     def create(cls, store: Store, request: RequestT, name: str | None = None) -> Job:

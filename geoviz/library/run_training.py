@@ -44,20 +44,18 @@ class RunTraining:
         return self.run.has_model() and "training_hashes" not in (read_header(self.run.model_path) or {})
 
     def on_data(self, data: Dataset) -> Steps[Status]:
-        if self.run.config.init:
-            hints = Hints(arch=self.run.config.arch or None)
-            start = yield from open_subject(
-                self.store, self.run.config.init, data, hints=hints, device=str(data.test.device)
-            )
+        config = self.run.config
+        if config.init:
+            hints = Hints(arch=config.arch or None)
+            start = yield from open_subject(self.store, config.init, data, hints=hints, device=str(data.test.device))
             return (yield from self.from_model(start))
-        return (yield from self._steps(Trainer(self.run.config, data, self.store)))
+        return (yield from self._steps(Trainer(config, data, self.store)))
 
     def from_model(self, start: Subject) -> Steps[Status]:
+        config = self.run.config
         data = start.data.to(device_of(start.model))
         # The geodesics between epochs would take much of a timed run's minutes.
-        return self._steps(
-            Trainer(self.run.config, data, self.store, watching=not self.run.config.minutes, given=start.model)
-        )
+        return self._steps(Trainer(config, data, self.store, watching=not config.minutes, given=start.model))
 
     def _steps(self, trainer: Trainer) -> Steps[Status]:
         yield from trainer.prepare()

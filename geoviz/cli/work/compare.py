@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 
 from geoviz.checkpoints.findings import Hints
@@ -88,6 +87,6 @@ def _comparison(request: CompareRequest, subjects: list[Subject]) -> Comparison:
     store = Store.default()
     if_stopped = "The comparison was stopped. The same command goes on with it."
     stored = finished_job(StoredComparison, store, request, lambda stored: stored.compare(store, subjects), if_stopped)
-    comparison = replace(stored, request=request).comparison  # under the names that this command used
+    comparison = stored.named_as(request).comparison
     assert comparison
     return comparison

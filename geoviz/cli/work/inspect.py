@@ -1,4 +1,3 @@
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -98,7 +97,7 @@ def _report_on(store: Store, subject: Subject, settings: InspectSettings) -> Rep
     request = InspectRequest.of(subject, settings)
     if_stopped = "The report was stopped. The same command goes on with it."
     stored = finished_job(StoredReport, store, request, lambda stored: stored.inspect(store, subject), if_stopped)
-    report = replace(stored, request=request).report  # under the names that this command used
+    report = stored.named_as(request).report
     assert report
     return report
 

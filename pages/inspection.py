@@ -5,6 +5,7 @@ import streamlit as st
 
 from app.inspection import bringing, corrections
 from app.inspection.failures import report_images, show_failures
+from app.inspection.refining import best_and_next, show_refining
 from app.inspection.report_view import (
     apply_phone_order,
     has_a_grid,
@@ -119,8 +120,12 @@ def inspect(imported: Import | None) -> None:
         submit(store, StoredReport.create(store, request))
         stored = StoredReport.find(store, request)
     assert stored
+    stored, refining = best_and_next(subject, stored) if stored.status.done else (stored, None)
+    request = stored.request
     with scorecard_area:
         layout.polling(lambda: show_scorecard(request, findings), stored.status.active, about=CHOICES)
+        if refining:
+            layout.polling(lambda: show_refining(refining.request), refining.status.active, about=CHOICES)
     if imported and findings:
         with st.expander(layout.plain(f"Read as {model.network.card.arch}, on {subject.data.title}")):
             show_section(network_section(findings))

@@ -10,7 +10,7 @@ from geoviz.lessons.plane_picture import CLASS_COLOURS
 from geoviz.lessons.playground import EPOCHS, OPENING_METHODS, Game, PlaygroundSettings, Recording
 from geoviz.lessons.smoothed_point import DRAWS, SmoothedPoint
 from geoviz.palette import MORE_COLOURS
-from geoviz.training.methods.catalog import ADD_ONS, BASES, method_names
+from geoviz.training.methods.catalog import ADD_ONS, BASES, FOR_GIVEN_WEIGHTS, method_names
 from geoviz.training.methods.classes import METHODS
 from geoviz.views.table import Cell, Table
 
@@ -26,9 +26,10 @@ CONSTANTS = {
 
 def choose_method(side: str, opening: str) -> str:
     first, *others = method_names(opening)
+    bases = [name for name in BASES if name not in FOR_GIVEN_WEIGHTS]
     fitting = [name for name in ADD_ONS if not METHODS[name].needs_images]
     with st.container(horizontal=True, wrap=False, width=322, gap="xsmall"):
-        base = st.selectbox(f"{side.capitalize()} network", BASES, BASES.index(first), key=side, width=128, **IN_URL)
+        base = st.selectbox(f"{side.capitalize()} network", bases, bases.index(first), key=side, width=128, **IN_URL)
         add_ons = st.multiselect("with", fitting, others, key=f"{side}_with", placeholder="nothing", **IN_URL)
     return "+".join([base, *add_ons])
 

@@ -12,7 +12,7 @@ from geoviz.data.catalog import CATALOG
 from geoviz.errors import UserError
 from geoviz.models.networks.architectures import ARCHITECTURES
 from geoviz.training.config import METHOD_FIELDS, TrainConfig
-from geoviz.training.methods.catalog import ADD_ONS, BASES
+from geoviz.training.methods.catalog import ADD_ONS, BASES, FOR_GIVEN_WEIGHTS
 from geoviz.training.methods.classes import PARTS
 from geoviz.training.presets import PRESETS, suited_to
 
@@ -83,7 +83,7 @@ def train_form() -> TrainConfig:
         defaults |= suited
         values["arch"] = choice("Network", "arch", {name: each.summary for name, each in ARCHITECTURES.items()})
     with st.container(horizontal=True, wrap=False):
-        summaries = {name: PARTS[name].__doc__ for name in BASES}
+        summaries = {name: PARTS[name].__doc__ for name in BASES if name not in FOR_GIVEN_WEIGHTS}
         base = choice("Base objective", "base", summaries, on_change=lambda: _apply_defaults(st.session_state.base))
         values["epochs"] = field_input(TrainConfig, "epochs", defaults)
     add_on_help = "  \n".join(f"**{name}**: {PARTS[name].__doc__}" for name in ADD_ONS)

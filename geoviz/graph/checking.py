@@ -2,12 +2,19 @@
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor
 
 
 def rounding_limit(logits: Tensor) -> float:
     """A difference in logits that rounding may explain: tiny beside the usual gap between classes."""
     return 5e-5 * float((logits.amax(dim=-1) - logits.amin(dim=-1)).mean())
+
+
+def close_calls(logits: Tensor, margin: float) -> Tensor:
+    """Where the top two logits are near enough for rounding to matter, or one isn't finite."""
+    rivals = logits > logits.amax(dim=-1, keepdim=True) - margin
+    return rivals.sum(dim=-1, dtype=torch.int32) != 1
 
 
 def agrees(candidate: Callable[[], Tensor], logits: Tensor) -> bool:

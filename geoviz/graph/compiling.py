@@ -45,6 +45,13 @@ def use_winograd(graph: Graph) -> None:
             node.op = winograd_conv(conv.weight, conv.bias, padding)
 
 
+def efficient_rows(graph: Graph) -> int:
+    """The smallest batch at which the kernel makes full use of every layer's weights."""
+    winograd_conv = load_kernel() if kernel_is_loaded() else None
+    layers = [node for node in graph.nodes if type(node.op) is winograd_conv]
+    return max((winograd_conv.rows_for_a_group(*node.shape[1:]) for node in layers if winograd_conv), default=1)
+
+
 def fold_strided_stem(graph: Graph) -> None:
     """For a graph whose gradient in its input is wanted."""
     for node in graph.nodes[1:]:

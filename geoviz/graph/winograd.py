@@ -6,10 +6,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from geoviz.graph.kernel import GROUP, LANES, TILE, convolve
 
 _POINTS = {3: (0, 1, -1, 2, -0.5), 5: (0, 1, -1, 2, -0.5, 0.5, -2)}  # by kernel size; these round the least
+# Past this many pairs of channels the transformed weights outgrow the cache, and few tiles don't repay fetching them.
+_CACHED_CHANNEL_PAIRS, _FEWEST_TILES = 256 * 256, 8
 
 
 class WinogradConv:
@@ -17,6 +20,7 @@ class WinogradConv:
 
     def __init__(self, weight: Tensor, bias: Tensor | None, padding: int) -> None:
         self.weight = weight
+        self.bias = bias
         self.padding = padding
         outputs, inputs, size, _ = weight.shape
         if min(inputs, outputs) < LANES:
@@ -43,6 +47,12 @@ class WinogradConv:
         if x.shape[1] != inputs:  # The kernel checks no index.
             raise RuntimeError(f"Expected {inputs} channels, not {x.shape[1]}.")
         height, width = (side + 2 * self.padding - size + 1 for side in x.shape[2:])
+        if (
+            inputs * outputs > _CACHED_CHANNEL_PAIRS
+            and len(x) * tiles_in(height, width) < _FEWEST_TILES
+            and self.padding >= 0
+        ):
+            return F.conv2d(x, self.weight, self.bias, padding=self.padding)
         shape = (len(x), outputs, math.ceil(height / TILE) * TILE, math.ceil(width / TILE) * TILE)
         result = torch.empty(shape, dtype=torch.float32, memory_format=torch.channels_last)
         # The extra lanes keep the points from all falling into one set of the cache.
@@ -53,9 +63,15 @@ class WinogradConv:
             return result
         return result[:, :, :height, :width].clone(memory_format=torch.channels_last)
 
+    @staticmethod
+    def rows_for_a_group(height: int, width: int) -> int:
+        """How many maps of this size share one fetch of the weights."""
+        return math.ceil(GROUP / tiles_in(height, width))
+
     @cached_property
     def transposed(self) -> "WinogradConv":
-        return WinogradConv(self.weight.transpose(0, 1).flip(2, 3), None, self.weight.shape[2] - 1 - self.padding)
+        weight = self.weight.transpose(0, 1).flip(2, 3).contiguous(memory_format=torch.channels_last)
+        return WinogradConv(weight, None, self.weight.shape[2] - 1 - self.padding)
 
 
 class _WithGradient(torch.autograd.Function):
@@ -67,6 +83,10 @@ class _WithGradient(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
         return context.conv.transposed(gradients[0]), None
+
+
+def tiles_in(height: int, width: int) -> int:
+    return math.ceil(height / TILE) * math.ceil(width / TILE)
 
 
 def _evaluation(size: int, terms: int) -> Tensor:

@@ -82,16 +82,21 @@ def serve(store: Store, idle_seconds: float = _IDLE_SECONDS, name: str = "") -> 
     busy = time.monotonic()
     while time.monotonic() - busy < idle_seconds and store.root.is_dir():
         for ticket, job in _queue(store, name).items():
-            if job not in tasks and sum(other.kind == job.kind for other in tasks) < _AT_ONCE.get(job.kind, 8):
+            ahead = [other for other in tasks if other.kind == job.kind and _can_wait(other) <= _can_wait(job)]
+            if job not in tasks and len(ahead) < _AT_ONCE.get(job.kind, 8):
                 steps = run_job(store.of_job(job), job, ticket=ticket)
                 tasks[job] = _Task(steps, ticket, _starting_seconds([task.seconds for task in tasks.values()]))
         if not tasks:
             time.sleep(0.03)
             continue
-        job = min(tasks, key=lambda job: tasks[job].seconds)
+        job = min(tasks, key=lambda job: (_can_wait(job), tasks[job].seconds))
         if not _take_turn(tasks[job]):
             _settle(job, tasks.pop(job).ticket)
         busy = time.monotonic()
+
+
+def _can_wait(job: Job) -> bool:
+    return job.low_priority_file.exists() and not job.stop_file.exists()
 
 
 def _starting_seconds(others: list[float]) -> float:

@@ -53,6 +53,11 @@ class ImportRequest(Record):
         return cls(path=str(file.path), digest=file.digest(), data=names, data_fingerprint=fingerprint, hints=hints)
 
 
+def id_stem(name: str) -> str:
+    """The readable part of a stored model's id."""
+    return re.sub(r"\W+", "-", name)[:30].strip("-") or "model"
+
+
 class Import(StoredJob[ImportRequest, Findings]):
     kind = IMPORTS
     request_type = ImportRequest
@@ -61,8 +66,7 @@ class Import(StoredJob[ImportRequest, Findings]):
 
     @classmethod
     def id_for(cls, request: ImportRequest) -> str:
-        name = ModelFile(request.path, Path(request.path)).stem
-        stem = re.sub(r"\W+", "-", name)[:30].strip("-") or "model"
+        stem = id_stem(ModelFile(request.path, Path(request.path)).stem)
         key = content_key(request.model_dump(mode="json", exclude={"path"}), recognition.VERSION)
         return f"{stem}-{key[:8]}"
 

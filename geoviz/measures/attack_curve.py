@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import Field
 
 from geoviz.evaluation.attacks.attacker import Attacker
-from geoviz.evaluation.attacks.curves import QUICK, THOROUGH, AttackedImage, smallest_attacks
+from geoviz.evaluation.attacks.curves import BRIEF, QUICK, THOROUGH, AttackedImage, smallest_attacks
 from geoviz.evaluation.attacks.settings import Norm
 from geoviz.library.opening import Subject
 from geoviz.measures.defaults import default_eps
 from geoviz.measures.measure import Measure, ReportBudget
 from geoviz.measures.measurement import Measurement, Statistic
-from geoviz.settings import Record, Seed
+from geoviz.settings import Record, Seed, optional_field
 from geoviz.steps import Steps
 from geoviz.store import Store
 
@@ -30,13 +30,14 @@ class AttackCurves(Measure):
     # The size that the grid must include; by default the usual one. Stored rows are named after dumps that lack it.
     eps: float | None = Field(None, gt=0, exclude_if=lambda eps: eps is None)
     thorough: bool = False
+    brief: bool = optional_field(False)
     limit: int = Field(1000, ge=1)
     seed: Seed = 0
 
     @classmethod
     def for_report(cls, budget: ReportBudget) -> list[tuple[Self, Subject]]:
-        limit = budget.limit(1000)
-        return [(cls(norm=norm, thorough=budget.thorough, limit=limit, seed=budget.seed), budget.few) for norm in NORMS]
+        shared = {"thorough": budget.thorough, "brief": budget.brief, "limit": budget.limit(1000), "seed": budget.seed}
+        return [(cls(norm=norm, **shared), budget.few) for norm in NORMS]
 
     def reference_eps(self, subject: Subject) -> float:
         return self.eps or default_eps(self.norm, subject.data.spec, subject.model)
@@ -50,7 +51,8 @@ class AttackCurves(Measure):
         test = self.examples(subject)
         attacker = Attacker(subject.model, test.stored, test.labels, self.seed)
         reference = self.reference_eps(subject)
-        found = yield from smallest_attacks(attacker, self.norm, reference, THOROUGH if self.thorough else QUICK)
+        effort = THOROUGH if self.thorough else BRIEF if self.brief else QUICK
+        found = yield from smallest_attacks(attacker, self.norm, reference, effort)
         columns = {
             "label": test.labels,
             "answer": attacker.clean,

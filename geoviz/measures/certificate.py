@@ -23,6 +23,7 @@ from geoviz.store.files import content_key, replace_patiently
 from geoviz.training.estimate import VOTE_COST
 
 AVERAGE_RADIUS, RADIUS = "ACR", "ℓ2 radius"
+_BRIEF_DRAWS = 72, 6  # n proves up to 1.33σ.
 _DRAWS_FOR_A_RADIUS = 0.025  # of n, under early stopping
 
 
@@ -55,7 +56,9 @@ class Certify(CertifySettings, Measure):
             limit = budget.limit(budget.examples)
             return [(cls(sigma=sigma, n=10_000, n0=50, seed=budget.seed, limit=limit), budget.few)]
         n = max(200, min(1000, 100 * (budget.examples // 25)))
-        n0 = 20 if takes_photographs(model) else 50
+        n0 = 50
+        if budget.brief:
+            n, n0 = _BRIEF_DRAWS
         return [(cls(sigma=sigma, n=n, n0=n0, seed=budget.seed, limit=budget.limit(100)), budget.few)]
 
     def with_defaults(self, subject: Subject) -> Self:

@@ -17,7 +17,7 @@ _COLOUR_EPS = {"linf": 8 / 255, "l2": 0.5}  # for CIFAR-10
 _PHOTO_EPS = {"linf": 4 / 255, "l2": 3.0}  # and for ImageNet
 _SMALLEST_PHOTO_SIDE = 128
 _SIGMAS = (0.01, 0.03, 0.06, 0.12, 0.25, 0.5, 1.0)
-_DRAWS = 16
+_DRAWS, _DRAWS_IF_LARGE = 16, 4
 
 
 def is_colour(spec: InputSpec) -> bool:
@@ -47,11 +47,13 @@ def tolerated_sigma(model: nn.Module, examples: Split) -> float:
     It is the largest at which clear majorities keep four fifths of the accuracy. Pass training, not test, examples.
     """
     wanted = 0.8 * accuracy(model, examples.to(device_of(model)))
+    draws = _DRAWS_IF_LARGE if examples.spec.is_large else _DRAWS
+    sampler = Sampler(model, examples.stored, SmoothingSettings(sigma=_SIGMAS[1]), None)
     chosen = _SIGMAS[0]
     for sigma in _SIGMAS[1:]:
-        sampler = Sampler(model, examples.stored, SmoothingSettings(sigma=sigma), None)
-        votes = sampler.count_votes(0, torch.arange(len(examples)), 0, _DRAWS).gather(1, examples.labels.cpu()[:, None])
-        if share(votes >= 0.75 * _DRAWS) < wanted:
+        sampler.change_sigma(sigma)
+        votes = sampler.count_votes(0, torch.arange(len(examples)), 0, draws).gather(1, examples.labels.cpu()[:, None])
+        if share(votes >= 0.75 * draws) < wanted:
             break
         chosen = sigma
     return chosen

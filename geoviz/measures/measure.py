@@ -14,6 +14,11 @@ from geoviz.store import Store
 from geoviz.store.files import content_key
 
 
+def is_brief(subject: Subject, thorough: bool) -> bool:
+    """Whether each pass is so dear that a report's attacks and certificates do the least that decides its verdict."""
+    return subject.data.spec.is_large and not thorough
+
+
 @dataclass(frozen=True)
 class ReportBudget:
     """What a report can afford on one model. It follows the model's size, never the clock, so reports repeat."""
@@ -25,6 +30,10 @@ class ReportBudget:
     seed: int
     every_image: bool = False  # whether no kind may take fewer than `subject` has
     sigma: float | None = None  # of the certificates, where it has been chosen already
+
+    @property
+    def brief(self) -> bool:
+        return is_brief(self.subject, self.thorough)
 
     @property
     def few(self) -> Subject:

@@ -85,6 +85,11 @@ class Classifier(nn.Module):
             # Convolution and pooling are several times faster in this layout.
             self.to(memory_format=torch.channels_last)
 
+    @property
+    def core(self) -> nn.Module | None:
+        """The library's or the user's own module inside a rebuilt network, if it has one."""
+        return self.backbone.core if isinstance(self.backbone, Rebuilt) else None
+
     def forward(self, inputs: Tensor) -> Tensor:
         return self.head(self.backbone(self.normalize(inputs)))
 

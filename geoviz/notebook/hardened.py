@@ -47,7 +47,7 @@ class Hardened:
 
     def state_dict(self) -> dict[str, Tensor]:
         """The new weights under the keys of the module or the file that was given."""
-        core = getattr(self.model.backbone, "core", None)
+        core = self.model.core
         if self._source and self.model.is_imported:
             store = Store.default()
             return under_original_keys(
@@ -61,7 +61,7 @@ class Hardened:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """As a geoviz model, which every command takes."""
-        if getattr(self.model.backbone, "core", None) and not self.model.core_spec:
+        if self.model.core and not self.model.core_spec:
             raise UserError("No geoviz file can hold your own class. Save the result's state_dict() instead.")
         write_tensors(Path(path), *self.model.saved())
 

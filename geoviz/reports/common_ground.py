@@ -71,9 +71,9 @@ def planned(subjects: Sequence[Subject], settings: CompareSettings) -> tuple[lis
     measures: list[Measure] = [Accuracy(limit=dearest.cheap_examples)]
     if settings.damage and subjects[0].data.spec.kind == "image":
         measures.append(Damage(limit=few, seed=settings.seed))
+    effort = {"thorough": settings.thorough, "brief": dearest.brief}
     for norm in settings.norms:
-        curves = AttackCurves(norm=norm, eps=settings.eps, thorough=settings.thorough, limit=few, seed=settings.seed)
-        measures.append(curves)
+        measures.append(AttackCurves(norm=norm, eps=settings.eps, **effort, limit=few, seed=settings.seed))
     if settings.certify:
         measures.append(_certificates(budgets, dearest, settings))
     return subjects, [same_for_all(measure, subjects) for measure in measures]

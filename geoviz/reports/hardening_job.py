@@ -8,6 +8,7 @@ from geoviz.errors import UserError
 from geoviz.jobs.protocol import StoredJob
 from geoviz.jobs.running import run_job
 from geoviz.library.housekeeping import current_run_name
+from geoviz.library.imports import id_stem
 from geoviz.library.model_files import MODEL_FILE, RUNS, find_by_digest, find_model
 from geoviz.library.opening import Subject
 from geoviz.library.original_keys import WEIGHTS_FILE, original_file, under_original_keys, weights_file
@@ -19,7 +20,7 @@ from geoviz.models.classifier import Classifier
 from geoviz.models.library_networks import OnnxNetwork
 from geoviz.reports.before_and_after import before_and_after
 from geoviz.reports.hardening import Hardening
-from geoviz.reports.hardening_recipes import recipe, training_limit, with_sizes
+from geoviz.reports.hardening_recipes import learns_from_labels, recipe, training_limit, with_sizes
 from geoviz.reports.settings import HardenSettings
 from geoviz.settings import command_line
 from geoviz.steps import Progress, Steps
@@ -27,7 +28,7 @@ from geoviz.store import Status, Store
 from geoviz.store.files import content_key, write_atomically
 from geoviz.training.trainer import Trainer
 
-VERSION = 1  # Raise it when a recipe changes.
+VERSION = 2  # Raise it when a recipe changes.
 ONNX_FILE = "weights.onnx"
 EXAMPLE_FILE = "hardening-example.json"  # among the gallery's results
 
@@ -50,7 +51,7 @@ def notes_on_training(subject: Subject, settings: HardenSettings) -> tuple[str, 
     if limit:
         notes.append(f"In this time it trains on {limit:,} of the {len(train):,} images, evenly spaced.")
     present = len(train.limited(limit).labels.unique())
-    if present < (outputs := len(data.class_names)):
+    if present < (outputs := len(data.class_names)) and learns_from_labels(subject, settings):
         notes.append(f"Only {present:,} of its {outputs:,} classes have training examples. It will forget the others.")
     return tuple(notes)
 
@@ -60,9 +61,7 @@ def harden_in_memory(store: Store, subject: Subject, settings: HardenSettings) -
     hardening = planned(subject, settings)
     data = subject.data.to(device_of(subject.model))
     trainer = Trainer(hardening.config, data, store, watching=False, given=subject.model)
-    yield from trainer.prepare()
-    while not trainer.done:
-        yield from trainer.train_epoch()
+    yield from trainer.train_unsaved()
     model = trainer.model.eval()
     model.zero_grad()
     before = replace(subject, digest=None)
@@ -89,8 +88,7 @@ class HardenRequest(SubjectRequest):
 
 def hardened_name(store: Store, request: HardenRequest) -> str:
     """Its run's. That is the same for any number of test images, so measuring on more doesn't train again."""
-    stem = re.sub(r"-[0-9a-f]{6,}$", "", Path(request.model).stem)
-    stem = re.sub(r"\W+", "-", stem)[:30].strip("-") or "model"
+    stem = id_stem(re.sub(r"-[0-9a-f]{6,}$", "", Path(request.model).stem))
     settings = request.settings.model_dump(exclude={"limit"})
     key = content_key(request.model_digest, request.training_fingerprint, settings, VERSION)
     return current_run_name(store, f"{stem}-{request.settings.against}-{key[:6]}")
@@ -152,7 +150,7 @@ class StoredHardening(StoredJob[HardenRequest, Hardening]):
     def _with_weights(self, store: Store, hardening: Hardening, before: Subject, after: Classifier) -> Hardening:
         if not after.is_imported:
             return hardening
-        core = getattr(after.backbone, "core", None)
+        core = after.core
         if isinstance(core, OnnxNetwork):
             write_atomically(self.model_path.with_name(ONNX_FILE), core.graph.numpy().tobytes())
             return hardening.model_copy(update={"weights_file": ONNX_FILE})

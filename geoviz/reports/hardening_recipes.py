@@ -15,23 +15,27 @@ from geoviz.models.classifier import Classifier
 from geoviz.reports.inspection import work_of_a_pass
 from geoviz.reports.settings import HardenSettings
 from geoviz.training.config import TrainConfig
-from geoviz.training.starting_model import can_be_halved, is_halved
+from geoviz.training.starting_model import can_be_halved, is_halved, takes_half_the_side
 
 # The learning rate is given as a multiple of the weights' own size, which differs tenfold between checkpoints.
+_CONSISTENCY = {"method": "consistency", "gaussian_share": 0.6, "robust_weight": 3, "entropy_weight": 0.3}
 _FOR_SMALL_INPUTS: dict[str, dict[str, Any]] = {
-    "noise": {"method": "gaussian", "clean_share": 0.125, "batch_size": 32, "lr": 0.09},
+    "noise": _CONSISTENCY | {"clean_share": 0.2, "batch_size": 96, "lr": 0.2},
     "attack": {"method": "pgd", "steps": 2, "batch_size": 64, "lr": 0.07},
     "damage": {"method": "damage", "batch_size": 64, "lr": 0.02},
 }
 _FOR_LARGE_INPUTS: dict[str, dict[str, Any]] = {
-    "noise": {"method": "gaussian", "clean_share": 0.25, "batch_size": 16, "lr": 0.0035},
+    "noise": {"method": "distill", "depth": 0.75, "clean_share": 0.125, "batch_size": 8, "lr": 0.015},
     "attack": {"method": "pgd", "steps": 2, "batch_size": 16, "lr": 0.0035},
-    "damage": {"method": "damage", "batch_size": 16, "lr": 0.003},
+    "damage": {"method": "distill+damage", "sigma": 0, "half_crop": True, "batch_size": 8, "lr": 0.008},
 }
-_WITHOUT_BATCH_NORM = 0.3  # of that rate, for a large network in which nothing undoes a change of scale
+_WITHOUT_BATCH_NORM = 0.3  # of a rate that was chosen with it, since nothing then undoes a change of scale
 # A very short run could not repair what the whole rate undoes. By whether the inputs are large.
 _STEPS_FOR_THE_WHOLE_RATE = {False: 400, True: 25}
 _WORK_A_MINUTE = 8e11  # multiplications of the forward passes that two cores train on
+# Fewer passes than this over small colour images, and four times as many over halved ones teach more.
+_PASSES_FOR_THE_WHOLE_SIZE = 1e6
+_SMALLEST_SIDE_TO_HALVE = 32
 _LARGER_SIGMA = 0.5  # Photographs and digits stand more noise than small colour images do.
 _MOST_SAVES = 10  # A stopped run goes on from the last of them.
 _SHORTEST_MINUTES_BETWEEN_SAVES = 0.5
@@ -53,26 +57,37 @@ def with_sizes(settings: HardenSettings, subject: Subject) -> HardenSettings:
     return settings.model_copy(update={"eps": settings.eps or default_eps(settings.against, model.spec, model)})
 
 
+def _usual_values(subject: Subject, settings: HardenSettings) -> dict[str, Any]:
+    recipes = _FOR_LARGE_INPUTS if subject.model.spec.is_large else _FOR_SMALL_INPUTS
+    return dict(recipes.get(settings.against, recipes["attack"]))
+
+
+def learns_from_labels(subject: Subject, settings: HardenSettings) -> bool:
+    return not _usual_values(subject, settings)["method"].startswith("distill")
+
+
 def recipe(subject: Subject, settings: HardenSettings) -> TrainConfig:
     """For settings that have their sizes."""
     model = subject.model
     spec = model.spec
     train = subject.data.divided().train
-    recipes = _FOR_LARGE_INPUTS if spec.is_large else _FOR_SMALL_INPUTS
-    values = dict(recipes.get(settings.against, recipes["attack"]))
+    values = _usual_values(subject, settings)
+    passes = settings.minutes * _WORK_A_MINUTE / work_of_a_pass(subject)
+    if settings.sigma:
+        values |= {"sigma": settings.sigma, "halve": settings.halve and _gains_by_halving(model, passes)}
+    if settings.eps:
+        values |= {"norm": settings.against, "eps": settings.eps}
+    if "half_crop" in values:
+        values["half_crop"] = takes_half_the_side(model)
+    if values.get("halve") or values.get("half_crop"):
+        passes *= 4
     rate = values["lr"] * weight_size(model)
-    if spec.is_large and not any("running_var" in name for name in model.saved()[0]):
+    if (spec.is_large or settings.sigma) and not any("running_var" in name for name in model.saved()[0]):
         rate *= _WITHOUT_BATCH_NORM
-    steps = settings.minutes * _WORK_A_MINUTE / (work_of_a_pass(subject) * values["batch_size"])
-    rate *= min(1, math.sqrt(steps / _STEPS_FOR_THE_WHOLE_RATE[spec.is_large]))
+    rate *= min(1, math.sqrt(passes / values["batch_size"] / _STEPS_FOR_THE_WHOLE_RATE[spec.is_large]))
     values["lr"] = float(f"{rate:.2g}")
     if has_fast_bfloat16(device_of(model)) and _allows_bfloat16(model):
         values["precision"] = "bfloat16"
-    if settings.sigma:
-        wants_halving = settings.halve and takes_photographs(model) and not is_halved(model)
-        values |= {"sigma": settings.sigma, "halve": wants_halving and can_be_halved(model)}
-    if settings.eps:
-        values |= {"norm": settings.against, "eps": settings.eps}
     if spec.kind == "image":
         values |= {"flip": _stands_mirroring(subject), "shift": _shift(spec.shape)}
     return TrainConfig(
@@ -85,6 +100,15 @@ def recipe(subject: Subject, settings: HardenSettings) -> TrainConfig:
         train_limit=training_limit(train, settings.minutes),
         seed=settings.seed,
         **values,
+    )
+
+
+def _gains_by_halving(model: Classifier, passes: float) -> bool:
+    """The noise drowns the finest detail anyway."""
+    is_short = device_of(model).type == "cpu" and passes < _PASSES_FOR_THE_WHOLE_SIZE
+    is_colour_image = is_colour(model.spec) and min(model.spec.shape[1:]) >= _SMALLEST_SIDE_TO_HALVE
+    return (
+        (takes_photographs(model) or (is_short and is_colour_image)) and not is_halved(model) and can_be_halved(model)
     )
 
 
@@ -106,7 +130,7 @@ def _allows_bfloat16(model: Classifier) -> bool:
     """An ONNX graph or the user's own class may count on float32."""
     if model.core_spec:
         return model.core_spec.library != "onnx"
-    return getattr(model.backbone, "core", None) is None
+    return model.core is None
 
 
 def _shift(shape: tuple[int, ...]) -> int:

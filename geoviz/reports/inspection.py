@@ -15,7 +15,7 @@ from geoviz.measures.measure import Measure, ReportBudget, measured
 from geoviz.models.calling import device_of, evaluating
 from geoviz.reports.report import Peer, Report
 from geoviz.reports.seen_images import seen_images
-from geoviz.reports.settings import InspectSettings
+from geoviz.reports.settings import MOST_IN_A_SAMPLE, InspectSettings
 from geoviz.steps import Progress, Steps, within
 from geoviz.store import Store
 
@@ -23,6 +23,7 @@ _FIRST: list[type[Measure]] = [Accuracy, Damage]  # They are cheap, and fill hal
 PEERS = ("mnist-erm", "mnist-pgd", "mnist-gaussian")
 # Multiplications of one pass over all attacked images, for small and for larger ones.
 _SMALL_IMAGE_WORK, _LARGE_IMAGE_WORK = 6e8, 3.5e9
+_FEWEST_EXAMPLES, _MOST_EXAMPLES = 30, 200
 _CLEAN_WORK = 1e10
 _OVERHEAD = 1e6  # multiplications that handling one image is worth
 
@@ -72,14 +73,25 @@ def budget_for(subject: Subject, settings: InspectSettings) -> ReportBudget:
     subject = subject.limited(settings.limit)
     shared = settings.model_dump(include={"thorough", "seed"}) | {"every_image": settings.every_image}
     if settings.thorough:
-        return ReportBudget(subject, cheap_examples=None, examples=1000, **shared)
+        return ReportBudget(subject, cheap_examples=None, examples=settings.sample or MOST_IN_A_SAMPLE, **shared)
     work = work_of_a_pass(subject)
     affordable = (_SMALL_IMAGE_WORK if math.prod(subject.data.spec.shape) <= 1024 else _LARGE_IMAGE_WORK) / work
     cheap_examples = None if settings.limit else max(2000, int(round(_CLEAN_WORK / work, -3)))
     if settings.every_image:
         subject = subject.limited(cheap_examples)
-    examples = int(min(200, max(30, round(affordable, -1))))
+    examples = settings.sample or int(min(_MOST_EXAMPLES, max(_FEWEST_EXAMPLES, round(affordable, -1))))
     return ReportBudget(subject, cheap_examples=cheap_examples, examples=examples, **shared)
+
+
+def refinements(subject: Subject, settings: InspectSettings) -> list[InspectSettings]:
+    """Reports on twice as many images each, for large inputs, of which a quick one takes few."""
+    if not subject.data.spec.is_large or settings.sample or settings.thorough or settings.every_image:
+        return []
+    most = min(MOST_IN_A_SAMPLE, len(subject.limited(settings.limit).data.test))
+    samples = [budget_for(subject, settings).examples]
+    while samples[-1] < most:
+        samples.append(min(most, 2 * samples[-1]))
+    return [settings.model_copy(update={"sample": sample}) for sample in samples[1:]]
 
 
 def _peers(store: Store, budget: ReportBudget) -> Steps[list[Peer]]:

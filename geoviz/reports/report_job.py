@@ -5,11 +5,12 @@ from contextlib import suppress
 from geoviz.jobs.protocol import StoredJob
 from geoviz.library.opening import Subject
 from geoviz.measures.kinds import KINDS
+from geoviz.measures.measure import is_brief
 from geoviz.measures.requests import NAMES, SubjectRequest
 from geoviz.reports.inspection import inspect
 from geoviz.reports.report import Report
 from geoviz.reports.settings import InspectSettings
-from geoviz.settings import command_line
+from geoviz.settings import command_line, optional_field
 from geoviz.steps import Steps
 from geoviz.store import Status, Store
 from geoviz.store.files import DamagedFileError, content_key
@@ -18,10 +19,12 @@ from geoviz.store.files import DamagedFileError, content_key
 class InspectRequest(SubjectRequest):
     settings: InspectSettings
     class_names: tuple[str, ...] = ()
+    brief: bool = optional_field(False)  # It tells such a report from one that an earlier geoviz took longer over.
 
     @classmethod
     def of(cls, subject: Subject, settings: InspectSettings) -> "InspectRequest":
-        return cls(**cls.fields_for(subject), settings=settings, class_names=subject.data.class_names)
+        brief = is_brief(subject, settings.thorough)
+        return cls(**cls.fields_for(subject), settings=settings, class_names=subject.data.class_names, brief=brief)
 
     def command(self) -> str:
         return command_line("inspect", self.model, data=self.data, **self.settings.model_dump(exclude_defaults=True))

@@ -6,15 +6,23 @@ from pydantic import Field, model_validator
 
 from geoviz.errors import UserError
 from geoviz.evaluation.attacks.settings import Norm
-from geoviz.settings import Seed, Settings
+from geoviz.settings import Seed, Settings, optional_field
 
 Against = Literal["noise", "linf", "l2", "damage"]
+MOST_IN_A_SAMPLE = 1000
 MOST_MODELS = 8  # in a comparison
 
 
 class InspectSettings(Settings):
     limit: int | None = Field(
         None, ge=1, le=1_000_000, title="Test images", description="Evenly spaced; by default 2,000, or more if cheap."
+    )
+    sample: int | None = optional_field(
+        None,
+        ge=1,
+        le=MOST_IN_A_SAMPLE,
+        title="Sample",
+        description="Images to damage and attack; by default 30 to 200, by cost.",
     )
     thorough: bool = Field(False, title="Thorough", description="The full auto attack, on up to 1,000 images. Slow.")
     every_image: bool = Field(
@@ -77,7 +85,7 @@ class HardenSettings(Settings):
         5.0, ge=0.01, le=10_080, title="Minutes", description="Of training. The closing measurements come on top."
     )
     halve: bool = Field(
-        True, title="Halve photographs", description="Against noise: average large images down to half their side."
+        True, title="Halve images", description="Against noise: average colour images down to half their side."
     )
     limit: int | None = Field(
         None, ge=1, le=10**6, title="Test images", description="For the closing measurements; by default a quick few."

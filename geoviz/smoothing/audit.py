@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from geoviz.graph.checking import close_calls
 from geoviz.models.calling import top_class
 
 # The model takes up to 30 times as long for a vote, so this costs up to 3%. A prime visits every place in a batch.
@@ -20,12 +21,6 @@ class AuditFailed(Exception):
 def audited_draws(start: int, stop: int) -> range:
     """Draw 0 is among them, and every image takes that one."""
     return range(start + -start % AUDIT_EVERY, stop, AUDIT_EVERY)
-
-
-def close_calls(logits: Tensor, margin: float) -> Tensor:
-    """Where the top two logits are near enough for rounding to matter, or one isn't finite."""
-    rivals = logits > logits.amax(dim=-1, keepdim=True) - margin
-    return rivals.sum(dim=-1, dtype=torch.int32) != 1
 
 
 class Audit:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from geoviz.graph.compiling import use_wide_dense, use_winograd
+from geoviz.graph.compiling import efficient_rows, use_wide_dense, use_winograd
 from geoviz.graph.ops import TilePool
 from geoviz.graph.program import Graph, Program
 from geoviz.graph.rewriting import affine_depth
@@ -23,6 +23,7 @@ class Network:
     finish: Callable[[Tensor, Tensor], Tensor]
     row_values: int  # the most values that one sample takes up in `finish`
     close_call: float | None = None  # For a rewritten model: near-ties within this margin go to the original.
+    efficient_rows: int = 1  # A smaller batch would fetch its weights for too little work.
 
     def __call__(self, images: Tensor, noise: Tensor) -> Tensor:
         return self.finish(self.image_part(images), self.noise_part(noise))
@@ -62,7 +63,8 @@ def split_network(graph: Graph, compiled: bool) -> Network:
         sums = sums.flatten(0, 1)
         return rest(sums.permute(0, 3, 1, 2) if sums.dim() == 4 else sums)
 
-    return Network(image_part, noise_part, finish, max(torch.Size(node.shape).numel() for node in tail.nodes))
+    row_values = max(torch.Size(node.shape).numel() for node in tail.nodes)
+    return Network(image_part, noise_part, finish, row_values, efficient_rows=efficient_rows(tail))
 
 
 def _by_window_position(maps: Tensor, side: int) -> Tensor:

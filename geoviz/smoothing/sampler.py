@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from geoviz.data.dataset import as_float, evenly_spaced
 from geoviz.errors import UserError
+from geoviz.graph.checking import close_calls
 from geoviz.graph.compiling import kernel_is_loaded
 from geoviz.graph.threads import batch_threads, on_batch_threads
 from geoviz.memory import BatchLimit, gpu_memory
@@ -23,7 +24,7 @@ from geoviz.models.analysis.behaviour import examine
 from geoviz.models.analysis.randomness import RandomSources
 from geoviz.models.calling import device_of, evaluating, logits_of, top_class, within_bounds
 from geoviz.models.precision import arithmetic
-from geoviz.smoothing.audit import Audit, AuditFailed, audited_draws, close_calls
+from geoviz.smoothing.audit import Audit, AuditFailed, audited_draws
 from geoviz.smoothing.look_ahead import LookAhead
 from geoviz.smoothing.networks import plain_network
 from geoviz.smoothing.noise import Noise, group_count
@@ -34,10 +35,10 @@ from geoviz.smoothing.tally import Engine
 
 # Values in a batch's widest layer: on a CPU, what stays in the cache; on a GPU, enough to hide launch costs.
 _CPU_BATCH_VALUES = 500_000
-# Six photographs fill a group of the kernel's tiles even in the last layers, whose weights they then fetch once.
-_FEWEST_ROWS, _MOST_VALUES_FOR_THOSE = 6, 16_000_000
+_FEWEST_ROWS, _MOST_VALUES_FOR_THOSE = 4, 16_000_000  # A batch may outgrow the cache this far to share its weights.
 _GPU_BYTES_FOR_A_VALUE = 1000  # of its whole memory
 _GPU_BATCHES_FOR_A_SYNC = 8
+_FEWEST_DRAWS_A_THREAD = 4  # Fewer would be shared out unevenly, so the threads then share out the images.
 _LARGEST_BATCH = 65_536
 _VALUES_WORTH_COMPILING = 50_000  # of an input. Choosing the engine twice would take longer than loading the kernel.
 _SECONDS_BEFORE_COMPILING = 2.0  # by when the first results are out, and a short job is over
@@ -114,7 +115,8 @@ class Sampler:
 
     @property
     def _fewest_rows(self) -> int:
-        return max(1, min(_FEWEST_ROWS, _MOST_VALUES_FOR_THOSE // self.network.row_values))
+        wanted = max(_FEWEST_ROWS, self.network.efficient_rows)
+        return max(1, min(wanted, _MOST_VALUES_FOR_THOSE // self.network.row_values))
 
     def _choose_engine(self) -> None:
         self._examples = self._inputs(evenly_spaced(len(self.images), 4))
@@ -142,6 +144,12 @@ class Sampler:
             self.behaviour = replace(self.behaviour, repeats=False)
             with self._sources.borrowed(), self._running():
                 self._go_row_by_row("draws random numbers")
+
+    def change_sigma(self, sigma: float) -> None:
+        """For trying several levels of noise with one engine. The same draws are scaled anew."""
+        self.settings = self.settings.model_copy(update={"sigma": sigma})
+        self.noise.sigma = sigma
+        self._look_ahead.forget()
 
     def compile_if_due(self) -> None:
         due = self._seconds > _SECONDS_BEFORE_COMPILING and self.device.type == "cpu"
@@ -178,7 +186,7 @@ class Sampler:
             horizon = min(start + draws_in_a_batch, self.settings.n)
             return self._counted(self._look_ahead.votes(group, rows, start, stop, horizon))
         with self._sources.borrowed() if self._row_by_row else nullcontext(), self._running():
-            return self._count_on_all_cores(self._voter(group, rows), start, stop)
+            return self._count_on_all_cores(group, rows, start, stop)
 
     def _cast(self, group: int, rows: Tensor, start: int, stop: int) -> Tensor:
         with self._running():
@@ -188,16 +196,21 @@ class Sampler:
         counts = votes.new_zeros(len(votes), self.classes + 1)
         return counts.scatter_add_(1, votes % (self.classes + 1), torch.ones_like(votes))
 
-    def _count_on_all_cores(self, voter: Voter, start: int, stop: int) -> Tensor:
+    def _count_on_all_cores(self, group: int, rows: Tensor, start: int, stop: int) -> Tensor:
         @torch.no_grad()
-        def count(first: int, end: int) -> Tensor:
+        def count(voter: Voter, first: int, end: int) -> Tensor:
             return sum(map(self._counted, voter(first, end)), torch.zeros((), dtype=torch.long))
 
         if not (self.rewritten and self.device.type == "cpu"):
-            return count(start, stop).cpu()
+            return count(self._voter(group, rows), start, stop).cpu()
         _, threads = batch_threads()
-        cuts = sorted({start + (stop - start) * part // threads for part in range(threads + 1)})
-        parts = on_batch_threads(partial(count, first, end) for first, end in itertools.pairwise(cuts))
+        draws = stop - start
+        if draws < _FEWEST_DRAWS_A_THREAD * threads and draws % threads and len(rows) >= 2 * threads:
+            voters = [self._voter(group, some) for some in rows.tensor_split(threads)]
+            return torch.cat(on_batch_threads(partial(count, voter, start, stop) for voter in voters))
+        voter = self._voter(group, rows)
+        cuts = sorted({start + draws * part // threads for part in range(threads + 1)})
+        parts = on_batch_threads(partial(count, voter, first, end) for first, end in itertools.pairwise(cuts))
         return torch.stack(parts).sum(dim=0)
 
     def _voter(self, group: int, rows: Tensor) -> Voter:
@@ -243,8 +256,8 @@ class Sampler:
     def _logits(self, image_parts: Tensor, noise: Tensor) -> Tensor:
         """Of shape (images, draws, classes)."""
         noise_part = self.network.noise_part(noise)
-        together = max(1, self.batch_size // len(noise))
-        logits = torch.cat([self.network.finish(parts, noise_part) for parts in image_parts.split(together)])
+        batches = image_parts.tensor_split(math.ceil(len(image_parts) / max(1, self.batch_size // len(noise))))
+        logits = torch.cat([self.network.finish(parts, noise_part) for parts in batches])
         return logits.view(len(image_parts), len(noise), -1)
 
     def _audited_votes(self, logits: Tensor, images: Tensor, noise: Tensor, first: int, audit: Audit) -> Tensor:

@@ -105,3 +105,8 @@ class Job:
     @property
     def stop_file(self) -> Path:
         return self.folder / "stop"
+
+    @property
+    def low_priority_file(self) -> Path:
+        """While it exists, the worker runs this job only when it has no other."""
+        return self.folder / "low-priority"

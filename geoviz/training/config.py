@@ -11,7 +11,7 @@ from geoviz.evaluation.settings import SuiteName
 from geoviz.models.networks.architectures import ARCHITECTURES
 from geoviz.registry import not_registered
 from geoviz.settings import Seed, Settings, command_line, optional_field
-from geoviz.training.methods.catalog import METHOD_OPTIONS, PART_OPTIONS, method_names
+from geoviz.training.methods.catalog import FOR_GIVEN_WEIGHTS, METHOD_OPTIONS, PART_OPTIONS, method_names
 from geoviz.transport.settings import EmbeddingSettings
 
 METHOD_FIELDS = {name: field for options in PART_OPTIONS.values() for name, field in options.model_fields.items()}
@@ -96,9 +96,11 @@ class TrainConfig(Settings):
         return self
 
     @model_validator(mode="after")
-    def _halves_given_weights(self) -> Self:
+    def _has_the_weights_it_needs(self) -> Self:
         if self.halve and not self.init:
             raise UserError("Halving (--halve) is for given weights. Name a model to start from (--init).")
+        if (base := self.method.partition("+")[0]) in FOR_GIVEN_WEIGHTS and not self.init:
+            raise UserError(f"{base} learns from given weights. Name a model to start from (--init).")
         return self
 
     @field_validator("data", mode="before")
@@ -129,8 +131,8 @@ class TrainConfig(Settings):
         return EmbeddingSettings(**self.model_dump(include=set(EmbeddingSettings.model_fields)))
 
     def command(self) -> str:
-        defaults = TrainConfig(method=self.method, head=self.head).model_dump() | {"head": "linear"}
-        always = ("data", "arch", "method", "sigma", "epochs", "seed")
+        defaults = TrainConfig(method=self.method, head=self.head, init=self.init).model_dump() | {"head": "linear"}
+        always = ("data", "init", "arch", "method", "sigma", "epochs", "seed")
         settings = self.model_dump(exclude=None if self.arch else {"arch"})
         shown = {name: value for name, value in settings.items() if name in always or value != defaults.get(name)}
         return command_line("train", **shown)

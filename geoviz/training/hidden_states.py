@@ -1,14 +1,14 @@
-"""Changing a hidden state of anybody's network, which need not have a module where we want one."""
+"""Reading or changing a hidden state of anybody's network, which need not have a module where we want one."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from geoviz.models.calling import logits_of
+from geoviz.models.calling import evaluating, logits_of
 
 Change = Callable[[int, Tensor], Tensor]  # of a state, which comes with its number
 # What ends a layer or a block, and is called as often in training as in evaluation.
@@ -49,8 +49,28 @@ def changing_states(model: nn.Module, change: Change) -> Iterator[None]:
         yield
 
 
-def whole_states(model: nn.Module, inputs: Tensor, count: int) -> list[int]:
-    """The numbers of up to `count` states, spread over the network's first half, that no skip connection passes by.
+class _AllRead(Exception):
+    """Ends a pass early."""
+
+
+def read_states(model: nn.Module, inputs: Tensor, numbers: list[int]) -> list[Tensor]:
+    """From a pass in eval mode, which goes no further than the last of them. With no numbers, the logits."""
+    states = []
+
+    def keep(number: int, state: Tensor) -> Tensor:
+        if number in numbers:
+            states.append(state.to(torch.float32, copy=True))  # The next layer may overwrite it.
+        if number in numbers[-1:]:
+            raise _AllRead
+        return state
+
+    with evaluating(model), suppress(_AllRead), changing_states(model, keep):
+        return [model(inputs.clone()).float()]
+    return states
+
+
+def whole_states(model: nn.Module, inputs: Tensor, count: int, depth: float = 0.5) -> list[int]:
+    """The numbers of up to `count` states that no skip connection passes by, spread over a first share of the network.
 
     Such a state alone decides the output: taken from other inputs, it gives their logits.
     """
@@ -69,7 +89,7 @@ def whole_states(model: nn.Module, inputs: Tensor, count: int) -> list[int]:
 
     found: list[int] = []
     for part in range(1, count + 1):
-        first = max(len(states) * part // (2 * count) - 1, found[-1] + 1 if found else 0)
+        first = max(int(len(states) * depth * part / count) - 1, found[-1] + 1 if found else 0)
         if (number := next(filter(decides, range(first, len(states))), None)) is not None:
-            found.append(number)
+            found.append(number + 1 if decides(number + 1) else number)  # A block's sum, after its activation.
     return found

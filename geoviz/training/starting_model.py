@@ -10,7 +10,7 @@ from geoviz.devices import seeded_globally
 from geoviz.distributional.settings import WdcSettings
 from geoviz.errors import UserError
 from geoviz.models.blueprint import Layer, Layers, Rebuilt
-from geoviz.models.calling import logits_of
+from geoviz.models.calling import device_of, logits_of
 from geoviz.models.classifier import Classifier, ModelCard
 from geoviz.models.library_networks import OnnxNetwork
 from geoviz.models.networks.architectures import ARCHITECTURES
@@ -48,7 +48,7 @@ def copy_to_train(given: Classifier, config: TrainConfig, data: Dataset) -> Clas
         raise UserError("This network can't take images of half the size. Switch halving off (--no-halve).")
     model = halved(copy.deepcopy(given)) if config.halve else copy.deepcopy(given)
     model.card = model.card.model_copy(update={"data": data.name, "sigma": getattr(config, "sigma", None)})
-    core = getattr(model.backbone, "core", None)
+    core = model.core
     if isinstance(core, OnnxNetwork):
         core.program.make_trainable()
     elif core is not None:
@@ -83,10 +83,15 @@ def _with_layers(model: Classifier, layers: Layers) -> Classifier:
 
 def can_be_halved(model: Classifier) -> bool:
     """False for a network that takes one size only, as most transformers do."""
-    if not model.is_imported or model.spec.kind != "image":
+    return model.is_imported and takes_half_the_side(model)
+
+
+def takes_half_the_side(model: Classifier) -> bool:
+    if model.spec.kind != "image":
         return False
-    image = torch.zeros(2, *model.spec.shape, device=next(model.parameters()).device)
+    channels, height, width = model.spec.shape
+    images = torch.zeros(2, channels, height // 2, width // 2, device=device_of(model))
     try:
-        return logits_of(halved(model), image).shape == (2, len(model.card.class_names))
+        return logits_of(model, images).shape == (2, len(model.card.class_names))
     except (AssertionError, ValueError, RuntimeError):
         return False

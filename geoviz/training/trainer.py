@@ -134,6 +134,12 @@ class Trainer:
             notes=self.data.notes,
         )
 
+    def train_unsaved(self) -> Steps[None]:
+        """Prepares, and trains every epoch, for a caller that stores nothing on the way."""
+        yield from self.prepare()
+        while not self.done:
+            yield from self.train_epoch()
+
     def train_epoch(self) -> Steps[None]:
         """One pass. If it diverges, the weights go back to what they were before it."""
         epoch = len(self.history.epochs)
@@ -211,10 +217,8 @@ class Trainer:
 
     def _train_teacher(self, settings: dict[str, Any]) -> Steps[Classifier]:
         other = Trainer(TrainConfig(**settings), self.data, self.store, watching=False, given=self.given)
-        yield from other.prepare()
-        while not other.done:
-            for progress in other.train_epoch():
-                yield progress.model_copy(update={"stage": f"The teacher: {progress.stage.lower()}"})
+        for progress in other.train_unsaved():
+            yield progress.model_copy(update={"stage": f"The teacher: {progress.stage.lower()}"})
         return other.model.eval()
 
     def _close_epoch(self, losses: list[Tensor], started: float) -> str | None:

@@ -1,4 +1,5 @@
 import pytest
+import timm
 import torch
 import torchvision
 from hypothesis import given
@@ -7,8 +8,8 @@ from torch import nn
 from torch.nn import functional as F
 
 from geoviz.graph.checking import agrees
-from geoviz.graph.compiling import use_wide_dense, use_winograd
-from geoviz.graph.ops import Scale, WideDense
+from geoviz.graph.compiling import fold_strided_stem, use_wide_dense, use_winograd
+from geoviz.graph.ops import FoldedConv, Scale, WideDense
 from geoviz.graph.program import Program
 from geoviz.graph.recording import record
 from geoviz.graph.rewriting import simplified
@@ -50,6 +51,7 @@ LAYERS = {
     "dropout": nn.Dropout2d,
     "scale": lambda: Function(lambda x: (x - 0.3) / -torch.arange(1.0, 5).view(4, 1, 1)),
     "skip": lambda: Function(lambda x, conv: conv(x).add_(x), nn.Conv2d(4, 4, 1)),
+    "halves swapped": lambda: Function(lambda x: torch.cat(x.chunk(2, dim=1)[::-1], dim=1)),
     "doubled": lambda: Function(lambda x: x + x),
     "gate": lambda: Function(lambda x: x * x.mean(dim=(2, 3), keepdim=True).sigmoid()),
     "pad": lambda: nn.ConstantPad2d(1, 0.5),
@@ -69,6 +71,29 @@ def test_rewriting_keeps_any_stack_s_function(names):
 @pytest.mark.parametrize("name", ["resnet18", "mobilenet_v3_small", "squeezenet1_1"])
 def test_rewriting_keeps_torchvision_s_networks(name):
     assert_same_function(unsettled(torchvision.models.get_model(name, num_classes=7)), (3, 40, 40))
+
+
+@pytest.mark.parametrize(
+    "name, options",
+    [
+        ("vit_tiny_patch16_224", {"depth": 2}),
+        ("deit_tiny_distilled_patch16_224", {"depth": 2}),
+        ("swin_tiny_patch4_window7_224", {"depths": (2, 2), "num_heads": (3, 6), "window_size": 4}),
+    ],
+)
+def test_a_transformer_s_recording_holds_for_other_batch_sizes(name, options):
+    assert_same_function(timm.create_model(name, img_size=32, num_classes=5, **options).eval(), (3, 32, 32))
+
+
+@given(st.integers(1, 7), st.integers(2, 4), st.integers(0, 3), st.tuples(st.integers(7, 16), st.integers(7, 16)))
+def test_a_folded_stem_is_the_strided_convolution_forward_and_backward(size, stride, padding, sides):
+    conv, x = nn.Conv2d(3, 4, size, stride, padding), torch.randn(2, 3, *sides)
+    fold_strided_stem(graph := record(conv, x).graph)
+    assert isinstance(graph.nodes[1].op, FoldedConv)
+    found, truth = Program(graph)(x.requires_grad_()), conv(x)
+    torch.testing.assert_close(found, truth)
+    weights = torch.randn_like(truth)
+    torch.testing.assert_close(*(torch.autograd.grad(y, x, weights) for y in (found, truth)))
 
 
 def test_batch_norm_is_folded_and_the_model_is_untouched():
@@ -97,6 +122,15 @@ def test_winograd_is_convolution_forward_and_backward(channels, size, padding, s
     torch.testing.assert_close(found, truth, rtol=0, atol=5e-5)
     weights = torch.randn_like(truth)
     torch.testing.assert_close(*(torch.autograd.grad(y, x, weights) for y in (found, truth)), rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_wide_convolution_is_the_same_in_a_batch_too_small_for_the_kernel(rows):
+    conv, x = nn.Conv2d(300, 260, 3, padding=1), torch.randn(rows, 300, 7, 7, requires_grad=True)
+    use_winograd(graph := record(conv, x).graph)
+    found, truth = Program(graph)(x), conv(x)
+    torch.testing.assert_close(found, truth, rtol=0, atol=5e-5)
+    torch.testing.assert_close(*(torch.autograd.grad(y, x, truth) for y in (found, truth)), rtol=0, atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -132,8 +166,21 @@ def changes_a_view(x):
     return y
 
 
+def changes_a_part(x):
+    y = x * 2
+    y.chunk(2, dim=1)[0].mul_(0)
+    return y
+
+
 @pytest.mark.parametrize(
-    "function", [lambda x: x if x.sum() > 0 else -x, lambda x: x * x.max().item(), changes_a_view, changes_its_data]
+    "function",
+    [
+        lambda x: x if x.sum() > 0 else -x,
+        lambda x: x * x.max().item(),
+        changes_a_view,
+        changes_its_data,
+        changes_a_part,
+    ],
 )
 def test_a_pass_that_isn_t_a_fixed_graph_is_not_recorded(function):
     assert record(Function(function), torch.rand(2, 3)).graph is None

@@ -98,3 +98,15 @@ def test_a_job_that_can_t_start_fails_and_doesn_t_wait_for_ever(store, monkeypat
     store.enqueue(job := Run.create(store, TrainConfig()))
     serve(store, idle_seconds=0.1)
     assert job.status().state == "failed" and not store.queue()
+
+
+def test_a_job_of_low_priority_waits_for_the_others(store):
+    requests = [
+        CertifyRequest.of(subject(store, "mnist-erm"), 8, CertifySettings(sigma=0.5, n=n)) for n in (20, 20_000)
+    ]
+    short, long = (StoredCertification.create(store, request) for request in requests)
+    short.low_priority_file.touch()
+    for job in (short, long):
+        store.enqueue(job)
+    serve(store, idle_seconds=0.1)
+    assert short.status().done and long.status().done and short.last_change() >= long.last_change()

@@ -101,3 +101,21 @@ def test_the_close_up_of_a_photograph_waits_for_its_button_and_an_upload_is_crop
     assert [each.proto.body for each in app.get("html") if "the image" in each.proto.body] == picked
     button(app, "Attack and certify this image").click().run()
     assert any("smallest attack found has ℓ2 size" in each.value for each in app.caption)
+
+
+def test_a_report_on_photographs_goes_on_to_more_images_until_it_is_stopped(open_page, store, tmp_path, monkeypatch):
+    monkeypatch.setattr("geoviz.reports.inspection._FEWEST_EXAMPLES", 2)
+    monkeypatch.setattr("geoviz.reports.inspection._LARGE_IMAGE_WORK", 0)
+    photo_model(tmp_path / "model.safetensors")
+    (tmp_path / "names.txt").write_text("\n".join(f"animal {number}" for number in range(30)))
+    flags = f"--data {photo_folder(data_folder() / 'photos', 5)} --class-names {tmp_path / 'names.txt'}"
+    name = answer(f"inspect {tmp_path / 'model.safetensors'} {flags}")["model"]
+    app = open_page("inspection", model=name, data="photos")
+    assert any("again on 4 images" in each.value for each in app.caption)
+    serve(store, idle_seconds=0.1)
+    assert any("again on 5 images" in each.value for each in app.run().caption)
+    assert any("--sample 4" in each.value for each in app.code)
+    assert any("of 4 images" in each.proto.body for each in app.get("html"))
+    button(app, "Stop").click().run()
+    serve(store, idle_seconds=0.1)
+    assert button(app.run(), "Resume") and any("--sample 4" in each.value for each in app.code)

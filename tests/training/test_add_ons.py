@@ -14,7 +14,7 @@ from geoviz.evaluation.barycenters import barycenter_losses
 from geoviz.steps import finish
 from geoviz.training import puzzle
 from geoviz.training.config import TrainConfig
-from geoviz.training.methods.catalog import ADD_ONS, BASES
+from geoviz.training.methods.catalog import ADD_ONS, BASES, FOR_GIVEN_WEIGHTS
 from geoviz.training.methods.method import Batch
 from geoviz.training.trainer import Trainer
 from tests.helpers import small
@@ -156,7 +156,7 @@ def test_the_barycenter_add_on_trains_on_the_worst_of_its_candidates(store, monk
     assert F.cross_entropy(model(x), added).item() == pytest.approx(losses.max().item(), rel=1e-4)
 
 
-@pytest.mark.parametrize("base", BASES)
+@pytest.mark.parametrize("base", [name for name in BASES if name not in FOR_GIVEN_WEIGHTS])
 def test_every_base_takes_every_add_on_and_either_head(store, sample, base):
     data, brief = small(sample, 24, 8), {"steps": 2, "copies": 2, "teacher_draws": 2, "epochs": 1, "validation": 0}
     for index, name in enumerate(ADD_ONS):

@@ -92,7 +92,7 @@ def test_a_state_that_a_skip_connection_passes_by_is_not_mixed():
 
     model = Function(residual, *(nn.Linear(4, 4) for _ in range(3)))
     inputs = torch.randn(2, 4)
-    assert whole_states(model, inputs, 2) == [2, 3]
+    assert whole_states(model, inputs, 2) == [3, 5]
     with changing_states(model, lambda number, state: state.flip(0) if number == 2 else state):
         swapped = model(inputs)
     torch.testing.assert_close(swapped, model(inputs).flip(0))
@@ -100,6 +100,7 @@ def test_a_state_that_a_skip_connection_passes_by_is_not_mixed():
 
 def test_settings_that_a_run_doesn_t_use_stay_out_of_its_key():
     assert not {"init", "minutes", "flip", "halve", "clean_share"} & TrainConfig(method="gaussian").model_dump().keys()
+    assert "gaussian_share" not in TrainConfig(method="consistency").model_dump()
 
 
 def test_train_starts_from_a_checkpoint_with_its_declared_facts(tmp_path, reader_in_process):
@@ -117,3 +118,7 @@ def test_mistakes_about_the_start_name_their_remedy(start, store):
         prepared(start, store, head="wdc")
     with pytest.raises(UserError, match="can't take images of half the size"):
         prepared(start, store, halve=True)
+    with pytest.raises(UserError, match="takes one size of input only"):
+        prepared(start, store, method="distill", half_crop=True)
+    with pytest.raises(UserError, match="distill learns from given weights"):
+        TrainConfig(method="distill")

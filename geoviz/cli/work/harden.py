@@ -51,7 +51,7 @@ def _check_formats(subject: Subject, out: Path | None, weights_out: Path | None)
     """Before the minutes are spent. A name such as model.pt would promise what the file isn't."""
     if weights_out and not subject.model.is_imported:
         raise UserError(f"{subject.name} was trained here, so it has no other keys. Leave out --weights-out.")
-    is_onnx = isinstance(getattr(subject.model.backbone, "core", None), OnnxNetwork)
+    is_onnx = isinstance(subject.model.core, OnnxNetwork)
     suffix = ".onnx" if is_onnx else ".safetensors"
     if weights_out and weights_out.suffix.lower() != suffix:
         raise UserError(f"The weights are written as {suffix[1:]}. End the name in {suffix} (--weights-out).")

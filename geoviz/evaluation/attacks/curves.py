@@ -25,7 +25,7 @@ class Effort(NamedTuple):
     auto_steps: int
     rivals: int  # other classes that the targeted attack aims at
     queries: int  # of the black-box search
-    # Whether to go on only with the images that withstand the reference ε, and to try PGD first where it should just do.
+    # Whether only images that withstand the reference ε get the dearer attacks, and bisection starts from a guess.
     brief: bool = False
 
 

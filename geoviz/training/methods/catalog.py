@@ -18,6 +18,7 @@ _BASE_OPTIONS: dict[str, type[Settings]] = {
     "smoothmix": options.SmoothMixOptions,
     "catrs": options.CatRsOptions,
     "reach": options.ReachOptions,
+    "distill": options.DistillOptions,
 }
 # Add-ons act in this order: first those that add examples, and then those that mix them.
 _ADD_ON_OPTIONS: dict[str, type[Settings]] = {
@@ -32,6 +33,7 @@ _ADD_ON_OPTIONS: dict[str, type[Settings]] = {
     "damage": options.DamageOptions,
 }
 BASES = list(_BASE_OPTIONS)
+FOR_GIVEN_WEIGHTS = ("distill",)  # bases that can't train a new network
 ADD_ONS = list(_ADD_ON_OPTIONS)
 METHOD_OPTIONS = _BASE_OPTIONS | _ADD_ON_OPTIONS
 # The head is a setting of its own, and brings its own terms.
@@ -51,7 +53,7 @@ def method_names(spelling: str) -> list[str]:
     bases = [name for name in BASES if name in names] or ["erm"]
     if len(bases) > 1:
         raise UserError(f"A method has one base objective, but '{spelling}' has {' and '.join(bases)}. Keep one.")
-    clashing = names & {"catrs", "augmix"}
+    clashing = names & {"catrs", "augmix", "distill"}
     if clashing and "manifoldmixup" in names:
         raise UserError(f"{min(clashing)} makes passes of its own, which manifoldmixup can't mix. Use mixup with it.")
     return [*bases, *(name for name in ADD_ONS if name in names)]

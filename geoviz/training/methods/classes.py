@@ -6,6 +6,7 @@ from geoviz.training.methods.catrs import CatRs
 from geoviz.training.methods.consistency import Consistency
 from geoviz.training.methods.cutmix import CutMix
 from geoviz.training.methods.damage import EverydayDamage
+from geoviz.training.methods.distill import Distill
 from geoviz.training.methods.erm import ERM
 from geoviz.training.methods.gaussian import Gaussian
 from geoviz.training.methods.geodesic import GeodesicAddOn
@@ -33,6 +34,7 @@ METHODS: dict[str, type[Method]] = {
     "smoothmix": SmoothMix,
     "catrs": CatRs,
     "reach": Reach,
+    "distill": Distill,
     "geodesic": GeodesicAddOn,
     "barycenter": WorstBarycenter,
     "mixup": Mixup,

@@ -12,6 +12,8 @@ class Consistency(noisy.NoisyBase):
 
     def loss(self, batch: Batch) -> Tensor:
         options = self.options
+        if batch.done < options.gaussian_share:
+            return noisy.cross_entropy(self.log_p(batch.inputs, self.noise(batch, copies=1)), batch).mean()
         log_p = self.log_p(batch.inputs, self.noise(batch))
         log_mean = noisy.log_mean(log_p)
         losses = noisy.cross_entropy(log_p, batch) + options.robust_weight * noisy.divergence(log_mean.exp(), log_p)

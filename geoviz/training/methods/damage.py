@@ -31,4 +31,5 @@ class EverydayDamage(Method):
             kind = kinds[int(torch.randint(len(kinds), (), generator=generator))]
             severity = int(torch.randint(1, 6, (), generator=generator))
             parts.append(corrupted(images, kind, severity, generator))
-        return replace(batch, inputs=torch.cat([torch.cat(parts).to(batch.inputs.device), batch.inputs[count:]]))
+        inputs = torch.cat([torch.cat(parts).to(batch.inputs.device), batch.inputs[count:]])
+        return replace(batch, inputs=inputs, undamaged=batch.inputs)

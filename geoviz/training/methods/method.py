@@ -41,6 +41,7 @@ class Batch:
     done: float  # the share of the run that is done
     classes: int
     neighbours: Tensor | None = None  # for each input, what its last noisy copy is made from instead
+    undamaged: Tensor | None = None  # the inputs as they were before any everyday damage
     mixed: bool = False  # whether the real examples have been mixed with others
 
     @property

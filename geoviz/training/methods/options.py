@@ -72,6 +72,16 @@ class ConsistencyOptions(NoiseOptions):
     copies: int = copies_field(2, least=2)
     robust_weight: float = weight_field(5.0)
     entropy_weight: float = Field(0.5, ge=0, le=100, title="Entropy weight, η", description="Keeps answers sharp.")
+    gaussian_share: float = optional_field(
+        0.0, ge=0, le=1, title="Gaussian start", description="Share of the run that is plain Gaussian training."
+    )
+
+
+class DistillOptions(NoiseOptions):
+    depth: float = Field(0.5, gt=0, le=1, title="Depth", description="Share of the network that is trained.")
+    half_crop: bool = Field(
+        False, title="Crop to half", description="Train on windows of half the side, at a quarter of the cost."
+    )
 
 
 class SmoothMixOptions(NoiseOptions):

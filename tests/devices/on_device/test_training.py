@@ -6,6 +6,7 @@ from geoviz.graph.host_traffic import HostTraffic
 from geoviz.steps import finish
 from geoviz.store.files import read_tensors, write_tensors
 from geoviz.training.config import TrainConfig
+from geoviz.training.methods.catalog import FOR_GIVEN_WEIGHTS
 from geoviz.training.methods.classes import METHODS
 from geoviz.training.pace import Step
 from geoviz.training.trainer import Trainer
@@ -30,7 +31,7 @@ def trained(trainer):
 @pytest.mark.parametrize(
     "config",
     [
-        *({"method": name} for name in METHODS),
+        *({"method": name} for name in METHODS if name not in FOR_GIVEN_WEIGHTS),
         *({"method": "geodesic", "embedding": name} for name in ("pca", "vae")),
         {"method": "geodesic", "embedding": "vae", "decoding": "move"},
         {"method": "geodesic", "coupling": "entropic", "stored_map": True, "labels": "mixed"},

@@ -1,0 +1,101 @@
+"""Certificates, PGD and the quick report at 224 pixels, against a plain loop and Foolbox in the same run.
+
+Usage: python -m benchmarks.photographs certify [ARCH ...]     timm's architectures, with random weights
+       python -m benchmarks.photographs pgd DATA MODEL ...     models by stored id, on the data's test part
+       python -m benchmarks.photographs report DATA MODEL ...
+"""
+
+import copy
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import timm
+import torch
+from torch import nn
+
+import geoviz
+from benchmarks.attacks import by_foolbox, outcome
+from benchmarks.attacks import ours as our_attack
+from benchmarks.plain_loops import PHOTO, SIGMA, in_layout, plain_votes
+from benchmarks.timing import DEVICE, seconds, show
+from geoviz.library.opening import Subject, open_subject
+from geoviz.reports.inspection import inspect
+from geoviz.reports.report import Report
+from geoviz.reports.settings import InspectSettings
+from geoviz.steps import finish
+from geoviz.store import Store
+from geoviz.views.table import Cell, Table
+
+ARCHITECTURES = ("resnet18", "vit_tiny_patch16_224", "mobilenetv3_small_100")
+PGD_IMAGES, PGD_EPS = 8, 1 / 255
+
+
+def plain_pass_seconds(model: nn.Module, shape: tuple[int, ...]) -> float:
+    """At the loop's best batch size, in torch's default layout."""
+    model = in_layout(model, torch.contiguous_format)
+    image = torch.rand(shape, device=DEVICE)
+    loops = [partial(plain_votes, model, image, 16, size) for size in (2, 4, 16)]
+    return min(seconds(loop) for loop in loops * 2) / 16
+
+
+def certification(*architectures: str) -> None:
+    rows: list[list[Cell]] = []
+    for name in architectures or ARCHITECTURES:
+        model = timm.create_model(name).to(DEVICE).eval()
+        shape = model.pretrained_cfg.get("input_size", PHOTO)
+        one_pass = plain_pass_seconds(model, shape)
+        n = max(12, round(30 / one_pass / 24))  # half a minute of the loop
+        own = seconds(partial(geoviz.certify, model, torch.rand(24, *shape), torch.zeros(24), SIGMA, n=n, n0=6))
+        rows.append([name, 1 / one_pass, 24 * (n + 6) / own, one_pass * 24 * (n + 6) / own])
+    columns = ["Network", "Loop", "geoviz", "Times as fast"]
+    show("Samples a second", Table(columns, rows, dict.fromkeys(columns, ".2f")))
+
+
+def opened(model: str, data: str) -> Subject:
+    return finish(open_subject(Store.default(), model, data))
+
+
+def pgd(data: str, *models: str) -> None:
+    rows: list[list[Cell]] = []
+    for name in models:
+        subject = opened(name, data)
+        few = subject.data.test.limited(PGD_IMAGES).to(DEVICE)
+        problem = (copy.deepcopy(subject.model), few.inputs(), few.labels, "linf", PGD_EPS)
+        own, robust = outcome(partial(our_attack, "pgd"), *problem)
+        peer, peer_robust = outcome(by_foolbox, *problem)
+        rows.append([name, robust, peer_robust, own, peer / own])
+    formats = {"Ours": ".1%", "Foolbox's": ".1%", "Seconds": ".1f", "Times as fast": ".1f"}
+    show("Robust accuracy and speed", Table(["Model", *formats], rows, formats))
+
+
+def report(data: str, *models: str) -> None:
+    rows: list[list[Cell]] = []
+    for name in models:
+        subject = opened(name, data)
+        first, whole = report_seconds(subject)
+        one_pass = plain_pass_seconds(subject.model, subject.data.spec.shape)
+        rows.append([name, first, whole, round(whole / one_pass)])
+    formats = {"First figures, s": ".1f", "Whole, s": ".0f", "Plain passes": ","}
+    show("The quick report", Table(["Model", *formats], rows, formats))
+
+
+def report_seconds(subject: Subject) -> tuple[float, float]:
+    """Until the first figure, and until the last."""
+    times = []
+
+    def note_the_time(report: Report) -> None:
+        if report.clean:
+            times.append(time.perf_counter() - started)
+
+    with tempfile.TemporaryDirectory() as home:
+        started = time.perf_counter()
+        finish(inspect(Store(Path(home)), subject, InspectSettings(), note_the_time))
+    return times[0], times[-1]
+
+
+if __name__ == "__main__":
+    part, *arguments = sys.argv[1:]
+    {"certify": certification, "pgd": pgd, "report": report}[part](*arguments)

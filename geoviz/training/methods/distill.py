@@ -1,0 +1,58 @@
+import copy
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from geoviz.errors import UserError
+from geoviz.steps import Steps
+from geoviz.training.hidden_states import read_states, whole_states
+from geoviz.training.methods.method import Batch
+from geoviz.training.methods.noisy import NoisyBase
+from geoviz.training.methods.options import DistillOptions
+from geoviz.training.starting_model import takes_half_the_side
+
+_STATES = 2
+
+
+class Distill(NoisyBase):
+    """For given weights: the early layers learn to give, for noisy or damaged inputs, what they gave for clean ones."""
+
+    # Every position of a feature map is a target, so a few hundred images are enough, and no label is used.
+
+    Options = DistillOptions
+
+    @staticmethod
+    def cost(options: DistillOptions) -> float:
+        return 1.4 * options.depth * (0.25 if options.half_crop else 1)
+
+    def prepare(self) -> Steps[None]:
+        model = self.context.model
+        self._states = whole_states(model, self.context.train.limited(2).inputs(), _STATES, self.options.depth)
+        if self.options.half_crop and not takes_half_the_side(model):
+            raise UserError("This network takes one size of input only. Switch cropping off (--no-half-crop).")
+        self._teacher = copy.deepcopy(model).eval().requires_grad_(False)
+        yield from ()
+
+    def loss(self, batch: Batch) -> Tensor:
+        clean = batch.inputs if batch.undamaged is None else batch.undamaged
+        spoiled = batch.inputs + self.noise(batch, copies=1)[0] if self.options.sigma else batch.inputs
+        if self.options.half_crop:
+            clean, spoiled = self._cropped(clean, spoiled)
+        with torch.no_grad():
+            targets = read_states(self._teacher, clean, self._states)
+        # Batch norm keeps its statistics, so the network starts as its teacher and the later layers still fit it.
+        states = read_states(self.context.model, spoiled, self._states)
+        errors = [
+            F.mse_loss(state, target) / (target.var() + 1e-12) for state, target in zip(states, targets, strict=True)
+        ]
+        return torch.stack(errors).sum()
+
+    def _cropped(self, *images: Tensor) -> list[Tensor]:
+        """One window for all. It is drawn on the device, and so taken by index."""
+        for axis in (2, 3):
+            side = images[0].shape[axis]
+            first = (self.uniform(1) * (side - side // 2 + 1)).long()
+            window = first + torch.arange(side // 2, device=first.device)
+            images = tuple(each.index_select(axis, window) for each in images)
+        return list(images)

@@ -1,0 +1,74 @@
+from dataclasses import replace
+
+import pytest
+import timm
+import torch
+import torchvision
+
+from geoviz.library.in_memory import subject_of
+from geoviz.models.calling import logits_of
+from geoviz.steps import finish
+from geoviz.training.hidden_states import read_states, whole_states
+from geoviz.training.methods.method import Batch
+from tests.helpers import small
+from tests.owners import digit_net
+from tests.training.test_fine_tuning import prepared
+from tests.training.test_trainer import trained
+
+
+def on_random_images(network):
+    return subject_of(network.eval(), (torch.rand(20, 3, 32, 32), torch.arange(20) % 2))
+
+
+def test_states_are_the_outputs_of_whole_blocks():
+    network = torchvision.models.resnet18().eval()
+    images = torch.rand(2, 3, 32, 32)
+    first = network.layer1(network.maxpool(network.bn1(network.conv1(images)).relu()))
+    found = read_states(network, images, whole_states(network, images, 2))
+    torch.testing.assert_close(found, [first, network.layer2(first)])
+
+
+def test_only_the_early_weights_change_and_no_statistics(store):
+    start = on_random_images(torchvision.models.resnet18(num_classes=2))
+    trained(trainer := prepared(start, store, method="distill+damage", half_crop=True, epochs=1, batch_size=8))
+    before, after = (model.backbone.core.model.state_dict() for model in (start.model, trainer.model))
+    changed = {name for name in before if not torch.equal(before[name], after[name])}
+    assert {name.split(".")[0] for name in changed} == {"conv1", "bn1", "layer1", "layer2"}
+    assert not any("running" in name for name in changed)
+
+
+@pytest.mark.parametrize("half_crop", [False, True])
+def test_the_loss_is_zero_until_the_inputs_are_spoiled(store, half_crop):
+    start = on_random_images(torchvision.models.resnet18(num_classes=2))
+    trainer = prepared(start, store, method="distill+damage", sigma=0, half_crop=half_crop)
+    rows = torch.arange(4)
+    batch = Batch(trainer.train.inputs(rows), trainer.train.labels[rows], rows, step=0, done=0, classes=2)
+    distill, damage = trainer.methods.values()
+    trainer.model.train()
+    assert distill.loss(batch) == 0 < distill.loss(damage.augment(batch))
+
+
+def test_a_transformer_is_matched_in_its_residual_stream(store):
+    network = timm.create_model("vit_tiny_patch16_224", img_size=32, depth=4, num_classes=2)
+    trained(trainer := prepared(on_random_images(network), store, method="distill", epochs=1))
+    after = trainer.model.backbone.core.model
+    assert not torch.equal(after.blocks[0].mlp.fc1.weight, network.blocks[0].mlp.fc1.weight)
+    assert torch.equal(after.blocks[3].mlp.fc1.weight, network.blocks[3].mlp.fc1.weight)
+
+
+def test_it_gains_accuracy_under_noise_and_resumes_exactly(sample, store):
+    start = subject_of(digit_net(), sample)
+    start = replace(start, data=small(start.data, 600, 300))
+    config = {"method": "distill", "sigma": 0.7, "depth": 1, "epochs": 3, "batch_size": 20, "lr": 0.003}
+    unbroken, first, second = (prepared(start, store, **config) for _ in range(3))
+    trained(unbroken)
+    test = start.data.test
+    noisy = test.inputs() + 0.7 * torch.randn(test.inputs().shape)
+    before, after = (
+        (logits_of(model, noisy).argmax(dim=1) == test.labels).float().mean() for model in (start.model, unbroken.model)
+    )
+    assert after > before + 0.1
+    finish(first.train_epoch())
+    second.resume(*first.checkpoint())
+    trained(second)
+    torch.testing.assert_close(second.model.state_dict(), unbroken.model.state_dict(), rtol=0, atol=0)

@@ -9,6 +9,7 @@ import copy
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -96,6 +97,8 @@ def report_seconds(subject: Subject) -> tuple[float, float]:
     return times[0], times[-1]
 
 
+PARTS: dict[str, Callable[..., None]] = {"certify": certification, "pgd": pgd, "report": report}
+
 if __name__ == "__main__":
     part, *arguments = sys.argv[1:]
-    {"certify": certification, "pgd": pgd, "report": report}[part](*arguments)
+    PARTS[part](*arguments)

@@ -1,5 +1,6 @@
 """Cached access to the backend. What is cached is shared by all tabs, so pages never change it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +13,8 @@ from geoviz.data.dataset import Dataset
 from geoviz.data.loading import load_dataset
 from geoviz.devices import pick_device
 from geoviz.errors import UserError
-from geoviz.evaluation.geodesic import PerformanceGeodesic, curve_of_logits, frame_logits, t_grid
+from geoviz.evaluation.geodesic import PerformanceGeodesic, curve_of_logits, t_grid
+from geoviz.graph.fast_logits import fast_logits
 from geoviz.lessons import distributional, latent
 from geoviz.lessons.latent import Filmstrip, Triangle
 from geoviz.library.model_files import ModelFile, find_model
@@ -124,10 +126,16 @@ def _frames(data: Dataset, classes: tuple[int, int], settings: GeodesicSettings)
     return path(data, classes, settings).frames(t_grid(settings.points))
 
 
+@_cached(max_entries=8)
+def _fast_logits(model: Model, data: Dataset) -> Callable[[Tensor], Tensor]:
+    return fast_logits(model.network, data.test.limited(3).inputs().to(pick_device()))
+
+
 @_cached(max_entries=512)
 def curve(model: Model, data: Dataset, classes: tuple[int, int], settings: GeodesicSettings) -> PerformanceGeodesic:
-    logits = frame_logits(model.network, _frames(data, classes, settings))
-    return curve_of_logits(logits, classes, settings.embedding, settings.labels, settings.seed)
+    frames = _frames(data, classes, settings)
+    logits = _fast_logits(model, data)(frames.flatten(0, 1).to(pick_device())).unflatten(0, frames.shape[:2])
+    return curve_of_logits(logits.cpu().double(), classes, settings.embedding, settings.labels, settings.seed)
 
 
 @_cached(max_entries=16)

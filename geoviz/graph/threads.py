@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import torch
 
+CACHED_VALUES = 500_000  # in the widest layer of a batch that stays in one core's cache
 _MOST_THREADS = 8  # Past this, they queue for the interpreter.
 
 

@@ -15,12 +15,12 @@ from geoviz.data.previews import preview_uri
 from geoviz.devices import seeded_generator
 from geoviz.errors import UserError
 from geoviz.evaluation.everyday_damage import CORRUPTIONS, corrupted, kinds_for
-from geoviz.evaluation.fast_answers import answering
+from geoviz.graph.fast_logits import fast_logits
 from geoviz.library.opening import Subject
 from geoviz.measures.differences import half_width
 from geoviz.measures.measure import Measure, ReportBudget
 from geoviz.measures.measurement import Measurement, Statistic
-from geoviz.models.calling import device_of
+from geoviz.models.calling import device_of, top_class
 from geoviz.settings import Record, Seed
 from geoviz.steps import Progress, Steps
 from geoviz.store import Store
@@ -65,10 +65,10 @@ class Damage(Measure):
         columns: dict[str, list[Tensor]] = defaultdict(list)
         pictures = _Pictures()
         device = device_of(subject.model)
-        answer = answering(subject.model, test.limited(3).inputs().to(device))
+        logits_for = fast_logits(subject.model, test.limited(3).inputs().to(device))
 
         def answers_to(images: Tensor) -> Tensor:
-            return answer(images.to(device)).cpu()
+            return top_class(logits_for(images.to(device))).cpu()
 
         for batch_number, rows in enumerate(batches):
             batch = test.subset(rows)

@@ -19,6 +19,7 @@ from geoviz.training.starting_model import can_be_halved, is_halved, takes_half_
 
 # The learning rate is given as a multiple of the weights' own size, which differs tenfold between checkpoints.
 _CONSISTENCY = {"method": "consistency", "gaussian_share": 0.6, "robust_weight": 3, "entropy_weight": 0.3}
+_DISTILLED_DAMAGE = {"method": "distill+damage", "sigma": 0, "aligned": True}
 _FOR_SMALL_INPUTS: dict[str, dict[str, Any]] = {
     "noise": _CONSISTENCY | {"clean_share": 0.2, "batch_size": 96, "lr": 0.2},
     "attack": {"method": "pgd", "steps": 2, "batch_size": 64, "lr": 0.07},
@@ -27,7 +28,7 @@ _FOR_SMALL_INPUTS: dict[str, dict[str, Any]] = {
 _FOR_LARGE_INPUTS: dict[str, dict[str, Any]] = {
     "noise": {"method": "distill", "depth": 0.75, "clean_share": 0.125, "batch_size": 8, "lr": 0.015},
     "attack": {"method": "pgd", "steps": 2, "batch_size": 16, "lr": 0.0035},
-    "damage": {"method": "distill+damage", "sigma": 0, "half_crop": True, "batch_size": 8, "lr": 0.008},
+    "damage": _DISTILLED_DAMAGE | {"half_crop": True, "batch_size": 8, "lr": 0.008},
 }
 _WITHOUT_BATCH_NORM = 0.3  # of a rate that was chosen with it, since nothing then undoes a change of scale
 # A very short run could not repair what the whole rate undoes. By whether the inputs are large.

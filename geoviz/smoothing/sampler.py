@@ -17,7 +17,7 @@ from geoviz.data.dataset import as_float, evenly_spaced
 from geoviz.errors import UserError
 from geoviz.graph.checking import close_calls
 from geoviz.graph.compiling import kernel_is_loaded
-from geoviz.graph.threads import batch_threads, on_batch_threads
+from geoviz.graph.threads import CACHED_VALUES, batch_threads, on_batch_threads
 from geoviz.memory import BatchLimit, gpu_memory
 from geoviz.models.adapter import adapted, dtype_name
 from geoviz.models.analysis.behaviour import examine
@@ -33,10 +33,8 @@ from geoviz.smoothing.selection import fastest_network, reason_for_single_rows, 
 from geoviz.smoothing.settings import SmoothingSettings
 from geoviz.smoothing.tally import Engine
 
-# Values in a batch's widest layer: on a CPU, what stays in the cache; on a GPU, enough to hide launch costs.
-_CPU_BATCH_VALUES = 500_000
 _FEWEST_ROWS, _MOST_VALUES_FOR_THOSE = 4, 16_000_000  # A batch may outgrow the cache this far to share its weights.
-_GPU_BYTES_FOR_A_VALUE = 1000  # of its whole memory
+_GPU_BYTES_FOR_A_VALUE = 1000  # of its whole memory, for each value in a batch's widest layer
 _GPU_BATCHES_FOR_A_SYNC = 8
 _FEWEST_DRAWS_A_THREAD = 4  # Fewer would be shared out unevenly, so the threads then share out the images.
 _LARGEST_BATCH = 65_536
@@ -104,7 +102,7 @@ class Sampler:
         if self.device.type != "cpu":
             return gpu_memory(self.device) // _GPU_BYTES_FOR_A_VALUE
         # The model itself is one batch across all cores, where a rewritten one is a batch to each.
-        return _CPU_BATCH_VALUES * (1 if self.rewritten else 4)
+        return CACHED_VALUES * (1 if self.rewritten else 4)
 
     @property
     def batch_size(self) -> int:

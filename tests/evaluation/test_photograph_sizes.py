@@ -5,9 +5,9 @@ from torch import nn
 
 from geoviz.evaluation.attacks.attacker import Attacker
 from geoviz.evaluation.attacks.curves import BRIEF, smallest_attacks
-from geoviz.evaluation.fast_answers import answering
+from geoviz.graph.fast_logits import fast_logits
 from geoviz.library.in_memory import subject_of
-from geoviz.models.calling import logits_of
+from geoviz.models.calling import logits_of, top_class
 from geoviz.steps import finish
 from tests.helpers import Function
 
@@ -25,18 +25,18 @@ def test_fast_answers_are_the_model_s_and_spare_it_most_passes():
         network.fc.bias -= network.eval()(images).mean(dim=0)  # so that the answers differ
     model = classifier(network)
     truth = logits_of(model, images).argmax(dim=1)
-    answer = answering(model, images[:3])
+    logits_for = fast_logits(model, images[:3])
     rows = []
     model.register_forward_hook(lambda module, inputs, output: rows.append(len(output)))
-    assert len(truth.unique()) > 1 and torch.equal(answer(images), truth) and sum(rows) < 4
+    assert len(truth.unique()) > 1 and torch.equal(top_class(logits_for(images)), truth) and sum(rows) < 4
     images[7] = torch.nan
-    assert answer(images)[7] == -1
+    assert top_class(logits_for(images))[7] == -1
 
 
 def test_a_model_that_branches_answers_for_itself():
     model = classifier(Function(lambda x: x.mean(dim=(2, 3)) * (1 if x.max() > 0.5 else -1)))
     dark = 0.3 * torch.rand(5, *SHAPE)
-    assert torch.equal(answering(model, torch.rand(3, *SHAPE))(dark), dark.mean(dim=(2, 3)).argmin(dim=1))
+    torch.testing.assert_close(fast_logits(model, torch.rand(3, *SHAPE))(dark), -dark.mean(dim=(2, 3)))
 
 
 @pytest.mark.parametrize("norm, dual", [("l2", 2), ("linf", 1)])

@@ -79,7 +79,7 @@ class Attacker:
             calling.check_bounds(self.spec, images)
             self.origins = as_float(images).to(self._device).clone()
             self.labels = calling.checked_labels(labels, len(images), self.classes).to(self._device).clone()
-            examples = self.origins[evenly_spaced(len(images), 4)]
+            examples = self.origins[evenly_spaced(len(images), 2 if self.spec.is_large else 4)]
             with calling.evaluating(self.model):
                 behaviour = examine(self.model, self._sources, examples[[0, -1]])
                 self.surrogate = Surrogate(self.model, examples, rewrite=not behaviour.irregularity)

@@ -26,7 +26,7 @@ layout.heading(
     "Each curve is a model's loss while one class is carried into another. A high peak means confident mistakes.",
 )
 wide, narrow = st.columns([5, 2])
-notices, view, expert = st.container(), st.container(), st.expander("Expert settings")
+view, notices, expert = st.container(), st.container(), st.expander("Expert settings")
 with wide:
     models = choosers.choose_models(["mnist-erm", "mnist-pgd", "mnist-geodesic"], PHOTOGRAPHS)
 subjects, classes, settings = choosers.choose_path(models, FIELDS, narrow, notices, expert)

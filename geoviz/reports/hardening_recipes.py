@@ -21,7 +21,7 @@ from geoviz.training.starting_model import can_be_halved, is_halved, takes_half_
 _CONSISTENCY = {"method": "consistency", "gaussian_share": 0.6, "robust_weight": 3, "entropy_weight": 0.3}
 _DISTILLED_DAMAGE = {"method": "distill+damage", "sigma": 0, "aligned": True}
 _FOR_SMALL_INPUTS: dict[str, dict[str, Any]] = {
-    "noise": _CONSISTENCY | {"clean_share": 0.2, "batch_size": 96, "lr": 0.2},
+    "noise": _CONSISTENCY | {"clean_share": 0.2, "batch_size": 96, "lr": 0.12},
     "attack": {"method": "pgd", "steps": 2, "batch_size": 64, "lr": 0.07},
     "damage": {"method": "damage", "batch_size": 64, "lr": 0.02},
 }
@@ -36,6 +36,7 @@ _STEPS_FOR_THE_WHOLE_RATE = {False: 400, True: 25}
 _WORK_A_MINUTE = 8e11  # multiplications of the forward passes that two cores train on
 # Fewer passes than this over small colour images, and four times as many over halved ones teach more.
 _PASSES_FOR_THE_WHOLE_SIZE = 1e6
+_EPOCHS_WITHOUT_SHIFTS = 20  # In fewer, shifted images only make the task harder.
 _SMALLEST_SIDE_TO_HALVE = 32
 _LARGER_SIGMA = 0.5  # Photographs and digits stand more noise than small colour images do.
 _MOST_SAVES = 10  # A stopped run goes on from the last of them.
@@ -90,7 +91,8 @@ def recipe(subject: Subject, settings: HardenSettings) -> TrainConfig:
     if has_fast_bfloat16(device_of(model)) and _allows_bfloat16(model):
         values["precision"] = "bfloat16"
     if spec.kind == "image":
-        values |= {"flip": _stands_mirroring(subject), "shift": _shift(spec.shape)}
+        may_overfit = passes > _EPOCHS_WITHOUT_SHIFTS * len(train)
+        values |= {"flip": _stands_mirroring(subject), "shift": _shift(spec.shape) if may_overfit else 0}
     return TrainConfig(
         init=subject.name,
         data=subject.data.name,

@@ -16,6 +16,8 @@ from geoviz.graph.threads import CACHED_VALUES, batch_threads, on_batch_threads
 from geoviz.models.calling import evaluating, logits_of
 from geoviz.models.classifier import Classifier
 
+_VALUES_WORTH_COMPILING = 100_000  # For a narrower network, loading the kernel would take longer than it saves.
+
 
 def fast_logits(model: Classifier, examples: Tensor) -> Callable[[Tensor], Tensor]:
     """`examples` are a few inputs on its device. The model itself decides near-ties, so the answers are its own."""
@@ -27,7 +29,7 @@ def fast_logits(model: Classifier, examples: Tensor) -> Callable[[Tensor], Tenso
     if recording.graph is None:
         return plain
     graph = simplified(recording.graph)
-    if model.spec.is_large:  # For small inputs, loading the kernel would take longer than it saves.
+    if recording.widest_row > _VALUES_WORTH_COMPILING:
         use_winograd(graph)
         use_wide_dense(graph)
     program = Program(graph)

@@ -5,6 +5,7 @@ from torch import nn
 
 from geoviz.data.dataset import InputSpec, Split
 from geoviz.evaluation.accuracy import accuracy, share
+from geoviz.evaluation.geodesic import working_spec
 from geoviz.measures.settings import SIGMA_WITHOUT_NOISE_TRAINING
 from geoviz.models.calling import device_of
 from geoviz.models.classifier import Classifier, ModelCard
@@ -31,6 +32,11 @@ def takes_photographs(model: nn.Module | None) -> bool:
     return min(model.spec.shape[1:]) >= _SMALLEST_PHOTO_SIDE
 
 
+def works_on_large_inputs(model: Classifier) -> bool:
+    """Also true for a network that enlarges small images."""
+    return working_spec(model, model.spec).is_large
+
+
 def default_eps(norm: str, spec: InputSpec, model: nn.Module | None = None) -> float:
     if takes_photographs(model):
         return _PHOTO_EPS[norm]
@@ -41,13 +47,13 @@ def default_sigma(card: ModelCard) -> float:
     return card.sigma or SIGMA_WITHOUT_NOISE_TRAINING
 
 
-def tolerated_sigma(model: nn.Module, examples: Split) -> float:
+def tolerated_sigma(model: Classifier, examples: Split) -> float:
     """A report's σ for a model that wasn't trained under noise.
 
     It is the largest at which clear majorities keep four fifths of the accuracy. Pass training, not test, examples.
     """
     wanted = 0.8 * accuracy(model, examples.to(device_of(model)))
-    draws = _DRAWS_IF_LARGE if examples.spec.is_large else _DRAWS
+    draws = _DRAWS_IF_LARGE if works_on_large_inputs(model) else _DRAWS
     sampler = Sampler(model, examples.stored, SmoothingSettings(sigma=_SIGMAS[1]), None)
     chosen = _SIGMAS[0]
     for sigma in _SIGMAS[1:]:

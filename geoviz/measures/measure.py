@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 
 from geoviz.data.dataset import Split
 from geoviz.library.opening import Subject
+from geoviz.measures.defaults import works_on_large_inputs
 from geoviz.measures.measurement import Measurement, Statistic
 from geoviz.settings import Settings
 from geoviz.steps import Steps
@@ -16,7 +17,7 @@ from geoviz.store.files import content_key
 
 def is_brief(subject: Subject, thorough: bool) -> bool:
     """Whether each pass is so dear that a report's attacks and certificates do the least that decides its verdict."""
-    return subject.data.spec.is_large and not thorough
+    return works_on_large_inputs(subject.model) and not thorough
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,15 @@ from geoviz.reports.inspection import work_of_a_pass
 from geoviz.reports.settings import HardenSettings
 from geoviz.steps import Progress, Steps
 from geoviz.store import Store
+from geoviz.training.methods.damage import HELD_OUT_KINDS
 from geoviz.training.records import History
 from geoviz.training.starting_model import is_halved, without_halving
 from geoviz.wording import counted
 
+DAMAGE_GROUPS = {
+    "kinds trained on": [kind for kind in CORRUPTIONS if kind not in HELD_OUT_KINDS],
+    "other kinds": HELD_OUT_KINDS,
+}
 # Multiplications of one pass over all the images that are measured, for each minute of training.
 _CLEAN_WORK, _THREAT_WORK = 1e11, 1e9
 _DEAREST_FOR_AUTO = 1e7  # multiplications of a pass. That attack takes thousands on an image that withstands it.
@@ -64,10 +69,8 @@ def before_and_after(
         yield Progress(stage="Measuring the weights without the halving", fraction=0)
         clean = measures[0].examples(after).to(device_of(after.model))
         hardening = hardening.model_copy(update={"unhalved_accuracy": accuracy(without_halving(after.model), clean)})
-    others = hardening.untrained_kinds
-    groups = {"kinds trained on": [kind for kind in CORRUPTIONS if kind not in others], "other kinds": others}
     comparison = yield from compare(
-        store, [before, after], measures, teacher=True, damage_groups=groups, keep=lambda part: keep(grown(part))
+        store, [before, after], measures, teacher=True, damage_groups=DAMAGE_GROUPS, keep=lambda part: keep(grown(part))
     )
     return grown(comparison)
 

@@ -4,7 +4,6 @@ from geoviz.reports.comparison import Comparison
 from geoviz.reports.settings import HardenSettings
 from geoviz.store.files import Result
 from geoviz.training.config import TrainConfig
-from geoviz.training.methods.damage import untrained_kinds
 
 HALVING_LINE = "images = torch.nn.functional.avg_pool2d(images, 2)"
 
@@ -21,10 +20,6 @@ class Hardening(Result):
     halved: bool = False  # whether those need `HALVING_LINE`
     unhalved_accuracy: float | None = None  # theirs without that line, on the comparison's clean images
     comparison: Comparison | None = None
-
-    @property
-    def untrained_kinds(self) -> tuple[str, ...]:
-        return untrained_kinds(getattr(self.config, "aligned", False))
 
     @property
     def finished(self) -> bool:

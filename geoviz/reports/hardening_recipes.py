@@ -8,8 +8,9 @@ import torch
 from geoviz.data.dataset import Split
 from geoviz.devices import has_fast_bfloat16
 from geoviz.errors import UserError
+from geoviz.evaluation.geodesic import working_spec
 from geoviz.library.opening import Subject
-from geoviz.measures.defaults import default_eps, default_sigma, is_colour, takes_photographs
+from geoviz.measures.defaults import default_eps, default_sigma, is_colour, takes_photographs, works_on_large_inputs
 from geoviz.models.calling import device_of, logits_of, top_class
 from geoviz.models.classifier import Classifier
 from geoviz.reports.inspection import work_of_a_pass
@@ -19,7 +20,6 @@ from geoviz.training.starting_model import can_be_halved, is_halved, takes_half_
 
 # The learning rate is given as a multiple of the weights' own size, which differs tenfold between checkpoints.
 _CONSISTENCY = {"method": "consistency", "gaussian_share": 0.6, "robust_weight": 3, "entropy_weight": 0.3}
-_DISTILLED_DAMAGE = {"method": "distill+damage", "sigma": 0, "aligned": True}
 _FOR_SMALL_INPUTS: dict[str, dict[str, Any]] = {
     "noise": _CONSISTENCY | {"clean_share": 0.2, "batch_size": 96, "lr": 0.12},
     "attack": {"method": "pgd", "steps": 2, "batch_size": 64, "lr": 0.07},
@@ -28,7 +28,7 @@ _FOR_SMALL_INPUTS: dict[str, dict[str, Any]] = {
 _FOR_LARGE_INPUTS: dict[str, dict[str, Any]] = {
     "noise": {"method": "distill", "depth": 0.75, "clean_share": 0.125, "batch_size": 8, "lr": 0.015},
     "attack": {"method": "pgd", "steps": 2, "batch_size": 16, "lr": 0.0035},
-    "damage": _DISTILLED_DAMAGE | {"half_crop": True, "batch_size": 8, "lr": 0.008},
+    "damage": {"method": "distill+damage", "sigma": 0, "half_crop": True, "batch_size": 8, "lr": 0.008},
 }
 _WITHOUT_BATCH_NORM = 0.3  # of a rate that was chosen with it, since nothing then undoes a change of scale
 # A very short run could not repair what the whole rate undoes. By whether the inputs are large.
@@ -60,7 +60,10 @@ def with_sizes(settings: HardenSettings, subject: Subject) -> HardenSettings:
 
 
 def _usual_values(subject: Subject, settings: HardenSettings) -> dict[str, Any]:
-    recipes = _FOR_LARGE_INPUTS if subject.model.spec.is_large else _FOR_SMALL_INPUTS
+    # DeepWDC's head has a loss of its own, which distill's short passes never reach.
+    recipes = (
+        _FOR_LARGE_INPUTS if works_on_large_inputs(subject.model) and not subject.model.card.wdc else _FOR_SMALL_INPUTS
+    )
     return dict(recipes.get(settings.against, recipes["attack"]))
 
 
@@ -72,6 +75,7 @@ def recipe(subject: Subject, settings: HardenSettings) -> TrainConfig:
     """For settings that have their sizes."""
     model = subject.model
     spec = model.spec
+    is_large = works_on_large_inputs(model)
     train = subject.data.divided().train
     values = _usual_values(subject, settings)
     passes = settings.minutes * _WORK_A_MINUTE / work_of_a_pass(subject)
@@ -80,13 +84,13 @@ def recipe(subject: Subject, settings: HardenSettings) -> TrainConfig:
     if settings.eps:
         values |= {"norm": settings.against, "eps": settings.eps}
     if "half_crop" in values:
-        values["half_crop"] = takes_half_the_side(model)
+        values["half_crop"] = not _enlarges(model) and takes_half_the_side(model)
     if values.get("halve") or values.get("half_crop"):
         passes *= 4
     rate = values["lr"] * weight_size(model)
-    if (spec.is_large or settings.sigma) and not any("running_var" in name for name in model.saved()[0]):
+    if (is_large or settings.sigma) and not any("running_var" in name for name in model.saved()[0]):
         rate *= _WITHOUT_BATCH_NORM
-    rate *= min(1, math.sqrt(passes / values["batch_size"] / _STEPS_FOR_THE_WHOLE_RATE[spec.is_large]))
+    rate *= min(1, math.sqrt(passes / values["batch_size"] / _STEPS_FOR_THE_WHOLE_RATE[is_large]))
     values["lr"] = float(f"{rate:.2g}")
     if has_fast_bfloat16(device_of(model)) and _allows_bfloat16(model):
         values["precision"] = "bfloat16"
@@ -108,11 +112,16 @@ def recipe(subject: Subject, settings: HardenSettings) -> TrainConfig:
 
 def _gains_by_halving(model: Classifier, passes: float) -> bool:
     """The noise drowns the finest detail anyway."""
+    if _enlarges(model) or is_halved(model) or not can_be_halved(model):
+        return False
     is_short = device_of(model).type == "cpu" and passes < _PASSES_FOR_THE_WHOLE_SIZE
     is_colour_image = is_colour(model.spec) and min(model.spec.shape[1:]) >= _SMALLEST_SIDE_TO_HALVE
-    return (
-        (takes_photographs(model) or (is_short and is_colour_image)) and not is_halved(model) and can_be_halved(model)
-    )
+    return takes_photographs(model) or (is_short and is_colour_image)
+
+
+def _enlarges(model: Classifier) -> bool:
+    """Then smaller inputs would cost no less."""
+    return working_spec(model, model.spec) != model.spec
 
 
 def training_limit(train: Split, minutes: float) -> int | None:

@@ -11,7 +11,7 @@ from geoviz.measures.attack import Attack
 from geoviz.measures.attack_curve import NORMS
 from geoviz.measures.damage import Damage
 from geoviz.measures.kinds import KINDS
-from geoviz.measures.measure import Measure, ReportBudget, measured
+from geoviz.measures.measure import Measure, ReportBudget, is_brief, measured
 from geoviz.models.calling import device_of, evaluating
 from geoviz.reports.report import Peer, Report
 from geoviz.reports.seen_images import seen_images
@@ -85,7 +85,7 @@ def budget_for(subject: Subject, settings: InspectSettings) -> ReportBudget:
 
 def refinements(subject: Subject, settings: InspectSettings) -> list[InspectSettings]:
     """Reports on twice as many images each, for large inputs, of which a quick one takes few."""
-    if not subject.data.spec.is_large or settings.sample or settings.thorough or settings.every_image:
+    if not is_brief(subject, settings.thorough) or settings.sample or settings.every_image:
         return []
     most = min(MOST_IN_A_SAMPLE, len(subject.limited(settings.limit).data.test))
     samples = [budget_for(subject, settings).examples]

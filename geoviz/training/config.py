@@ -101,6 +101,8 @@ class TrainConfig(Settings):
             raise UserError("Halving (--halve) is for given weights. Name a model to start from (--init).")
         if (base := self.method.partition("+")[0]) in FOR_GIVEN_WEIGHTS and not self.init:
             raise UserError(f"{base} learns from given weights. Name a model to start from (--init).")
+        if base == "distill" and self.head == "wdc":
+            raise UserError("distill never reaches the head, which wdc must train. Use gaussian with it.")
         return self
 
     @field_validator("data", mode="before")

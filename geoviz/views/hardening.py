@@ -8,6 +8,7 @@ from geoviz.reports.comparison import Comparison
 from geoviz.reports.hardening import HALVING_LINE, Hardening
 from geoviz.reports.hardening_job import ONNX_FILE
 from geoviz.steps import duration
+from geoviz.training.methods.damage import HELD_OUT_KINDS
 from geoviz.views.comparison_outputs import comparison_summary, main_table
 from geoviz.views.comparison_words import findings_on
 from geoviz.views.model_facts import guessed_text
@@ -40,7 +41,7 @@ def training_text(hardening: Hardening) -> str:
     if hardening.steps < _FEWEST_STEPS:
         text += " That is too few for the network to settle, so give it more minutes."
     if settings.against == "damage":
-        text += f" The other kinds, which it never saw, are {', '.join(hardening.untrained_kinds)}."
+        text += f" The other kinds, which it never saw, are {', '.join(HELD_OUT_KINDS)}."
     for measure in hardening.comparison.measures if hardening.comparison else ():
         if measure["kind"] == "attack":
             text += f" It is tested with the {measure['attack']} attack, of {measure['steps']} steps."

@@ -13,9 +13,12 @@ from torch.nn.utils import prune
 import geoviz
 from geoviz.errors import UserError
 from geoviz.jobs.running import run_job
+from geoviz.library.in_memory import subject_of
 from geoviz.library.runs import Run, find_run
+from geoviz.models.blueprint import Layer
 from geoviz.models.calling import logits_of
 from geoviz.reports.hardening_job import HardenRequest, StoredHardening
+from geoviz.reports.hardening_recipes import recipe
 from geoviz.reports.settings import HardenSettings
 from geoviz.steps import finish
 from tests import library_models
@@ -195,3 +198,16 @@ def pruned_net():
 def test_mistakes_are_refused_before_any_training(arguments, remedy, store):
     result = run(f"harden mnist-erm {arguments}")
     assert result.exit_code == 2 and remedy in result.stderr and not store.jobs("runs")
+
+
+@pytest.mark.parametrize(
+    "minutes, enlarged_to, method, halve",
+    [(1, None, "consistency", True), (1000, None, "consistency", False), (1, 96, "distill", False)],
+)
+def test_small_colour_images_are_halved_only_where_that_buys_steps(minutes, enlarged_to, method, halve):
+    subject = subject_of(torchvision.models.resnet18(num_classes=2), (torch.rand(20, 3, 32, 32), torch.arange(20) % 2))
+    if enlarged_to:
+        body = subject.model.backbone
+        body.layers = (Layer("resize", (enlarged_to, enlarged_to)), *body.layers)
+    config = recipe(subject, HardenSettings(sigma=0.25, minutes=minutes))
+    assert (config.method, config.halve) == (method, halve)

@@ -9,6 +9,7 @@ from geoviz.library.in_memory import subject_of
 from geoviz.models.calling import logits_of
 from geoviz.steps import finish
 from geoviz.training.hidden_states import read_states, whole_states
+from geoviz.training.methods.catalog import ADD_ONS
 from geoviz.training.methods.method import Batch
 from tests.helpers import small
 from tests.owners import digit_net
@@ -72,3 +73,11 @@ def test_it_gains_accuracy_under_noise_and_resumes_exactly(sample, store):
     second.resume(*first.checkpoint())
     trained(second)
     torch.testing.assert_close(second.model.state_dict(), unbroken.model.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("add_on", [name for name in ADD_ONS if name not in ("manifoldmixup", "augmix")])
+def test_it_takes_the_add_ons(sample, store, add_on):
+    start = subject_of(digit_net(), sample)
+    start = replace(start, data=small(start.data, 24, 8))
+    trained(trainer := prepared(start, store, method=f"distill+{add_on}", epochs=1, lr=1e-4, validation=0))
+    assert trainer.history.epochs[0].loss > 0

@@ -122,3 +122,6 @@ def test_mistakes_about_the_start_name_their_remedy(start, store):
         prepared(start, store, method="distill", half_crop=True)
     with pytest.raises(UserError, match="distill learns from given weights"):
         TrainConfig(method="distill")
+    for clash in ({"method": "distill+augmix"}, {"method": "distill", "head": "wdc"}):
+        with pytest.raises(UserError, match="distill never reaches"):
+            TrainConfig(init="given", **clash)

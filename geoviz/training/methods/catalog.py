@@ -56,4 +56,6 @@ def method_names(spelling: str) -> list[str]:
     clashing = names & {"catrs", "augmix", "distill"}
     if clashing and "manifoldmixup" in names:
         raise UserError(f"{min(clashing)} makes passes of its own, which manifoldmixup can't mix. Use mixup with it.")
+    if {"distill", "augmix"} <= names:
+        raise UserError("augmix needs the logits, which distill never reaches. Use the add-on damage with it.")
     return [*bases, *(name for name in ADD_ONS if name in names)]

@@ -9,12 +9,7 @@ from geoviz.training.methods.options import DamageOptions
 
 # Never trained on, so that they show how a model stands damage that it hasn't seen.
 HELD_OUT_KINDS = ("impulse noise", "motion blur", "pixelation", "colour cast")
-_UNALIGNED_KINDS = ("rotation", "occlusion", "shift")  # They move or hide what was at a place in the image.
 _KINDS_A_BATCH = 12
-
-
-def untrained_kinds(aligned: bool) -> tuple[str, ...]:
-    return (*HELD_OUT_KINDS, *_UNALIGNED_KINDS) if aligned else HELD_OUT_KINDS
 
 
 class EverydayDamage(Method):
@@ -29,8 +24,7 @@ class EverydayDamage(Method):
 
     def augment(self, batch: Batch) -> Batch:
         generator = seeded_generator("cpu", self.drawn_seed())
-        untrained = untrained_kinds(self.options.aligned)
-        kinds = [kind for kind in kinds_for(channels=batch.inputs.shape[1]) if kind not in untrained]
+        kinds = [kind for kind in kinds_for(channels=batch.inputs.shape[1]) if kind not in HELD_OUT_KINDS]
         count = max(1, round(self.options.damaged_share * len(batch.inputs)))
         parts = []
         for images in batch.inputs[:count].cpu().chunk(_KINDS_A_BATCH):

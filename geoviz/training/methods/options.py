@@ -159,9 +159,6 @@ class AugMixOptions(Settings):
 
 class DamageOptions(Settings):
     damaged_share: float = Field(0.75, gt=0, le=1, title="Damaged share", description="Share of a batch to damage.")
-    aligned: bool = optional_field(
-        False, title="Aligned", description="Leave out rotation, shifts and occlusion, which distill can't match."
-    )
 
 
 class WdcOptions(WdcSettings):

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import torch
 
@@ -47,9 +47,8 @@ def use_winograd(graph: Graph) -> None:
 
 def efficient_rows(graph: Graph) -> int:
     """The smallest batch at which the kernel makes full use of every layer's weights."""
-    winograd_conv = load_kernel() if kernel_is_loaded() else None
-    layers = [node for node in graph.nodes if type(node.op) is winograd_conv]
-    return max((winograd_conv.rows_for_a_group(*node.shape[1:]) for node in layers if winograd_conv), default=1)
+    layers = [node for node in graph.nodes if hasattr(node.op, "rows_for_a_group")]
+    return max((cast("WinogradConv", node.op).rows_for_a_group(*node.shape[1:]) for node in layers), default=1)
 
 
 def fold_strided_stem(graph: Graph) -> None:

@@ -52,6 +52,7 @@ class _Recorder(TorchFunctionMode):
         self.faithful = True  # whether the nodes hold everything that the pass did
         self.largest = 0  # values in one tensor
         self.total = 0
+        self._rows = len(example)
         # Holding each tensor keeps its id from being reused.
         self._known: dict[int, tuple[Tensor, int, Node]] = {}
         self._remember(example, Node(nn.Identity(), [], tuple(example.shape[1:])))
@@ -90,6 +91,7 @@ class _Recorder(TorchFunctionMode):
             return result
         # What is done through `.data` leaves no trace on the tensor's version.
         self.faithful &= getattr(getattr(function, "__self__", None), "__name__", "") != "data"
+        self.faithful &= not _takes_some_rows(name, args, result, self._rows)
         if name in _SPLITS:
             parts = Node(Call(function, recorded_args, recorded_kwargs), sources, ())
             self.nodes.append(parts)
@@ -116,6 +118,17 @@ class _Recorder(TorchFunctionMode):
             result, Node(op or Call(function, recorded_args, recorded_kwargs), sources, tuple(result.shape[1:]))
         )
         return result
+
+
+def _takes_some_rows(name: str, args: tuple[Any, ...], result: Any, rows: int) -> bool:
+    """A model that goes through its batch in parts would, as recorded, lose the further parts of a larger one."""
+    if name in _SPLITS:
+        is_along_rows = all(part.shape[:1] != args[0].shape[:1] for part in result) and len(args[0]) % rows == 0
+        return is_along_rows or len(result) == 1
+    if name != "__getitem__" or args[0].shape[:1] != (rows,):
+        return False
+    first = args[1][0] if isinstance(args[1], tuple) and args[1] else args[1]
+    return isinstance(first, slice) and first.stop is not None
 
 
 def _for_any_batch(constant: Tensor) -> Tensor | ForEachRow:

@@ -17,7 +17,7 @@ import torch
 
 import geoviz
 from geoviz.jobs.worker import serve
-from geoviz.library import runs
+from geoviz.library import run_training
 from geoviz.library.runs import Run
 from geoviz.store import Store
 from geoviz.store.files import read_json, read_tensors
@@ -46,7 +46,7 @@ def asked_and_served(store, config, full_disk):
 def main(home, kills):
     torch.set_num_threads(1)
     data, store = small(geoviz.load_dataset(), 64, 20), Store(home)
-    runs.load_dataset = lambda name: data
+    run_training.load_dataset = lambda name: data
     config = TrainConfig(arch="mlp-small", method="gaussian+geodesic", epochs=kills, batch_size=32, lr=0.001)
     unbroken = geoviz.train(store=store, device="cpu", **config.model_dump())
     epoch_seconds, epochs, landed = sum(each.seconds for each in unbroken.history.epochs) / config.epochs, 0, 0

@@ -186,6 +186,15 @@ def test_a_pass_that_isn_t_a_fixed_graph_is_not_recorded(function):
     assert record(Function(function), torch.rand(2, 3)).graph is None
 
 
+@pytest.mark.parametrize(
+    "in_parts",
+    [lambda x: x.split(64), lambda x: x.chunk(2), lambda x: [x[row : row + 64] for row in range(0, len(x), 64)]],
+)
+def test_a_model_that_takes_its_batch_in_parts_is_not_recorded(in_parts):
+    model = Function(lambda x: torch.cat([part.relu() for part in in_parts(x)]))
+    assert record(model, torch.rand(2, 3)).graph is None
+
+
 def test_hooks_are_part_of_the_recording():
     model = nn.Sequential(nn.Linear(3, 4), nn.ReLU(), nn.Linear(4, 2))
     model[0].register_forward_hook(lambda module, inputs, output: F.hardtanh(-output))

@@ -53,7 +53,7 @@ def test_a_vae_that_loses_to_pca_is_said_to(store, open_page, sample):
     data_folder().mkdir(parents=True, exist_ok=True)
     np.savez(data_folder() / "ink.npz", x=sample.train.stored[:100, 0].numpy(), y=sample.train.labels[:100].numpy() % 2)
     run = geoviz.train(data="ink.npz", method="geodesic", embedding="vae", vae_epochs=1, epochs=1, device="cpu")
-    about_the_model, about_the_vae = open_page("geodesics", models=run.id).warning
+    about_the_vae, about_the_model = open_page("geodesics", models=run.id).warning
     assert "no better than guessing" in about_the_model.value and "little more than a blend" in about_the_vae.value
 
 

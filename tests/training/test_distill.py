@@ -81,3 +81,9 @@ def test_it_takes_the_add_ons(sample, store, add_on):
     start = replace(start, data=small(start.data, 24, 8))
     trained(trainer := prepared(start, store, method=f"distill+{add_on}", epochs=1, lr=1e-4, validation=0))
     assert trainer.history.epochs[0].loss > 0
+
+
+def test_it_trains_in_bfloat16(store):
+    start = on_random_images(torchvision.models.resnet18(num_classes=2))
+    trained(trainer := prepared(start, store, method="distill", precision="bfloat16", epochs=1, lr=1e-4))
+    assert trainer.history.epochs[0].loss > 0 and not trainer.history.diverged

@@ -1,8 +1,10 @@
 import pytest
 import torch
+import torchvision
 
 from geoviz.data.loading import load_dataset
 from geoviz.graph.host_traffic import HostTraffic
+from geoviz.library.in_memory import subject_of
 from geoviz.steps import finish
 from geoviz.store.files import read_tensors, write_tensors
 from geoviz.training.config import TrainConfig
@@ -76,3 +78,12 @@ def test_a_step_neither_syncs_nor_uploads(sample, store, device, method):
     with HostTraffic() as traffic:
         trainer._step(Step(rows, 1, 0.2, 0.2, False))
     assert not traffic.syncs and not traffic.uploads
+
+
+def test_given_weights_are_distilled(store, device):
+    images = torch.rand(20, 3, 32, 32)
+    start = subject_of(torchvision.models.resnet18(num_classes=2).eval(), (images, torch.arange(20) % 2))
+    config = TrainConfig(init="given", method="distill+damage", half_crop=True, epochs=1, lr=1e-4)
+    trainer = Trainer(config, start.data.to(device), store, watching=False, given=start.model.to(device))
+    finish(trainer.prepare())
+    assert trained(trainer).epochs[0].loss > 0

@@ -15,7 +15,8 @@ def best_and_next(subject: Subject, finished: StoredReport) -> tuple[StoredRepor
     store = visitor.store()
     if visitor.in_classroom():  # The server's time belongs to all.
         return finished, None
-    for settings in refinements(subject, finished.request.settings):
+    assert finished.report
+    for settings in refinements(subject, finished.report):
         request = InspectRequest.of(subject, settings)
         stored = StoredReport.find(store, request)
         if stored is None:

@@ -11,6 +11,11 @@ def rounding_limit(logits: Tensor) -> float:
     return 5e-5 * float((logits.amax(dim=-1) - logits.amin(dim=-1)).mean())
 
 
+def close_call_margin(logits: Tensor) -> float:
+    """Top two logits that are this near go to the model itself."""
+    return 4 * rounding_limit(logits)
+
+
 def close_calls(logits: Tensor, margin: float) -> Tensor:
     """Where the top two logits are near enough for rounding to matter, or one isn't finite."""
     rivals = logits > logits.amax(dim=-1, keepdim=True) - margin

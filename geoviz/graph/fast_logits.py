@@ -7,7 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from geoviz.graph.checking import agrees, close_calls, rounding_limit
+from geoviz.graph.checking import agrees, close_call_margin, close_calls
 from geoviz.graph.compiling import efficient_rows, use_wide_dense, use_winograd
 from geoviz.graph.program import Program
 from geoviz.graph.recording import record
@@ -44,7 +44,7 @@ def _logits(program: Program, rows: int, plain: Callable[[Tensor], Tensor], inpu
     _, threads = batch_threads()
     count = min(len(inputs), math.ceil(len(inputs) / rows / threads) * threads)
     logits = torch.cat(on_batch_threads(partial(program, batch) for batch in inputs.tensor_split(count)))
-    is_close = close_calls(logits, 4 * rounding_limit(logits))
+    is_close = close_calls(logits, close_call_margin(logits))
     if is_close.any():
         logits[is_close] = plain(inputs[is_close])
     return logits

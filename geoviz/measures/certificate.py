@@ -55,10 +55,10 @@ class Certify(CertifySettings, Measure):
         if budget.thorough:
             limit = budget.limit(budget.examples)
             return [(cls(sigma=sigma, n=10_000, n0=50, seed=budget.seed, limit=limit), budget.few)]
-        n = max(200, min(1000, 100 * (budget.examples // 25)))
-        n0 = 50
         if budget.brief:
             n, n0 = _BRIEF_DRAWS
+        else:
+            n, n0 = max(200, min(1000, 100 * (budget.examples // 25))), 50
         return [(cls(sigma=sigma, n=n, n0=n0, seed=budget.seed, limit=budget.limit(100)), budget.few)]
 
     def with_defaults(self, subject: Subject) -> Self:

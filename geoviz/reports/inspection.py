@@ -83,12 +83,13 @@ def budget_for(subject: Subject, settings: InspectSettings) -> ReportBudget:
     return ReportBudget(subject, cheap_examples=cheap_examples, examples=examples, **shared)
 
 
-def refinements(subject: Subject, settings: InspectSettings) -> list[InspectSettings]:
+def refinements(subject: Subject, finished: Report) -> list[InspectSettings]:
     """Reports on twice as many images each, for large inputs, of which a quick one takes few."""
+    settings = finished.settings
     if not is_brief(subject, settings.thorough) or settings.sample or settings.every_image:
         return []
     most = min(MOST_IN_A_SAMPLE, len(subject.limited(settings.limit).data.test))
-    samples = [budget_for(subject, settings).examples]
+    samples = [finished.attacks[0].images]
     while samples[-1] < most:
         samples.append(min(most, 2 * samples[-1]))
     return [settings.model_copy(update={"sample": sample}) for sample in samples[1:]]

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from geoviz.errors import UserError
-from geoviz.graph.checking import agrees, rounding_limit
+from geoviz.graph.checking import agrees, close_call_margin
 from geoviz.graph.recording import record
 from geoviz.graph.rewriting import simplified
 from geoviz.models.adapter import Adapter
@@ -27,7 +27,7 @@ def fastest_network(model: Adapter, images: Tensor, settings: SmoothingSettings,
     logits = plain(images, noise)
     split = split_network(simplified(recording.graph), compiled)
     if agrees(lambda: split(images, noise), logits):
-        return replace(split, close_call=4 * rounding_limit(logits))
+        return replace(split, close_call=close_call_margin(logits))
     return fastest_network(model, images, settings, compiled=False) if compiled else plain
 
 

@@ -36,7 +36,8 @@ def choose_method(side: str, opening: str) -> str:
 
 def follow_pick() -> None:
     if place := st.session_state.planes.get("picked"):
-        st.session_state.x, st.session_state.y = (max(-planar.EXTENT, min(planar.EXTENT, round(v, 2))) for v in place)
+        # Set later, since a timer's request that is on its way would put the controls' old values back.
+        st.session_state["_picked"] = [max(-planar.EXTENT, min(planar.EXTENT, round(v, 2))) for v in place]
         st.session_state["_outdated"] = True
 
 
@@ -120,6 +121,8 @@ with controls:
 with expert, st.container(horizontal=True):
     values |= {name: field_slider(PlaygroundSettings, name, 0.05) for name in ("spread", "t_max")}
     settings = PlaygroundSettings(**values, seed=field_input(PlaygroundSettings, "seed"))
+    if "_picked" in st.session_state:
+        st.session_state.x, st.session_state.y = st.session_state.pop("_picked")
     x, y = (
         st.number_input(
             f"Picked {name}",
@@ -142,7 +145,8 @@ if source == point_sources.UPLOADED:
         point_sources.offer_upload()
 rows = list(zip(points.stored.tolist(), points.labels.tolist(), strict=True))
 with view, layout.explaining_errors():
-    layout.polling(show_planes, any(recordings.recording(game).model is None for game in games), seconds=0.35)
+    is_training = any(recordings.recording(game).model is None for game in games)
+    layout.polling(show_planes, is_training, seconds=0.35, about=("x", "y"))
 if games:
     table: list[list[Cell]] = [[*place, label] for place, label in rows]
     layout.commands(*(game.config.command() for game in games))

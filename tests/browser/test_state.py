@@ -4,6 +4,7 @@ import os
 
 import pytest
 from filelock import FileLock
+from playwright.sync_api import expect
 
 import geoviz
 from tests.browser import driving
@@ -110,9 +111,10 @@ def test_views_share_no_settings_and_uploads_and_typed_text_are_kept(page, store
     tab.do(lambda: page.goto("/theory?topic=Errors&eps=0.35"))
     eps = page.locator(".st-key-eps input")
     tab.do(page.get_by_role("link", name="Worst case").click)
-    assert eps.input_value() == "0.7" and "eps" not in page.url
+    expect(eps).to_have_value("0.7")  # A slider moves a moment after the server's answer.
+    assert "eps" not in page.url
     tab.do(page.get_by_role("link", name="Errors").click)
-    assert eps.input_value() == "0.35"
+    expect(eps).to_have_value("0.35")
 
     tab.do(sidebar(page).filter(has_text="Certify").click)
     page.locator("input[type=file]").set_input_files({"name": "theirs.tsv", "mimeType": "text/plain", "buffer": LOG})
@@ -130,7 +132,7 @@ def test_views_share_no_settings_and_uploads_and_typed_text_are_kept(page, store
     tab.do(page.reload)
     tab.do(page.get_by_role("link", name="Runs").click)
     tab.do(page.get_by_role("link", name="Start a sweep").click)
-    assert text.input_value() == toml
+    expect(text).to_have_value(toml)
 
     page.locator(".st-key-job-start button").dblclick()
     page.wait_for_url("**sweep=mine-*")
@@ -138,4 +140,4 @@ def test_views_share_no_settings_and_uploads_and_typed_text_are_kept(page, store
     page.get_by_role("heading", name="Mine & 100% ℓ2").wait_for()
     assert len(store.jobs("sweeps")) == 1
     tab.do(page.get_by_role("link", name="Start a sweep").click)
-    assert text.input_value() == toml
+    expect(text).to_have_value(toml)

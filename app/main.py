@@ -11,7 +11,7 @@ if sys.path[0] != str(ROOT):
 import pandas  # noqa: F401
 import streamlit as st
 
-from app.server import address, warmup
+from app.server import address, prefetching, warmup
 from app.widgets import layout, link_check
 from geoviz.plugins import load_plugins
 
@@ -51,6 +51,7 @@ page = st.navigation(
     }
 )
 st.set_page_config(page_title=f"{page.title} · geoviz")
+prefetching.stop()
 link = address.query() if address.arrive(page.url_path) else {}
 with layout.drawing():
     page.run()

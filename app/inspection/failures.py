@@ -10,6 +10,7 @@ import streamlit as st
 from app.inspection import close_up
 from app.server import visitor
 from app.widgets import components, layout
+from app.widgets.class_matrix import MatrixCell, show_class_matrix
 from app.widgets.fields import IN_URL
 from geoviz.library.opening import Subject
 from geoviz.reports.examples import Examples, smallest_examples
@@ -130,9 +131,7 @@ def _grid_text(
 def _show_confusion(report: Report, images: list[ImageRow], names: list[str], filters: _Filters) -> None:
     """A matrix or, of many classes, the commonest mistakes. A second click on a cell lifts its filter."""
 
-    def filter_by_cell() -> None:
-        cell = st.session_state["matrix"]["clicked"]
-        label, answer = int(cell["label"]), int(cell["answer"])
+    def filter_by_cell(label: int, answer: int) -> None:
         is_chosen = (label, answer) == (filters.label, filters.answer)
         st.session_state["class"] = None if is_chosen else names[label]
         st.session_state["answer"] = None if is_chosen else names[answer]
@@ -144,13 +143,19 @@ def _show_confusion(report: Report, images: list[ImageRow], names: list[str], fi
     cells = counts.most_common()
     if not is_matrix:
         cells = [(cell, count) for cell, count in cells if cell[0] != cell[1]][:_MOST_MISTAKES_LISTED]
-    content = {
-        "classes": classes if is_matrix else None,
-        "names": {number: names[number] for cell, _ in cells for number in cell},
-        "cells": [{"label": label, "answer": answer, "count": count} for (label, answer), count in cells],
-        "chosen": [filters.label, filters.answer],
-    }
-    components.show("confusion", "matrix", content, on_clicked_change=filter_by_cell)
+    worst = max((count for (label, answer), count in cells if label != answer), default=1)
+    show_class_matrix(
+        "matrix",
+        "What it confuses",
+        [
+            MatrixCell(label, answer, str(count), 0 if label == answer else 0.12 + 0.38 * count / worst)
+            for (label, answer), count in cells
+        ],
+        classes=classes if is_matrix else None,
+        names=names,
+        chosen=(filters.label, filters.answer),
+        on_click=filter_by_cell,
+    )
     meaning = "a row for each class, and a column for each answer" if is_matrix else "its commonest mistakes"
     st.caption(f"What it confuses: {meaning}. Click a count to see its images." if cells else "It confuses no classes.")
     with st.expander("The numbers"):

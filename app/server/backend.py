@@ -24,6 +24,7 @@ from geoviz.measures.settings import GeodesicSettings
 from geoviz.models.class_matching import OTHER_ORDER, ClassMatcher
 from geoviz.models.classifier import Classifier
 from geoviz.paths import data_folder
+from geoviz.reports.inspection import work_of_a_pass
 from geoviz.steps import finish
 from geoviz.transport.embeddings import Embedding, Latent
 from geoviz.transport.fitting import stored_embedding
@@ -111,12 +112,12 @@ def reconstruction(data: Dataset, settings: EmbeddingSettings) -> Reconstruction
     return finish(stored_reconstruction(visitor.store(), data, latent))
 
 
-@_cached(max_entries=32)
+@_cached(max_entries=64)
 def path(data: Dataset, classes: tuple[int, int], settings: GeodesicSettings) -> Geodesic:
     return path_between(data, classes, embedding(data, settings), settings)
 
 
-@_cached(max_entries=32)
+@_cached(max_entries=128)
 def pictures(data: Dataset, classes: tuple[int, int], settings: GeodesicSettings) -> list[str]:
     return path_pictures(path(data, classes, settings))
 
@@ -129,6 +130,16 @@ def _frames(data: Dataset, classes: tuple[int, int], settings: GeodesicSettings)
 @_cached(max_entries=8)
 def _fast_logits(model: Model, data: Dataset) -> Callable[[Tensor], Tensor]:
     return fast_logits(model.network, data.test.limited(3).inputs().to(pick_device()))
+
+
+def work(model: Model, subject: Subject) -> float:
+    """Of one pass, in multiplications."""
+    return _work(model, subject.data, subject)
+
+
+@_cached(max_entries=32)
+def _work(model: Model, data: Dataset, _subject: Subject) -> float:
+    return work_of_a_pass(_subject)
 
 
 @_cached(max_entries=512)

@@ -1,4 +1,4 @@
-"""Performance geodesics, and the map of class pairs."""
+"""Performance geodesics."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -8,14 +8,13 @@ import torch
 
 from geoviz.data.dataset import InputSpec
 from geoviz.data.pictures import png_uri
-from geoviz.evaluation.geodesic import PairScore, PerformanceGeodesic, t_grid
+from geoviz.evaluation.geodesic import PerformanceGeodesic, t_grid
 from geoviz.palette import GREY
 from geoviz.transport.clouds import is_point_cloud
 from geoviz.transport.geodesic import Geodesic
 from geoviz.transport.settings import EmbeddingSettings
 from geoviz.views.frames import can_be_drawn, drawn
-from geoviz.views.model_facts import short_name
-from geoviz.views.style import SPACES, Spec, axis, band, figure, line, text
+from geoviz.views.style import SPACES, Spec, axis, band, figure, line
 from geoviz.views.wording import wording
 
 Quantity = Literal["loss", "excess", "accuracy"]
@@ -52,6 +51,8 @@ def geodesic_figure(
     return figure(
         traces,
         height=470,
+        # Room for the legend and the titles. Plotly draws everything again for each margin that it has to widen.
+        margin={"l": 64, "r": 8, "t": 48, "b": 56},
         showlegend=True,
         hovermode="x",
         xaxis=axis(
@@ -105,41 +106,3 @@ def _placed(pictures: list[str]) -> list[Spec]:
     place = {"xref": "x", "yref": "paper", "xanchor": "center", "yanchor": "bottom", "y": 0}
     place |= {"sizex": 0.096, "sizey": _PICTURES_HEIGHT}
     return [place | {"source": picture, "x": index / (len(pictures) - 1)} for index, picture in enumerate(pictures)]
-
-
-def pair_map_figure(
-    scores: list[PairScore], classes: list[int], class_names: Sequence[str], chosen: tuple[int, int]
-) -> go.Figure:
-    """A heat map under invisible markers, which carry the clicks. A marker's x and y are positions in `classes`."""
-    count = len(classes)
-    names = [short_name(class_names[label]) for label in classes]
-    cells = {}
-    for score in scores:
-        near, far = map(classes.index, score.classes)
-        cells[near, far] = cells[far, near] = score
-    losses = [[cells[a, b].worst_loss if (a, b) in cells else None for b in range(count)] for a in range(count)]
-    bar = {"title": {"text": "Peak loss", "side": "right"}, "thickness": 10}
-    heat = {"type": "heatmap", "z": losses, "colorscale": "Viridis", "xgap": 2, "ygap": 2, "hoverinfo": "skip"}
-    markers = {
-        "type": "scatter",
-        "mode": "markers",
-        "x": [b for _, b in cells],
-        "y": [a for a, _ in cells],
-        "text": [f"{text(names[a])} to {text(names[b])}: {score.worst_loss:.2f}" for (a, b), score in cells.items()],
-        "hoverinfo": "text",
-        "marker": {"symbol": "square", "size": 260 / count, "color": "rgba(0,0,0,0)"},
-    }
-    ticks = {"tickvals": list(range(count)), "ticktext": [text(name) for name in names]}
-    boxes = []
-    if set(chosen) <= set(classes):
-        y, x = map(classes.index, chosen)
-        corners = {"x0": x - 0.5, "x1": x + 0.5, "y0": y - 0.5, "y1": y + 0.5}
-        boxes.append({"type": "rect", "line": {"color": "#FF5252", "width": 3}} | corners)
-    return figure(
-        [heat | {"colorbar": bar}, markers],
-        height=400,
-        showlegend=False,
-        xaxis=axis("To class", showgrid=False, range=[-0.5, count - 0.5], fixedrange=True, **ticks),
-        yaxis=axis("From class", showgrid=False, range=[count - 0.5, -0.5], fixedrange=True, **ticks),
-        shapes=boxes,
-    )

@@ -7,7 +7,7 @@ from tests.browser.driving import download, settle
 
 def test_from_the_confusion_matrix_to_one_image_and_the_downloads(page):
     page.goto("/inspection")
-    mistake = page.locator(".confusion button[style*=background]").first
+    mistake = page.locator(".class-matrix button[style*=background]").first
     label, answer, count = re.findall(r"\d+", mistake.get_attribute("aria-label"))
     mistake.click()
     page.wait_for_url(re.compile(f"answer={answer}"))

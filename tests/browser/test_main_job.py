@@ -1,7 +1,7 @@
 import csv
 
 from geoviz.library.runs import Run
-from tests.browser.driving import choose, download, go_to, plot, scrub, settle, traces, type_into, wait_for_plot
+from tests.browser.driving import choose, download, go_to, scrub, settle, traces, type_into, wait_for_plot
 from tests.helpers import wait_for
 
 
@@ -27,13 +27,9 @@ def test_train_see_and_certify(page, store):
     wait_for_plot(page, "geodesic")
     peaks = {trace["name"]: max(trace["y"]) for trace in traces(page, "geodesic") if "fill" not in trace}
     assert peaks[job.id] < peaks["mnist-erm"]
-    wait_for_plot(page, "pair_map")
     settle(page)
-    cell = page.locator(f"{plot('pair_map')} .scatterlayer .point").first
-    cell.scroll_into_view_if_needed()
-    markers = traces(page, "pair_map")[1]
-    cell.click(force=True)
-    page.get_by_text(f"from {markers['y'][0]} to {markers['x'][0]}").wait_for()
+    page.get_by_role("button", name="7 → 2:").click()
+    page.get_by_text("from 7 to 2").wait_for()
 
     go_to(page, "Latent space")
     page.get_by_role("radio", name="Two classes").click()

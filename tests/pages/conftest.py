@@ -11,6 +11,7 @@ from geoviz.paths import UI_ROOT
 def open_page(monkeypatch):
     """Opens a page with these URL parameters. No worker starts: a test runs the queue itself."""
     monkeypatch.setattr("geoviz.jobs.worker.ensure_worker", lambda store: None)
+    monkeypatch.setattr("app.server.prefetching.start", lambda tasks: None)  # It would outlive the test.
 
     def opened(name, **query):
         app = AppTest.from_file(UI_ROOT / "app" / "main.py", default_timeout=120).run()

@@ -109,7 +109,7 @@ def test_large_images_are_shown_with_fewer_pairs_and_a_long_map_waits_to_be_aske
     run = geoviz.train(data=tmp_path / "large.npz", arch="convnet", epochs=1, validation=0).id
     app = open_page("geodesics", models=run)
     assert not app.error and any("takes 5 images" in each.value for each in app.caption) and len(figures(app)) == 1
-    assert len(figures(button(app, "Measure them").click().run())) == 2
+    assert not app.get("bidi_component") and button(app, "Measure them").click().run().get("bidi_component")
     assert len(figures(open_page("latent", model=run, view="Two classes"))) == 2
 
 

@@ -48,9 +48,13 @@ def test_models_with_different_crops_share_a_plot_and_map_only_classes_at_hand(
     for button in app.button:
         if button.label.startswith("Measure them"):
             button.click().run()
-    curves, pair_map = figures(app)
+    (curves,) = figures(app)
+    pair_map = json.loads(app.get("bidi_component")[0].proto.json)
     assert set(names) <= {trace.name for trace in curves.data}
-    assert len(pair_map.data[0].z) == 8 and pair_map.layout.xaxis.ticktext[1] == imagenet.distinct_names()[80]
+    assert (
+        len(pair_map["cells"]) == 8 * 7
+        and pair_map["names"][str(pair_map["classes"][1])] == imagenet.distinct_names()[80]
+    )
     app = open_page("latent", model=names[0], data="photos", view="Two classes")
     assert not app.error and len(figures(app)) == 2
 

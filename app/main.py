@@ -51,7 +51,7 @@ page = st.navigation(
     }
 )
 st.set_page_config(page_title=f"{page.title} · geoviz")
-prefetching.stop()
+prefetching.stop()  # before a new page clears the state
 link = address.query() if address.arrive(page.url_path) else {}
 with layout.drawing():
     page.run()

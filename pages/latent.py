@@ -28,8 +28,10 @@ with meaning:
         shown = tabs("View", "view", views)
     st.markdown(MEANINGS[shown], width="stretch")
 # The map joins images that are picked, so nothing is paired there.
-subjects, classes, settings = choosers.choose_path([model], [] if shown == "Map" else FIELDS, narrow, notices, expert)
+subjects, settings = choosers.choose_path([model], [] if shown == "Map" else FIELDS, notices, expert)
 data = subjects[0].data
+with narrow:
+    classes = choosers.choose_classes(data)
 with view, layout.explaining_errors():
     if shown == "Map":
         show_map(subjects[0], classes, settings)

@@ -13,7 +13,7 @@ from app.server import backend, visitor
 from app.widgets import components, layout
 from app.widgets.fields import IN_URL
 from geoviz.data.dataset import fingerprint
-from geoviz.data.pictures import thumbnails
+from geoviz.data.pictures import picture_uri, thumbnails
 from geoviz.evaluation.geodesic import working_spec
 from geoviz.graph.counting import count_multiplications
 from geoviz.lessons.latent_map import Answers, LatentMap, path_frames
@@ -22,7 +22,7 @@ from geoviz.models.calling import device_of
 from geoviz.steps import follow
 from geoviz.transport.settings import EmbeddingSettings
 from geoviz.views import slides
-from geoviz.views.latent_map import map_drawing, path_html, picture_uri, point_html
+from geoviz.views.latent_map import map_drawing, path_html, point_html
 from geoviz.views.model_facts import answer_names
 from geoviz.views.style import SPACES
 from geoviz.wording import counted

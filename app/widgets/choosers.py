@@ -194,11 +194,10 @@ def show_facts(subjects: Sequence[Subject]) -> None:
 def choose_path(
     models: Sequence[backend.Model],
     fields: list[str],
-    top: DeltaGenerator,
     notices: DeltaGenerator,
     expert: DeltaGenerator,
-) -> tuple[list[Subject], tuple[int, int], GeodesicSettings]:
-    """The models with their data, the two classes and the settings, each asked for in its own part of the page."""
+) -> tuple[list[Subject], GeodesicSettings]:
+    """The models with their data, and the settings, each asked for in its own part of the page."""
     with expert if data_goes_without_saying(models) else notices:
         name = choose_test_data(models)
     with notices:
@@ -209,9 +208,6 @@ def choose_path(
             for subject in opened:
                 with errors_about(subject.name):
                     subjects.append(with_known_classes(subject))
-    data = subjects[0].data
-    with top:
-        classes = _choose_classes(data)
     with expert:
         wanted = choose_embedding(subjects)
         values = field_inputs(GeodesicSettings, fields, columns=4)
@@ -220,10 +216,10 @@ def choose_path(
         settings = GeodesicSettings(**values, **space.model_dump())
         if "pairs" in fields:
             settings = _with_fitting_pairs(subjects, settings)
-    return subjects, classes, settings
+    return subjects, settings
 
 
-def _choose_classes(data: Dataset) -> tuple[int, int]:
+def choose_classes(data: Dataset) -> tuple[int, int]:
     labels = {data.class_names[label]: label for label in classes_to_offer(data)}
     first, second = 0, 1
     if data.labelled:

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import plotly.graph_objects as go
 import streamlit as st
 
-from app.server import address, downloads, visitor
+from app.server import address, downloads, prefetching, visitor
 from geoviz.errors import UserError, file_problem, without_flags
 from geoviz.paths import UI_ROOT
 from geoviz.views.compact_table import compact_table_html
@@ -40,6 +40,7 @@ def explaining_errors() -> Iterator[None]:
 @contextmanager
 def drawing() -> Iterator[None]:
     """Around a page, or a part of one that is redrawn alone."""
+    prefetching.stop()
     with downloads.redrawing():
         with explaining_errors():
             yield

@@ -1,4 +1,4 @@
-"""Images at other sizes, and as PNG text for stored results and figures."""
+"""Images at other sizes, and as data URIs for stored results and figures."""
 
 import base64
 import io
@@ -39,11 +39,26 @@ def looks_like_ink(images: Tensor) -> bool:
     return max(float((images < 0.04).float().mean()), float((images > 0.96).float().mean())) > _PLAIN_GROUND
 
 
+def as_picture(image: Tensor) -> Image.Image:
+    """From CHW in [0, 1]."""
+    channels = image[:3] if len(image) >= 3 else image[:1]
+    pixels = channels.detach().nan_to_num().clamp(0, 1).mul(255).round().byte().permute(1, 2, 0).squeeze(2)
+    return Image.fromarray(pixels.cpu().numpy())
+
+
 def png_uri(image: Tensor) -> str:
     """A CHW image in [0, 1] as a data URI."""
-    channels = image[:3] if len(image) >= 3 else image[0, None]
-    pixels = channels.detach().nan_to_num().clamp(0, 1).mul(255).round().byte().permute(1, 2, 0).squeeze(2)
-    return image_uri(Image.fromarray(pixels.cpu().numpy()))
+    return image_uri(as_picture(image))
+
+
+def jpeg_uri(image: Tensor) -> str:
+    as_picture(image).save(buffer := io.BytesIO(), "JPEG", quality=88)
+    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def picture_uri(image: Tensor) -> str:
+    """A large one as JPEG, which is quicker to make and to send."""
+    return png_uri(image) if max(image.shape[1:]) <= _THUMBNAIL_SIDE else jpeg_uri(image)
 
 
 def thumbnail_uri(image: Tensor) -> str:

@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 import torch
 
 from geoviz.data.dataset import InputSpec
-from geoviz.data.pictures import png_uri
+from geoviz.data.pictures import picture_uri
 from geoviz.evaluation.geodesic import PerformanceGeodesic, t_grid
 from geoviz.palette import GREY
 from geoviz.transport.clouds import is_point_cloud
@@ -76,7 +76,7 @@ def path_pictures(path: Geodesic) -> list[str]:
     # Those of middling length.
     order = (path.end - path.start).norm(dim=1).argsort()
     frames = path[order[len(order) // 3 :][:2]].frames(t_grid(11))
-    return [png_uri(torch.cat(list(drawn(column, _PICTURE_SIDE)), dim=1)) for column in frames]
+    return [picture_uri(torch.cat(list(drawn(column, _PICTURE_SIDE)), dim=1)) for column in frames]
 
 
 def path_words(settings: EmbeddingSettings, spec: InputSpec, barycentric_map: bool = False) -> str:

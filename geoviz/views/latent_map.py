@@ -1,22 +1,19 @@
 """The latent map as pictures for its canvas, and the close-up of one of its points."""
 
-import base64
 import colorsys
 import html
-import io
 from collections.abc import Sequence
 from typing import Any
 
 import torch
-from PIL import Image, ImageColor
+from PIL import ImageColor
 from torch import Tensor
 from torch.nn import functional as F
 
-from geoviz.data.pictures import looks_like_ink, png_uri, thumbnails
+from geoviz.data.pictures import jpeg_uri, looks_like_ink, picture_uri, png_uri, thumbnails
 from geoviz.lessons.latent_map import Answers, Decision, LatentMap
 from geoviz.palette import BLUE, GREEN, MORE_COLOURS, ORANGE, PINK, SKY, VERMILION
 from geoviz.views.picture_rows import Tile, filmstrip
-from geoviz.views.slides import as_picture
 
 _COLOURS = (BLUE, ORANGE, GREEN, PINK, VERMILION, SKY, MORE_COLOURS[1], MORE_COLOURS[4], "#882255", "#8C613C")
 _OTHER_ANSWER = "#6B7078"
@@ -35,18 +32,6 @@ def class_colours(latent_map: LatentMap) -> dict[int, str]:
     return dict(zip(labels, _COLOURS if len(labels) <= len(_COLOURS) else further, strict=False))
 
 
-def picture_uri(image: Tensor) -> str:
-    """A large one as JPEG, which is quicker to make and to send."""
-    if max(image.shape[1:]) <= _SMALL_SIDE:
-        return png_uri(image)
-    return _jpeg_uri(as_picture(image))
-
-
-def _jpeg_uri(picture: Image.Image) -> str:
-    picture.save(buffer := io.BytesIO(), "JPEG", quality=88)
-    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
-
-
 def _rgb(colour: str) -> Tensor:
     return torch.tensor(ImageColor.getrgb(colour)) / 255
 
@@ -60,7 +45,7 @@ def _field_uri(decision: Decision, colours: dict[int, str], shape: tuple[int, in
     confidence, winner = F.pad(shares, (cell // 2,) * 4, mode="replicate")[0].max(dim=0)
     palette = torch.stack([_rgb(colours.get(label, _OTHER_ANSWER)) for label in decision.classes.tolist()])
     pixels = _rgb(_UNSURE).lerp(palette[winner], 0.45 + 0.5 * confidence[..., None])
-    return _jpeg_uri(as_picture(pixels.permute(2, 0, 1)))
+    return jpeg_uri(pixels.permute(2, 0, 1))
 
 
 def map_drawing(

@@ -7,6 +7,7 @@ from contextlib import suppress
 from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
+from geoviz.data.pictures import as_picture
 from geoviz.lessons.latent_map import Answers
 from geoviz.palette import BLUE, VERMILION
 
@@ -18,12 +19,6 @@ _STEP_MILLISECONDS = 70
 _PAUSE_MILLISECONDS = 900  # at each end
 _INK = "#202124"
 _TRACK = "#DADCE0"
-
-
-def as_picture(image: Tensor) -> Image.Image:
-    """From CHW in [0, 1]."""
-    channels = image[:3] if len(image) >= 3 else image[:1].expand(3, -1, -1)
-    return Image.fromarray(channels.nan_to_num().clamp(0, 1).mul(255).round().byte().permute(1, 2, 0).cpu().numpy())
 
 
 def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:

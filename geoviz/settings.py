@@ -19,7 +19,7 @@ def optional_field(default: Any, **about: Any) -> Any:
 class Record(BaseModel):
     """Frozen data that is stored or printed as JSON."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)  # A command uses few of the classes that it imports.
 
 
 class Settings(Record):

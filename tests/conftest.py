@@ -35,6 +35,12 @@ def two_threads():
     torch.set_num_threads(before)
 
 
+@pytest.fixture
+def usual_kernels(monkeypatch):
+    """Whatever a timing would say."""
+    monkeypatch.setattr("geoviz.graph.timing.KernelTimer.__call__", lambda self, node, usual, rival: usual)
+
+
 @pytest.fixture(autouse=True)
 def store(tmp_path, monkeypatch):
     """Every test has an empty home and no data but the sample."""

@@ -1,11 +1,14 @@
 """Handing a graph's layers to faster kernels. Ours takes half a second to load, and longer to compile."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, cast
 
 import torch
 
+from geoviz.graph.known_ops import Op
 from geoviz.graph.ops import Conv, Dense, FoldedConv, WideDense
 from geoviz.graph.program import Graph, Node
 
@@ -16,6 +19,9 @@ _FEWEST_CHANNELS = 16
 _SMALLEST_SIDE = 4
 _MOST_CHANNEL_PAIRS = 512 * 512  # The transformed weights take four times the memory.
 _WIDE_DENSE = range(40_000, 10_000_000)  # weights: enough to repay converting the rows, and few enough to copy
+_BACKENDS = {"WinogradConv": "winograd", "WideDense": "onednn"}
+
+Choice = Callable[[Node, Op, Op], Op]  # of a layer's kernel, from the one that is usually faster and its rival
 
 
 @cache
@@ -32,7 +38,11 @@ def kernel_is_loaded() -> bool:
     return load_kernel.cache_info().currsize > 0
 
 
-def use_winograd(graph: Graph) -> None:
+def _the_usual(node: Node, usual: Op, rival: Op) -> Op:
+    return usual
+
+
+def use_winograd(graph: Graph, choose: Choice = _the_usual) -> None:
     """Replaces, in place, the convolutions that our kernel runs faster than torch's."""
     for node in graph.nodes[1:]:
         conv = node.op
@@ -42,7 +52,7 @@ def use_winograd(graph: Graph) -> None:
         if padding is None:
             continue
         if winograd_conv := load_kernel():
-            node.op = winograd_conv(conv.weight, conv.bias, padding)
+            node.op = choose(node, winograd_conv(conv.weight, conv.bias, padding), conv)
 
 
 def efficient_rows(graph: Graph) -> int:
@@ -66,13 +76,29 @@ def fold_strided_stem(graph: Graph) -> None:
             node.op = FoldedConv(conv, strides.pop(), paddings.pop())
 
 
-def use_wide_dense(graph: Graph) -> None:
-    if torch.backends.cpu.get_cpu_capability() != "AVX512":
+def use_wide_dense(graph: Graph, choose: Choice = _the_usual) -> None:
+    is_usually_faster = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    if not torch.backends.mkldnn.is_available():
         return
     for node in graph.nodes[1:]:
         dense = node.op
         if isinstance(dense, Dense) and dense.weight.is_cpu and dense.weight.numel() in _WIDE_DENSE:
-            node.op = WideDense(dense)
+            wide = WideDense(dense)
+            node.op = choose(node, wide, dense) if is_usually_faster else choose(node, dense, wide)
+
+
+def use_bfloat16(graph: Graph) -> None:
+    """For a graph that runs under autocast, which would round the weights anew on each pass."""
+    for node in graph.nodes[1:]:
+        op = node.op
+        if isinstance(op, Conv | Dense):
+            node.op = replace(op, weight=op.weight.bfloat16(), bias=None if op.bias is None else op.bias.bfloat16())
+
+
+def backend_name(graph: Graph) -> str:
+    """The kernels that run its layers."""
+    kinds = {type(node.op).__name__ for node in graph.nodes}
+    return "+".join(["torch", *(name for kind, name in _BACKENDS.items() if kind in kinds)])
 
 
 def _padding_if_suitable(conv: Conv, node: Node) -> int | None:

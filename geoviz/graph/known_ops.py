@@ -41,7 +41,7 @@ def _conv(
 
 
 def _linear(x: Tensor, weight: Any, bias: Any = None) -> Op | None:
-    return Dense(weight, bias) if x.dim() == 2 and _constant(weight, bias) else None
+    return Dense(weight, bias) if x.dim() <= 3 and _constant(weight, bias) and weight.dim() == 2 else None
 
 
 def _batch_norm(

@@ -59,11 +59,15 @@ class WideDense:
     """`Dense` through oneDNN, with no gradient. torch's BLAS leaves AVX-512 unused on AMD's processors."""
 
     def __init__(self, dense: Dense) -> None:
-        self.weight = dense.weight.to_mkldnn()
-        self.bias = None if dense.bias is None else dense.bias.to_mkldnn()
+        self._dense = dense
+
+    @cached_property
+    def _weights(self) -> tuple[Tensor, Tensor | None]:
+        weight, bias = self._dense.weight, self._dense.bias
+        return weight.to_mkldnn(), None if bias is None else bias.to_mkldnn()
 
     def __call__(self, x: Tensor) -> Tensor:
-        return F.linear(x.to_mkldnn(), self.weight, self.bias).to_dense()
+        return F.linear(x.to_mkldnn(), *self._weights).to_dense()
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import torch
 from torch.nn import functional as F
 
+from geoviz.graph.class_token import with_class_token_only
 from geoviz.graph.ops import Add, Call, Conv, Dense, Relu, Reshape, Scale, TilePool
 from geoviz.graph.program import Graph, Node
 
@@ -14,6 +15,7 @@ _AFFINE_CALLS = {F.avg_pool2d, F.adaptive_avg_pool2d, F.pad, F.interpolate}
 
 def simplified(graph: Graph) -> Graph:
     """Rewrites the graph's nodes in place."""
+    graph = with_class_token_only(graph)
     for rewrite in (_fold_scale, _pool_before_relu, _lay_out_channels_last, _reuse_memory):
         uses = graph.uses()
         for node in graph.nodes[1:]:
@@ -48,7 +50,7 @@ def _fold_scale(node: Node, before: Node | None) -> None:
     if isinstance(op, Scale):
         node.op = Scale(op.factor * factor, op.offset * factor + offset)
         node.inputs = before.inputs
-    elif isinstance(op, Conv | Dense):
+    elif isinstance(op, Conv) or (isinstance(op, Dense) and len(before.shape) == 1):
         weight = op.weight * factor.view(-1, *[1] * (op.weight.dim() - 1))
         bias = offset if op.bias is None else op.bias * factor + offset
         node.op = replace(op, weight=weight, bias=bias)
@@ -68,7 +70,7 @@ def _lay_out_channels_last(node: Node, before: Node | None) -> None:
         node.op = replace(node.op, weight=weight)
     elif before and isinstance(node.op, Dense) and isinstance(before.op, Reshape):
         shape = before.inputs[0].shape
-        if len(shape) == 3 and not isinstance(before.inputs[0].op, torch.nn.Identity):
+        if len(shape) == 3 and len(before.shape) == 1 and not isinstance(before.inputs[0].op, torch.nn.Identity):
             before.op = replace(before.op, channels_last=True)
             node.op = replace(node.op, weight=node.op.weight.unflatten(1, shape).permute(0, 2, 3, 1).flatten(1))
 

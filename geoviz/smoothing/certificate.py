@@ -92,6 +92,7 @@ class Certificate:
             "samples_used": int(self.samples_used.sum()),
             "precision": self.tally.precision or self.settings.precision,
             "engine": self.tally.engine,
+            "backend": self.tally.backend,
             "audited_votes": int(self.tally.audited.sum()),
             "audit_failed": self.tally.audit_failed,
         }

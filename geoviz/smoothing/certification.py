@@ -144,7 +144,8 @@ class Certification:
         counts = self.sampler.count_votes(group, torch.from_numpy(rows), start, stop).numpy()
         seconds = time.perf_counter() - started
         self.tally.seconds[rows] += seconds / len(rows)
-        if self.sampler.engine == "fast":
+        self.tally.backend = self.sampler.network.backend
+        if self.sampler.is_audited:
             self.tally.audited[rows] += len(audited_draws(start, stop))
         self._samples += len(rows) * (stop - start)
         self._seconds += seconds

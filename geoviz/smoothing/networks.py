@@ -1,17 +1,20 @@
 """Ways to compute a model's logits on every sum of an image and a draw of noise."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from geoviz.graph.compiling import efficient_rows, use_wide_dense, use_winograd
+from geoviz.graph.compiling import backend_name, efficient_rows, use_bfloat16, use_wide_dense, use_winograd
 from geoviz.graph.ops import TilePool
 from geoviz.graph.program import Graph, Program
 from geoviz.graph.rewriting import affine_depth
+from geoviz.graph.threads import CACHED_VALUES
+from geoviz.graph.timing import KernelTimer
 
 Map = Callable[[Tensor], Tensor]
+_FEWEST_TIMED_ROWS = 4
 
 
 @dataclass(frozen=True)
@@ -22,18 +25,31 @@ class Network:
     noise_part: Map
     finish: Callable[[Tensor, Tensor], Tensor]
     row_values: int  # the most values that one sample takes up in `finish`
-    close_call: float | None = None  # For a rewritten model: near-ties within this margin go to the original.
+    close_call: float | None = None  # For an audited copy: near-ties within this margin go to the original.
     efficient_rows: int = 1  # A smaller batch would fetch its weights for too little work.
+    backend: str | None = None  # the kernels of a rewritten model
 
     def __call__(self, images: Tensor, noise: Tensor) -> Tensor:
         return self.finish(self.image_part(images), self.noise_part(noise))
 
 
-def plain_network(model: nn.Module, row_values: int) -> Network:
+def plain_network(model: Map, row_values: int) -> Network:
     def finish(images: Tensor, noise: Tensor) -> Tensor:
         return model((images[:, None] + noise).flatten(0, 1))
 
     return Network(image_part=lambda x: x, noise_part=lambda x: x, finish=finish, row_values=row_values)
+
+
+def bfloat16_network(graph: Graph, row_values: int) -> Network:
+    """Changes the graph. It is not split: after rounding, that would be no function of the noisy image alone."""
+    use_bfloat16(graph)
+    program = Program(graph)
+
+    def logits(inputs: Tensor) -> Tensor:
+        with torch.autocast(inputs.device.type, torch.bfloat16):  # Each thread has its own setting.
+            return program(inputs).float()
+
+    return replace(plain_network(logits, row_values), backend=backend_name(graph))
 
 
 def split_network(graph: Graph, compiled: bool) -> Network:
@@ -44,9 +60,11 @@ def split_network(graph: Graph, compiled: bool) -> Network:
     side = pool.side if isinstance(pool, TilePool) else 1
     stem = Program(graph.cut(depth)[0])
     tail = graph.cut(depth + 1 if side > 1 else depth)[1]
+    row_values = max(torch.Size(node.shape).numel() for node in tail.nodes)
     if compiled:
-        use_winograd(tail)
-        use_wide_dense(tail)
+        timer = KernelTimer(rows=max(_FEWEST_TIMED_ROWS, CACHED_VALUES // row_values))
+        use_winograd(tail, timer)
+        use_wide_dense(tail, timer)
     rest = Program(tail)
 
     def noise_part(noise: Tensor) -> Tensor:
@@ -63,8 +81,8 @@ def split_network(graph: Graph, compiled: bool) -> Network:
         sums = sums.flatten(0, 1)
         return rest(sums.permute(0, 3, 1, 2) if sums.dim() == 4 else sums)
 
-    row_values = max(torch.Size(node.shape).numel() for node in tail.nodes)
-    return Network(image_part, noise_part, finish, row_values, efficient_rows=efficient_rows(tail))
+    rows = efficient_rows(tail)
+    return Network(image_part, noise_part, finish, row_values, efficient_rows=rows, backend=backend_name(tail))
 
 
 def _by_window_position(maps: Tensor, side: int) -> Tensor:

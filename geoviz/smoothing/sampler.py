@@ -82,6 +82,11 @@ class Sampler:
 
     @property
     def rewritten(self) -> bool:
+        return self.network.backend is not None
+
+    @property
+    def is_audited(self) -> bool:
+        """A float32 copy stands in for the model. One in bfloat16 is a classifier of its own."""
         return self.network.close_call is not None
 
     @property
@@ -151,7 +156,7 @@ class Sampler:
 
     def compile_if_due(self) -> None:
         due = self._seconds > _SECONDS_BEFORE_COMPILING and self.device.type == "cpu"
-        if due and self.rewritten and not self.compiled:
+        if due and self.is_audited and not self.compiled:
             with self._running():
                 network = fastest_network(self.model, self._examples, self.settings, compiled=True)
             self.compiled = True

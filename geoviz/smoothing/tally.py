@@ -30,6 +30,7 @@ class Tally:
     engine: Engine | None = None
     precision: str | None = None
     audit_failed: bool = False  # The fast engine's votes were discarded.
+    backend: str | None = None  # the fast engine's latest kernels
 
     @classmethod
     def blank(cls, labels: Counts, largest_radius: float) -> "Tally":

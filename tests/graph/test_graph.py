@@ -9,13 +9,15 @@ from torch.nn import functional as F
 
 from geoviz.graph.checking import agrees
 from geoviz.graph.compiling import fold_strided_stem, use_wide_dense, use_winograd
-from geoviz.graph.ops import FoldedConv, Scale, WideDense
+from geoviz.graph.ops import Dense, FoldedConv, Scale, WideDense
 from geoviz.graph.program import Program
 from geoviz.graph.recording import record
 from geoviz.graph.rewriting import simplified
 from geoviz.graph.winograd import WinogradConv
 from geoviz.smoothing.networks import split_network
 from tests.helpers import Function
+
+pytestmark = pytest.mark.usefixtures("usual_kernels")
 
 
 def unsettled(model):
@@ -206,3 +208,27 @@ def test_the_check_rejects_a_copy_that_differs_or_fails():
     assert agrees(lambda: logits + 1e-7, logits)
     assert not agrees(lambda: logits.bfloat16().float(), logits)
     assert not agrees(lambda: logits.view(3, 3), logits)
+
+
+@pytest.mark.parametrize(("pooling", "narrowed"), [("token", 3), ("avg", 0)])
+def test_the_last_layers_of_a_transformer_see_only_the_token_that_is_read(pooling, narrowed):
+    model = timm.models.VisionTransformer(32, 8, embed_dim=24, depth=2, num_heads=2, global_pool=pooling).eval()
+    assert_same_function(model, (3, 32, 32))
+    graph = simplified(record(model, torch.rand(2, 3, 32, 32)).graph)
+    assert [node.shape[0] for node in graph.nodes if isinstance(node.op, Dense)].count(1) == narrowed
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        lambda x: x[:, 1],
+        lambda x: x[:, 0] + x.mean(dim=1),
+        lambda x: F.layer_norm(x, (4, 4))[:, 0],
+        lambda x: (x + x.mean(dim=1, keepdim=True)).relu()[:, 0, :],
+        lambda x: (x + x)[:, 0],
+        lambda x: (x * torch.arange(4.0)[:, None]).flatten(1),
+    ],
+)
+def test_dense_layers_over_tokens_keep_their_function(ending):
+    layers = [nn.Conv2d(2, 4, 1), nn.Flatten(2), nn.Linear(4, 4), nn.BatchNorm1d(4), nn.Linear(4, 4), Function(ending)]
+    assert_same_function(unsettled(nn.Sequential(*layers)), (2, 2, 2))

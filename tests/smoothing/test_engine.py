@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from scipy.stats import norm
 from torch import nn
 
 import geoviz
@@ -202,7 +203,7 @@ def test_cuda_agrees_with_the_cpu_and_with_the_model_itself(digits):
 
 
 @pytest.mark.parametrize("kernel", ["right", "wrong", "missing"])
-@pytest.mark.usefixtures("two_threads")
+@pytest.mark.usefixtures("two_threads", "usual_kernels")
 def test_votes_are_the_same_before_and_after_compiling(monkeypatch, sample, kernel):
     model, images = geoviz.load_model("mnist-lenet-gaussian"), sample.test.limited(6).stored
     monkeypatch.setattr("geoviz.smoothing.sampler.kernel_is_loaded", lambda: False)
@@ -223,3 +224,33 @@ def test_votes_are_the_same_before_and_after_compiling(monkeypatch, sample, kern
     sampler.compile_if_due()
     assert torch.equal(sampler.count_votes(0, torch.arange(6), 0, 300), first) and sampler.rewritten
     assert {"right": len(calls) > 1, "wrong": len(calls) == 1, "missing": not calls}[kernel]
+    assert ("winograd" in sampler.network.backend) == (kernel == "right")
+
+
+@pytest.mark.usefixtures("two_threads")
+def test_in_bfloat16_one_function_of_the_noisy_image_casts_every_vote():
+    model = nn.Sequential(nn.Linear(1, 2, bias=False))
+    model[0].weight.data = torch.tensor([[0.0], [1.0]])
+    model.append(Function(lambda logits: logits - torch.tensor([0.0, 64.2])))
+    # Near 64, bfloat16 has steps of 0.5. So the boundary lies at 64.25, and the parts of a sum can't be rounded apart.
+    points = torch.tensor([[64.24], [64.3]])
+    certificate = geoviz.certify(model, points, [0, 1], 0.05, n=4000, precision="bfloat16")
+    assert certificate.predictions.tolist() == [0, 1]
+    np.testing.assert_allclose(certificate.tally.votes / 4000, norm.cdf([0.2, 1]), atol=0.025)
+    deployed = geoviz.Smoothed(model, 0.05, precision="bfloat16").certificate(points[1:])
+    for each in (certificate.summary(), deployed.summary()):
+        assert (each["engine"], each["backend"], each["audited_votes"]) == ("fast", "torch", 0)
+
+
+def test_votes_in_bfloat16_are_resumed_by_the_engine_that_cast_them(digits):
+    model, images, labels = digits
+    settings = CertifySettings(sigma=1.0, n=300, precision="bfloat16")
+    stopped = Certification(opaque(model), images, labels, settings)
+    next(stopped.steps())
+    draws = stopped.tally.draws.sum()
+    resumed = Certification(model, images, labels, settings, tally=stopped.tally)
+    assert resumed.sampler.engine == "batched" and resumed.tally.draws.sum() == draws > 0
+
+    stopped = Certification(model, images, labels, settings)
+    next(stopped.steps())
+    assert Certification(opaque(model), images, labels, settings, tally=stopped.tally).tally.draws.sum() == 0

@@ -6,6 +6,7 @@ SAMPLE = "mnist-sample"
 COLOUR_SAMPLE = "cifar10-sample"
 SAMPLES = {"mnist": SAMPLE, "cifar10": COLOUR_SAMPLE}  # by the set that each is taken from; they ship with geoviz
 SOLIDS = "solids"
+SPIRALS = "spirals"
 DIGITS = tuple("0123456789")
 
 
@@ -104,5 +105,6 @@ CATALOG = {
         folder="ModelNet10",
     ),
     SOLIDS: NamedSet("Generated solids", (256, 3), train_size=1800, test_size=600),
+    SPIRALS: NamedSet("Generated spirals", (2,), train_size=360, test_size=1800),
 }
 IMAGE_SETS = [name for name, entry in CATALOG.items() if len(entry.shape) == 3]

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from geoviz.data import solids
-from geoviz.data.catalog import CATALOG, SAMPLE, SAMPLES, SOLIDS, NamedSet
+from geoviz.data import planar, solids
+from geoviz.data.catalog import CATALOG, SAMPLE, SAMPLES, SOLIDS, SPIRALS, NamedSet
 from geoviz.data.classes import WHOLE_NUMBER
 from geoviz.data.dataset import Dataset, NamedSetFiles, Split
 from geoviz.data.download import raw_folder, reader_of, where_to_put
@@ -21,6 +21,8 @@ from geoviz.data.files.tabled_images import read_beside_table
 from geoviz.data.names import existing_name
 from geoviz.errors import UserError
 from geoviz.paths import ASSETS, data_folder
+
+_GENERATORS = {SOLIDS: solids.generate, SPIRALS: planar.spirals}
 
 
 def needs_download(name: str) -> bool:
@@ -45,7 +47,7 @@ def load_dataset(source: str | Path = SAMPLE) -> Dataset:
     entry = CATALOG[name]
     stand_in = data_folder() / f"{name}.npz"
     if not entry.reader:
-        train, test, names = solids.generate() if name == SOLIDS else _sample(name)
+        train, test, names = _GENERATORS[name]() if name in _GENERATORS else _sample(name)
     elif stand_in.is_file():
         data = _with_catalog_names(_from_file(name, stand_in), entry)
         data = _marked_if_subset(replace(data, title=entry.title, flips=entry.flips), entry)

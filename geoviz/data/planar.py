@@ -19,10 +19,10 @@ SHAPES = ("moons", "circles", "spirals", "gaussians", "three classes")
 _POINTS = 360
 
 
-def generated(shape: str, spread: float, seed: int) -> Split:
+def generated(shape: str, spread: float, seed: int, count: int = _POINTS) -> Split:
     draws = np.random.default_rng(seed)
-    labels = np.arange(_POINTS) % (3 if shape == "three classes" else 2)
-    along = draws.random(_POINTS)
+    labels = np.arange(count) % (3 if shape == "three classes" else 2)
+    along = draws.random(count)
     side = 1 - 2.0 * labels
     if shape == "moons":
         places = side * (2 * np.exp(1j * math.pi * along) - 1 - 0.4j)
@@ -31,10 +31,15 @@ def generated(shape: str, spread: float, seed: int) -> Split:
     elif shape == "spirals":
         places = side * (0.5 + 2.8 * np.sqrt(along)) * np.exp(2.2j * math.pi * np.sqrt(along))
     else:
-        blobs = 0.7 * draws.standard_normal(_POINTS) * 1j + 0.35 * draws.standard_normal(_POINTS)
+        blobs = 0.7 * draws.standard_normal(count) * 1j + 0.35 * draws.standard_normal(count)
         places = (1.8 + blobs) * np.exp(1j * (0.5 + 2 * math.pi * labels / (labels.max() + 1)))
-    points = np.stack([places.real, places.imag], axis=1) + spread * draws.standard_normal((_POINTS, 2))
+    points = np.stack([places.real, places.imag], axis=1) + spread * draws.standard_normal((count, 2))
     return Split(torch.tensor(points, dtype=torch.float32).clamp(-EXTENT, EXTENT), torch.tensor(labels))
+
+
+def spirals() -> tuple[Split, Split, tuple[str, ...]]:
+    """As a data set: training points, test points and class names."""
+    return generated("spirals", 0.15, seed=0), generated("spirals", 0.15, seed=1, count=5 * _POINTS), ("0", "1")
 
 
 def scaled_to_plane(data: Dataset) -> tuple[Split, str]:

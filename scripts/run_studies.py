@@ -36,9 +36,13 @@ def claims_markdown(found: list[Claim]) -> str:
     return "\n".join(lines)
 
 
+def is_study(name: str) -> bool:
+    return name.startswith(("mnist-", "cifar-", "modelnet-", "transport-"))
+
+
 def main() -> None:
     store = Store.default()
-    for name in sys.argv[1:] or [name for name in recipe_names() if "[scale.study]" in recipe_file(name).read_text()]:
+    for name in sys.argv[1:] or filter(is_study, recipe_names()):
         request = SweepRequest.of(
             read_sweep(recipe_file(name), "study"), command_line("reproduce", name, scale="study")
         )

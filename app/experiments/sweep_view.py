@@ -8,7 +8,7 @@ from app.widgets.job_controls import job_controls
 from geoviz.errors import without_flags
 from geoviz.library.housekeeping import delete_job
 from geoviz.store import Job, Store
-from geoviz.sweeps.plan import VARIANT, row_title
+from geoviz.sweeps.plan import VARIANT, Sweep, row_title
 from geoviz.sweeps.published import published_table
 from geoviz.sweeps.running import StoredSweep
 from geoviz.sweeps.summary import Row, differences_of, rows_of
@@ -46,7 +46,7 @@ def _show(store: Store, job: Job) -> bool:
     with st.container():  # so that what follows keeps its place, and its focus, when the sweep ends
         job_controls(store, job, stored.status)
     if rows:
-        _plot(rows, [name for name, values in sweep.grid.items() if len(values) > 1], bool(sweep.published))
+        _plot(rows, sweep)
         st.caption(f"{tables.table_caption(sweep)} {sweep.out_of_reach()}")
         table = tables.wide_table(rows)
         layout.table(
@@ -75,17 +75,24 @@ def _show(store: Store, job: Job) -> bool:
     return stored.status.active
 
 
-def _plot(rows: list[Row], axes: list[str], has_published: bool) -> None:
+def _plot(rows: list[Row], sweep: Sweep) -> None:
+    axes = [name for name, values in reversed(sweep.grid.items()) if len(values) > 1]
     curves = [each.curve for each in rows[0].estimates.values() if each.curve]
     names = tables.measure_names(rows)
     options = [_ALL_RADII] if len(curves) > 3 and len(rows) <= 12 else []
     all_zero = [name for name in names if not any(row.estimates[name].mean for row in rows if name in row.estimates)]
     options += [name for name in reversed(names) if name not in all_zero] + all_zero
+    against = [*axes, "row"]
+    if sweep.correlate in names:
+        against.insert(0, sweep.correlate)
     with st.container(horizontal=True):
         measure = st.selectbox("Plot", options, key="plot", width=260, **IN_URL)
-        along = st.selectbox("Against", [*axes[::-1], "row"], key="against", width=260, **IN_URL) if axes else "row"
+        along = st.selectbox("Against", against, key="against", width=260, **IN_URL) if len(against) > 1 else "row"
     if measure == _ALL_RADII:
         layout.chart(figures.curves_figure(rows, curves[0]), "sweep-plot")
-        st.caption("Bands are intervals over seeds." + (" Dotted lines are published." if has_published else ""))
+        st.caption("Bands are intervals over seeds." + (" Dotted lines are published." if sweep.published else ""))
+    elif along == sweep.correlate:
+        layout.chart(figures.scatter_figure(rows, measure, along), "sweep-plot")
+        st.markdown("\n".join(f"- {layout.plain(line)}" for line in tables.correlation_lines(rows, along)))
     else:
         layout.chart(figures.ablation_figure(rows, measure, None if along in ("row", VARIANT) else along), "sweep-plot")

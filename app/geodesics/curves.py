@@ -19,6 +19,11 @@ from geoviz.views.model_facts import short_name
 from geoviz.views.result_tables import geodesic_points, geodesic_summary
 from geoviz.wording import counted
 
+_MARKS = {
+    "loss": "A dot marks the worst t. With mixed labels, no model's loss can go below the dashed floor.",
+    "excess": "The floor is the least loss that any model can have there.",
+    "accuracy": "Answers are compared with the nearer end.",
+}
 _MOST_PREFETCHED_PAIRS = 20
 _MOST_PREFETCHED_WORK = 2e11  # multiplications, which take a laptop some seconds
 
@@ -53,8 +58,7 @@ class Curves:
         st.caption(
             f"{counted(len(backend.path(data, classes, settings)), 'pair')} of test examples from "
             f"{layout.plain(data.title)}. {path_words(settings, data.spec, settings.barycentric_map)} "
-            "Bands are two standard errors, and a dot marks the worst t. No model's loss can go below the dashed "
-            "floor. Answers are compared with the nearer end."
+            f"Bands are two standard errors. {_MARKS[quantity]}"
         )
         layout.table(
             geodesic_summary(curves, data.labelled),

@@ -59,9 +59,10 @@ def _show_matrix(pair_map: PairMap, scores: list[PairScore], names: Sequence[str
         chosen=chosen,
         on_click=lambda near, far: st.session_state.update({"from": names[near], "to": names[far]}),
         width=640,
+        result="geodesic",
     )
     data = pair_map.subject.data
-    caption = "The peak loss between two classes. Click a cell to see its curve above. "
+    caption = "The peak loss between two classes. Click a cell to see its curve. "
     caption += f"Each is a quick estimate from up to {pair_map.rows} exactly paired images."
     if len(data.present_classes()) > len(pair_map.classes):
         caption += f" These are the {'first' if data.labelled else 'commonest'} {len(pair_map.classes)} classes."

@@ -9,6 +9,7 @@ from app.server import backend, visitor
 from app.widgets.fields import IN_URL, field_input, field_inputs
 from app.widgets.layout import plain
 from geoviz.data.catalog import CATALOG
+from geoviz.devices import has_fast_bfloat16, pick_device
 from geoviz.errors import UserError
 from geoviz.models.networks.architectures import ARCHITECTURES
 from geoviz.training.config import METHOD_FIELDS, TrainConfig
@@ -25,6 +26,8 @@ def _form_values(preset: str, chosen: list[str] | None = None) -> dict[str, Any]
     config = TrainConfig(**PRESETS[preset].settings)
     base, *add_ons = config.method.split("+")
     defaults = {name: field.default for name, field in METHOD_FIELDS.items()} | config.model_dump(exclude={"method"})
+    if not has_fast_bfloat16(pick_device()):
+        defaults["precision"] = "float32"
     for name in reversed(chosen or []):
         if name not in config.method_options():
             defaults |= PARTS[name].Options().model_dump(exclude={"sigma"})

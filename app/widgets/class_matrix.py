@@ -26,8 +26,9 @@ def show_class_matrix(
     chosen: tuple[int | None, int | None],
     on_click: Callable[[int, int], None],
     width: int = 420,
+    result: str = "",
 ) -> None:
-    """Without `classes`, the cells are shown as a list."""
+    """Without `classes`, the cells are shown as a list. A click scrolls to the element whose key is `result`."""
 
     def follow_click() -> None:
         if cell := st.session_state[key]["clicked"]:
@@ -41,5 +42,6 @@ def show_class_matrix(
         "cells": [asdict(cell) for cell in cells],
         "chosen": chosen,
         "width": width,
+        "result": result,
     }
     components.show("class_matrix", key, content, on_clicked_change=follow_click)

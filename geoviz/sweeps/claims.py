@@ -6,15 +6,17 @@ from typing import Literal
 from geoviz.paths import ASSETS
 from geoviz.settings import Record
 from geoviz.store import Store
+from geoviz.sweeps.correlation import Correlation, rank_correlation
 from geoviz.sweeps.running import StoredSweep
 from geoviz.sweeps.summary import Difference, Estimate, differences_of, rows_of
 
 
 class Evidence(Record):
-    row: str
+    row: str = ""
     measure: str
     control: str = ""  # for a paired difference
-    found: Estimate | Difference | None = None
+    against: str = ""  # another measure, for a rank correlation over all rows
+    found: Estimate | Difference | Correlation | None = None
 
 
 class Claim(Record):
@@ -36,10 +38,16 @@ def claims(store: Store) -> list[Claim]:
 
 
 def _with_figures(claim: Claim, stored: StoredSweep) -> Claim:
-    estimates = {row.title: row.estimates for row in rows_of(stored)}
+    rows = rows_of(stored)
+    estimates = {row.title: row.estimates for row in rows}
     differences = {(each.row, each.control, each.measure): each for each in differences_of(stored)}
-    evidence = []
-    for each in claim.evidence:
-        found = differences[each.row, each.control, each.measure] if each.control else estimates[each.row][each.measure]
-        evidence.append(each.model_copy(update={"found": found}))
+
+    def figure(wanted: Evidence) -> Estimate | Difference | Correlation | None:
+        if wanted.against:
+            return rank_correlation(rows, wanted.measure, wanted.against)
+        if wanted.control:
+            return differences[wanted.row, wanted.control, wanted.measure]
+        return estimates[wanted.row][wanted.measure]
+
+    evidence = [each.model_copy(update={"found": figure(each)}) for each in claim.evidence]
     return claim.model_copy(update={"evidence": tuple(evidence), "command": claim.command or stored.command})

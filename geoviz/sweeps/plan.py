@@ -15,7 +15,7 @@ from geoviz.measures.certificate import Certify
 from geoviz.measures.deepwdc_suites import Perturbed
 from geoviz.measures.kinds import KINDS
 from geoviz.measures.measure import Measure
-from geoviz.settings import Record, Seed, Settings
+from geoviz.settings import Record, Seed, Settings, optional_field
 from geoviz.smoothing.settings import CertifySettings, round_down
 from geoviz.store.files import content_key
 from geoviz.sweeps.given_models import GivenModel
@@ -118,6 +118,7 @@ class Sweep(Measures):
     # Rows that are not trained. They are left out of a dump if empty, since stored sweeps are named after dumps.
     models: tuple[GivenModel, ...] = Field((), exclude_if=lambda models: not models)
     data: str = Field("", exclude_if=lambda data: not data)
+    correlate: str = optional_field("")  # the measure that every other is ranked against
 
     @property
     def trains(self) -> bool:

@@ -1,9 +1,11 @@
 """Ready-made training settings."""
 
 import math
+import tomllib
 from typing import Any, NamedTuple
 
 from geoviz.data.dataset import Dataset
+from geoviz.paths import ASSETS
 from geoviz.training.config import TrainConfig
 
 _FEWEST_STEPS, _FEWEST_STEPS_ON_LARGE_IMAGES = 400, 80
@@ -14,6 +16,13 @@ _BATCHES_AN_EPOCH = 8
 class Preset(NamedTuple):
     summary: str
     settings: dict[str, Any]
+
+
+def _recipe_of_mnist_best() -> dict[str, Any]:
+    """Without its data, which the user chooses."""
+    protocol = tomllib.loads((ASSETS / "recipes" / "protocols" / "largest-radii.toml").read_text("utf-8"))
+    settings = protocol["train"] | {"method": protocol["variants"][0]["method"], "sigma": protocol["grid"]["sigma"][0]}
+    return {name: value for name, value in settings.items() if name != "data"}
 
 
 _PAPER_WDC = {"head": "wdc", "feature_size": 128, "epochs": 10, "batch_size": 64}
@@ -29,8 +38,7 @@ PRESETS = {
     ),
     "Largest radii": Preset(
         "The recipe of mnist-best, when run on full MNIST. It gives up some accuracy at small radii.",
-        {"arch": "lenet", "method": "reach", "sigma": 1.0, "epochs": 75, "batch_size": 256, "optimizer": "soap"}
-        | {"lr": 0.003, "weight_decay": 0.05},
+        _recipe_of_mnist_best(),
     ),
     "Adversarial": Preset("PGD training against ℓ2 attacks of size 2.", {"method": "pgd", "epochs": 10}),
     "Plain": Preset("Ordinary training, to compare the others with.", {"method": "erm", "epochs": 10}),

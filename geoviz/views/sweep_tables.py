@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from geoviz.sweeps.claims import Claim
+from geoviz.sweeps.correlation import FEWEST_ROWS, Correlation, correlations_with
 from geoviz.sweeps.plan import Sweep
 from geoviz.sweeps.summary import Difference, Estimate, Row
 from geoviz.views.table import Cell, Table
@@ -68,6 +69,20 @@ def difference_table(differences: Sequence[Difference]) -> Table:
     return Table(columns, lines, csv_rows=numbers)
 
 
+def correlation_text(found: Correlation) -> str:
+    return (
+        f"{found.measure} and {found.against}, rank correlation over {found.rows} rows: "
+        f"{found.rho:+.2f} ({found.low:+.2f} to {found.high:+.2f})"
+    )
+
+
+def correlation_lines(rows: Sequence[Row], against: str) -> list[str]:
+    lines = [correlation_text(each) for each in correlations_with(rows, against)]
+    if against not in measure_names(rows):
+        return [f"No measure is called {against!r}, so correlate has no effect. Name a column of the table."]
+    return lines or [f"A rank correlation needs {FEWEST_ROWS} rows that differ in both measures."]
+
+
 def claim_figures(claim: Claim) -> list[str]:
     lines = []
     for each in claim.evidence:
@@ -77,4 +92,6 @@ def claim_figures(claim: Claim) -> list[str]:
             lines.append(f"{each.measure}, {each.row}, against {each.control}: {value}")
         elif isinstance(found, Estimate):
             lines.append(f"{each.measure}, {each.row}: {shown(found.mean, found.half_width, found.is_share)}")
+        elif isinstance(found, Correlation):
+            lines.append(correlation_text(found))
     return lines

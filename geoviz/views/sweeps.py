@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 
 from geoviz.palette import BLUE, GREY, MORE_COLOURS, PALETTE
+from geoviz.sweeps.plan import VARIANT, row_title
 from geoviz.sweeps.summary import Estimate, Row
 from geoviz.views.style import Spec, axis, band, figure, line, text
 from geoviz.views.sweep_tables import marked
@@ -71,6 +72,28 @@ def ablation_figure(rows: Sequence[Row], measure: str, along: str | None) -> go.
     labels = axis(along or "", type="category", autorange=True if along else "reversed")
     height = 380 if along else 130 + 30 * len(rows)
     return figure(traces, height, None, showlegend=True, **{f"{value_axis}axis": values, f"{row_axis}axis": labels})
+
+
+def scatter_figure(rows: Sequence[Row], measure: str, against: str) -> go.Figure:
+    """A point for each row, in a colour for each place in the grid."""
+    rows = [row for row in rows if {measure, against} <= row.estimates.keys()]
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        place = row_title({name: value for name, value in row.place.items() if name != VARIANT})
+        groups.setdefault(place if VARIANT in row.place else "", []).append(row)
+    traces = []
+    for (group, members), colour in zip(groups.items(), itertools.cycle(_COLOURS), strict=False):
+        x, y = ([row.estimates[name].mean for row in members] for name in (against, measure))
+        titles = [text(marked(row.title, row.diverged)) for row in members]
+        marker = {"size": 11, "color": colour, "opacity": 0.8}
+        traces.append(
+            line(x, y, group or "ours", colour, mode="markers", marker=marker, text=titles, hoverinfo="text+x+y")
+        )
+    xaxis, yaxis = (
+        axis(name, tickformat=".0%" if all(row.estimates[name].is_share for row in rows) else "")
+        for name in (against, measure)
+    )
+    return figure(traces, height=420, showlegend=len(groups) > 1, xaxis=xaxis, yaxis=yaxis)
 
 
 def _error_bar(estimate: Estimate) -> tuple[float, float]:

@@ -32,6 +32,8 @@ from geoviz.sweeps.reading import parse_sweep, read_sweep
 from geoviz.sweeps.recipes import recipe_file, recipe_names
 from geoviz.sweeps.summary import differences_of, rows_of
 from geoviz.sweeps.trial import run_trial
+from geoviz.training.config import TrainConfig
+from geoviz.training.presets import PRESETS
 from scripts.run_studies import claims_markdown
 from tests.cli.test_cli import run
 from tests.helpers import small, subject, wait_for
@@ -299,3 +301,10 @@ def test_a_log_as_people_save_it(sample):
     for text, cause in ((tsv + "9\t1\t1\n", "Line 32"), ("a,b\n1,2", "header"), ("radius,correct\n0,5,1", "Line 2")):
         with pytest.raises(UserError, match=cause):
             read_log(text.encode(), "log")
+
+
+@pytest.mark.parametrize("name", ["mnist-best", "mnist-best-radius"])
+def test_the_preset_and_the_recipes_train_the_gallery_s_best_model(store, name):
+    (trial,) = read_sweep(recipe_file(name), "study").trials()
+    assert trial.config == TrainConfig(data="mnist", **PRESETS["Largest radii"].settings)
+    assert trial.config == Run.read(store.job("runs", "mnist-best")).config

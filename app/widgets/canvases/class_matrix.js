@@ -1,6 +1,7 @@
 // A matrix of classes whose cells are buttons or, without `classes`, a list of those cells. Names are set as text.
 export default function ({ parentElement, data, setTriggerValue }) {
   const LONGEST_UPRIGHT_NAME = 3;
+  const NARROWEST_CELL = 24;
   const box = parentElement.querySelector(".class-matrix");
   const focused = parentElement.activeElement?.dataset.cell;
 
@@ -13,7 +14,10 @@ export default function ({ parentElement, data, setTriggerValue }) {
     button.setAttribute("aria-label", meaning);
     button.setAttribute("aria-pressed", row === data.chosen[0] && column === data.chosen[1]);
     if (shade) button.style.background = `rgb(213 94 0 / ${100 * shade}%)`;
-    button.onclick = () => setTriggerValue("clicked", { row, column });
+    button.onclick = () => {
+      setTriggerValue("clicked", { row, column });
+      if (data.result) document.querySelector(`.st-key-${data.result}`)?.scrollIntoView({ block: "center", behavior: "smooth" });
+    };
     return button;
   }
 
@@ -36,7 +40,7 @@ export default function ({ parentElement, data, setTriggerValue }) {
   box.ariaLabel = data.title;
   box.style.maxWidth = `${data.width}px`;
   box.classList.toggle("list", !data.classes);
-  box.style.gridTemplateColumns = data.classes ? `fit-content(28%) repeat(${data.classes.length}, minmax(0, 1fr))` : "";
+  box.style.gridTemplateColumns = data.classes ? `max-content repeat(${data.classes.length}, minmax(${NARROWEST_CELL}px, 1fr))` : "";
   box.replaceChildren(...(data.classes ? matrix() : data.cells.map(cellButton)));
   box.querySelector(`[data-cell="${focused}"]`)?.focus({ preventScroll: true });
 }

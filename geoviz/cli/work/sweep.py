@@ -10,6 +10,7 @@ from geoviz.library.model_files import find_model
 from geoviz.library.opening import Subject
 from geoviz.steps import duration
 from geoviz.store import Store
+from geoviz.sweeps.correlation import correlations_with
 from geoviz.sweeps.cost import estimated_sweep_seconds
 from geoviz.sweeps.given_models import GivenModel
 from geoviz.sweeps.published import published_table
@@ -19,7 +20,7 @@ from geoviz.sweeps.results import TrialResult
 from geoviz.sweeps.running import StoredSweep, SweepRequest
 from geoviz.sweeps.summary import differences_of, rows_of, summary
 from geoviz.views.sweep_latex import latex_note, sweep_latex
-from geoviz.views.sweep_tables import difference_table, long_table, table_caption, wide_table
+from geoviz.views.sweep_tables import correlation_lines, difference_table, long_table, table_caption, wide_table
 from geoviz.views.table import Table
 from geoviz.wording import counted
 
@@ -69,7 +70,8 @@ def run_sweep(
         write_output(latex, sweep_latex(stored).encode())
         if text := latex_note(stored):
             note(f"Note: {text}")
-    report(as_json, summary(stored), *_for_people(stored))
+    correlations = [each.model_dump() for each in correlations_with(rows_of(stored), sweep.correlate)]
+    report(as_json, summary(stored) | {"rank_correlations": correlations}, *_for_people(stored))
     for text, results in _by_remark(stored).items():
         first = f"{results[0].run or 'A trial'}, seed {results[0].seed}"
         others = f", and {counted(len(results) - 1, 'other trial')}" if len(results) > 1 else ""
@@ -108,6 +110,8 @@ def _for_people(stored: StoredSweep) -> list[str | Table]:
     parts: list[str | Table] = [f"{sweep.title}\n{table_caption(sweep)}", wide_table(rows_of(stored))]
     if differences := differences_of(stored):
         parts += ["\nPaired differences", difference_table(differences)]
+    if sweep.correlate:
+        parts.append("\n".join(["", *correlation_lines(rows_of(stored), sweep.correlate)]))
     parts.append(sweep.out_of_reach())
     if sweep.published:
         parts.append(f"\nPublished: {published_table(sweep.published).source}")

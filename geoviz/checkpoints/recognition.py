@@ -97,7 +97,7 @@ class _Recognition:
         return self._despite_doubt(self.attempts[0], data)
 
     def without_chosen_data(self, data_at_hand: Callable[[], list[Dataset]]) -> Steps[Outcome]:
-        no_data = "No data was given to try it on"
+        no_data = "It was imported without data to try it on"
         if (self.is_named or self.is_whole) and self.hints.says_how_to_fit:
             return self._usual_reading(None, no_data)
         tried = [self._as_thumbnails(each) for each in data_at_hand() if _can_judge(each)]

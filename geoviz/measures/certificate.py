@@ -59,7 +59,8 @@ class Certify(CertifySettings, Measure):
             n, n0 = _BRIEF_DRAWS
         else:
             n, n0 = max(200, min(1000, 100 * (budget.examples // 25))), 50
-        return [(cls(sigma=sigma, n=n, n0=n0, seed=budget.seed, limit=budget.limit(100)), budget.few)]
+        limit = budget.limit(max(100, budget.examples) if budget.brief else 100)
+        return [(cls(sigma=sigma, n=n, n0=n0, seed=budget.seed, limit=limit), budget.few)]
 
     def with_defaults(self, subject: Subject) -> Self:
         return self.model_copy(update={"sigma": self.sigma or default_sigma(subject.model.card)})

@@ -25,6 +25,9 @@ PEERS = ("mnist-erm", "mnist-pgd", "mnist-gaussian")
 _SMALL_IMAGE_WORK, _LARGE_IMAGE_WORK = 6e8, 3.5e9
 _FEWEST_EXAMPLES, _MOST_EXAMPLES = 30, 200
 _CLEAN_WORK = 1e10
+# A network dearer than a ResNet-18 gets fewer examples still, or its quick report would take half an hour.
+_MOST_WORK, _FEWEST_IF_DEAR = 6e10, 10
+_MOST_CLEAN_WORK, _FEWEST_CLEAN_IF_DEAR = 4e12, 200
 _OVERHEAD = 1e6  # multiplications that handling one image is worth
 
 
@@ -79,8 +82,11 @@ def budget_for(subject: Subject, settings: InspectSettings) -> ReportBudget:
     cheap_examples = None if settings.limit else max(2000, int(round(_CLEAN_WORK / work, -3)))
     if settings.every_image:
         subject = subject.limited(cheap_examples)
-    examples = settings.sample or int(min(_MOST_EXAMPLES, max(_FEWEST_EXAMPLES, round(affordable, -1))))
-    return ReportBudget(subject, cheap_examples=cheap_examples, examples=examples, **shared)
+    elif cheap_examples:
+        cheap_examples = min(cheap_examples, max(_FEWEST_CLEAN_IF_DEAR, int(round(_MOST_CLEAN_WORK / work, -2))))
+    examples = int(min(_MOST_EXAMPLES, max(_FEWEST_EXAMPLES, round(affordable, -1))))
+    examples = min(examples, max(_FEWEST_IF_DEAR, round(_MOST_WORK / work)))
+    return ReportBudget(subject, cheap_examples=cheap_examples, examples=settings.sample or examples, **shared)
 
 
 def refinements(subject: Subject, finished: Report) -> list[InspectSettings]:

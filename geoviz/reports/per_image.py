@@ -52,8 +52,15 @@ def measures_with_rows(budget: ReportBudget) -> list[tuple[Measure, Subject]]:
 
 def tables_of(store: Store, subject: Subject, report: Report) -> Steps[list[Measured]]:
     """The measurements that a finished report was made from, read from the store again."""
-    assert report.smoothed
-    budget = replace(budget_for(subject, report.settings), sigma=report.smoothed.sigma)
+    assert report.smoothed and report.clean
+    budget = budget_for(subject, report.settings)
+    # A stored report may have taken more examples than a new one would.
+    budget = replace(
+        budget,
+        sigma=report.smoothed.sigma,
+        examples=max(budget.examples, report.attacks[0].images),
+        cheap_examples=budget.cheap_examples and max(budget.cheap_examples, report.clean.images),
+    )
     tables = []
     for measure, examples in measures_with_rows(budget):
         tables.append(Measured(measure, (yield from measured(store, examples, measure))))

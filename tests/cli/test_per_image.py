@@ -14,8 +14,8 @@ from geoviz.evaluation.attacks.threat import Threat
 from geoviz.measures.accuracy import Accuracy
 from geoviz.measures.measure import measured
 from geoviz.measures.measurement import Measurement
-from geoviz.reports.inspection import budget_for
-from geoviz.reports.per_image import measures_with_rows
+from geoviz.reports.inspection import budget_for, inspect
+from geoviz.reports.per_image import measures_with_rows, tables_of
 from geoviz.reports.settings import InspectSettings
 from geoviz.steps import finish
 from tests.cli.test_cli import answer, run
@@ -150,6 +150,20 @@ def test_rounding_stays_in_the_ball_and_on_the_grid(norm, eps, seed):
 def test_every_image_lifts_the_limits_of_each_measurement(store):
     budget = budget_for(subject(store, "mnist-erm"), InspectSettings(limit=1500, every_image=True))
     assert {len(measure.examples(examples)) for measure, examples in measures_with_rows(budget)} == {1500}
+
+
+@pytest.mark.parametrize(("work", "counts"), [(1.8e9, (2000, 30)), (4.1e9, (1000, 15)), (1.8e10, (200, 10))])
+def test_a_dearer_network_gets_fewer_examples(store, monkeypatch, work, counts):
+    monkeypatch.setattr("geoviz.reports.inspection.work_of_a_pass", lambda subject: work)
+    budget = budget_for(subject(store, "mnist-erm"), InspectSettings())
+    assert (budget.cheap_examples, budget.examples) == counts
+
+
+def test_a_stored_report_keeps_its_rows_when_a_new_one_would_take_fewer(store, monkeypatch):
+    few = subject(store, "mnist-gaussian").limited(12)
+    report = finish(inspect(store, few, InspectSettings()))
+    monkeypatch.setattr("geoviz.reports.inspection.work_of_a_pass", lambda subject: 1e11)
+    assert {len(each.measurement) for each in finish(tables_of(store, few, report))} == {12}
 
 
 def test_answers_that_were_stored_without_confidences_are_measured_again(store):

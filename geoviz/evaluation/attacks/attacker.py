@@ -14,6 +14,7 @@ from geoviz.data.dataset import as_float, evenly_spaced
 from geoviz.devices import seeded_generator
 from geoviz.evaluation.attacks.apgd import apgd
 from geoviz.evaluation.attacks.batch import FLOAT32_ROUNDING, AttackBatch
+from geoviz.evaluation.attacks.first_gradients import FirstGradients
 from geoviz.evaluation.attacks.pgd import pgd
 from geoviz.evaluation.attacks.square import square
 from geoviz.evaluation.attacks.surrogate import Surrogate
@@ -86,7 +87,13 @@ class Attacker:
         self.noisy = behaviour.is_noisy
         self._may_draw = bool(behaviour.irregularity)
         self._limit = BatchLimit(self._batch_size)
+        self._first_gradients: FirstGradients | None = None
         self.clean = self.verdicts(self.origins, self.labels).answers
+
+    def keep_first_gradients(self) -> None:
+        """For a search over ε. Looking them up would make a GPU wait."""
+        if self._device.type == "cpu" and not self._may_draw:
+            self._first_gradients = FirstGradients(self._forward, self.origins, self.labels)
 
     @property
     def _batch_size(self) -> int:
@@ -179,6 +186,7 @@ class Attacker:
                 room=self._batch_size,
                 rounding=max(FLOAT32_ROUNDING, 2 * torch.finfo(self.model.dtype).eps),
                 noisy=self.noisy,
+                first_gradient=partial(self._first_gradients, rows) if self._first_gradients else None,
             )
             for number, (rows, threat) in enumerate(parts, start=self._batches_run)
         ]

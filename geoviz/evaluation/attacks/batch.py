@@ -1,5 +1,7 @@
 """A batch under attack. An input leaves it as soon as it is broken, and costs nothing more."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -22,6 +24,7 @@ class AttackBatch:
         room: int = 1,
         rounding: float = FLOAT32_ROUNDING,
         noisy: bool = False,
+        first_gradient: Callable[[], tuple[Tensor, Tensor]] | None = None,
     ) -> None:
         """`room` is how many rows would still make an efficient batch. `rounding` is the logits' relative error."""
         self.forward = forward
@@ -32,6 +35,7 @@ class AttackBatch:
         self.room = room
         self.rounding = rounding
         self.noisy = noisy
+        self.first_gradient = first_gradient  # at the origins, with their logits, where it is kept
         self._result = origins.clone()
         self._rows = torch.arange(len(origins), device=origins.device)
         self._waiting: tuple[Tensor, Tensor] | None = None  # which rows are broken but not yet dropped, and where

@@ -116,6 +116,7 @@ class _Smallest:
 
 def smallest_attacks(attacker: Attacker, norm: Norm, reference: float, effort: Effort) -> Steps[SmallestAttacks]:
     """`reference` is an ε that the grid must include."""
+    attacker.keep_first_gradients()
     smallest = _Smallest(attacker, norm)
     right = (attacker.clean == attacker.labels).nonzero().flatten()
     nearest = partial(minimum_norm, steps=effort.minimum_norm_steps)

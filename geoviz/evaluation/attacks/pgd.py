@@ -26,7 +26,10 @@ def pgd(batch: AttackBatch, steps: int, random_start: bool = False) -> Tensor:
     """One step from the input itself is FGSM."""
     current = batch.random_start() if random_start else batch.origins
     for step in range(steps):
-        logits, _, gradient = input_gradient(batch.forward, current, partial(log_odds, labels=batch.labels))
+        if step == 0 and not random_start and batch.first_gradient:
+            logits, gradient = batch.first_gradient()
+        else:
+            logits, _, gradient = input_gradient(batch.forward, current, partial(log_odds, labels=batch.labels))
         current, gradient = batch.after_step(step, logits, current, gradient)
         if not batch:
             break

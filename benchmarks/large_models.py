@@ -2,7 +2,8 @@
 
 Usage: python -m benchmarks.large_models DATA MODEL ... [--report]     MODEL is a file or a hub name, with its flags
 
-DATA is a folder of photographs. The quick report takes minutes for each model, so it is timed only on request.
+DATA is the name of a folder of photographs in GEOVIZ_DATA.
+The quick report takes minutes for each model, so it is timed only on request.
 """
 
 import logging

@@ -38,6 +38,7 @@ _GPU_BYTES_FOR_A_VALUE = 1000  # of its whole memory, for each value in a batch'
 _GPU_BATCHES_FOR_A_SYNC = 8
 _FEWEST_DRAWS_A_THREAD = 4  # Fewer would be shared out unevenly, so the threads then share out the images.
 _LARGEST_BATCH = 65_536
+_FEWEST_SAMPLES_FOR_A_COPY = 200
 _VALUES_WORTH_COMPILING = 50_000  # of an input. Choosing the engine twice would take longer than loading the kernel.
 _SECONDS_BEFORE_COMPILING = 2.0  # by when the first results are out, and a short job is over
 
@@ -130,8 +131,14 @@ class Sampler:
             self.behaviour = examine(self.model, self._sources, inputs)
             if reason := reason_for_single_rows(self.model, self._sources, self.behaviour, inputs, rounding):
                 self._go_row_by_row(reason)
-            else:
+            elif not self._is_too_short_for_a_copy:
                 self.network = fastest_network(self.model, self._examples, self.settings, self.compiled)
+
+    @property
+    def _is_too_short_for_a_copy(self) -> bool:
+        """Checking a copy takes some thirty passes, which matter on photographs."""
+        is_short = len(self.images) * self.settings.n < _FEWEST_SAMPLES_FOR_A_COPY
+        return is_short and self.settings.precision == "float32" and self.model.spec.is_large
 
     def _go_row_by_row(self, reason: str) -> None:
         self._row_by_row = RowByRow(self.model, self._sources, self.behaviour, self._examples[0], self.settings.seed)

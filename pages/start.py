@@ -43,8 +43,8 @@ STEPS = {
         "retrained",
         "Train on the worst case",
         "A second network was also trained on {image}s from the worst t of every pair of classes. Its confidence now "
-        "falls where the {image}s become unclear, and {outcome}.\n\nA flat curve is gentler, but it is no guarantee. "
-        "For that, there is one more step.",
+        "falls where the {image}s become unclear, and {outcome}.\n\nOn images, random partners train about as "
+        "well as transport's. A flat curve is gentler, but it is no guarantee. For that, there is one more step.",
     ),
     "6 Certificate": (
         "certificate",

@@ -33,8 +33,8 @@ PRESETS = {
         | {"synthetic_ratio": 0.5, "reg_weight": 0.01, "epochs": 9, "batch_size": 96, "lr": 0.007, "shift": 1},
     ),
     "Certifiable": Preset(
-        "Strong noise, and samples moved in pixels: the geodesic settings that did best for certificates.",
-        {"method": "gaussian+geodesic", "sigma": 1.0, "epochs": 20},
+        "Strong noise, and samples moved in pixels towards random partners: on digits, transport does no better.",
+        {"method": "gaussian+geodesic", "coupling": "random", "sigma": 1.0, "epochs": 20},
     ),
     "Largest radii": Preset(
         "The recipe of mnist-best, when run on full MNIST. It gives up some accuracy at small radii.",

@@ -157,6 +157,7 @@ def _pairs_section(report: Report, colour: str) -> Section:
         [*(full_names[c] for c in pair.classes), pair.worst_loss, pair.worst_t] for pair in report.pairs
     ]
     text = "The peak of the loss on the geodesic between two classes, in pixels. High means confident mistakes."
+    text += " Compare its pairs with each other: between models, the height says little about robustness."
     bars = [(" – ".join(names[c] for c in pair.classes), pair.worst_loss) for pair in report.pairs]
     table = Table(["From", "To", "Peak loss", "Worst t"], rows)
     return Section(

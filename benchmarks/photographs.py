@@ -1,6 +1,7 @@
 """Certificates, PGD and the quick report at 224 pixels, against a plain loop and Foolbox in the same run.
 
 Usage: python -m benchmarks.photographs certify [ARCH ...]     timm's architectures, with random weights
+       python -m benchmarks.photographs int8 [ARCH ...]        torchvision's
        python -m benchmarks.photographs pgd DATA MODEL ...     models by stored id, on the data's test part
        python -m benchmarks.photographs report DATA MODEL ...
 """
@@ -15,7 +16,10 @@ from pathlib import Path
 
 import timm
 import torch
+import torchvision
 from torch import nn
+from torch.ao.quantization import get_default_qconfig_mapping
+from torch.ao.quantization.quantize_fx import convert_fx, prepare_fx
 
 import geoviz
 from benchmarks.attacks import by_foolbox, outcome
@@ -53,6 +57,20 @@ def certification(*architectures: str) -> None:
         rows.append([name, 1 / one_pass, 24 * (n + 6) / own, one_pass * 24 * (n + 6) / own])
     columns = ["Network", "Loop", "geoviz", "Times as fast"]
     show("Samples a second", Table(columns, rows, dict.fromkeys(columns, ".2f")))
+
+
+def int8(*architectures: str) -> None:
+    """Why the engine has none: torchvision's networks with static scales, in the range that can't overflow."""
+    rows: list[list[Cell]] = []
+    for name in architectures or ("resnet18",):
+        model = torchvision.models.get_model(name).eval()
+        images = torch.rand(8, *PHOTO)
+        observed = prepare_fx(copy.deepcopy(model), get_default_qconfig_mapping("x86"), (images,))
+        observed(images)
+        quantised = convert_fx(observed)
+        one_pass = min(seconds(partial(quantised, images)) for _ in range(5)) / len(images)
+        rows.append([name, plain_pass_seconds(model, PHOTO) / one_pass])
+    show("int8 against the plain loop", Table(["Network", "Times as fast"], rows, {"Times as fast": ".2f"}))
 
 
 def opened(model: str, data: str) -> Subject:
@@ -97,7 +115,7 @@ def report_seconds(subject: Subject) -> tuple[float, float]:
     return times[0], times[-1]
 
 
-PARTS: dict[str, Callable[..., None]] = {"certify": certification, "pgd": pgd, "report": report}
+PARTS: dict[str, Callable[..., None]] = {"certify": certification, "int8": int8, "pgd": pgd, "report": report}
 
 if __name__ == "__main__":
     part, *arguments = sys.argv[1:]

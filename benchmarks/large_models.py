@@ -18,7 +18,7 @@ from benchmarks.photographs import plain_pass_seconds
 from benchmarks.scale import Rows, command, page, row
 from benchmarks.timing import show
 from geoviz.store import Store
-from geoviz.views.table import Table
+from geoviz.views.table import Cell, Table
 
 COLUMNS = ["Network", "Feature", "Python, s", "Command, s", "Peak, MB", "Page, s", "Redraw, s"]
 
@@ -61,7 +61,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home, warnings.catch_warnings(action="ignore"):
         os.environ["GEOVIZ_HOME"] = home
         for source in sources:
-            rows = []
+            rows: list[list[Cell]] = []
             try:
                 rows.extend(features(source, data, "--report" in sys.argv))
             finally:

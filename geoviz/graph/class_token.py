@@ -13,7 +13,7 @@ _ALL = slice(None)
 
 def with_class_token_only(graph: Graph) -> Graph:
     """Changes the graph's nodes in place."""
-    readers = defaultdict(list)
+    readers: dict[Node, list[Node]] = defaultdict(list)
     narrowed: set[Node] = set()
     for node in reversed(graph.nodes[1:]):
         needs_one_token = readers[node] and all(each in narrowed or _takes_first_token(each) for each in readers[node])

@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import suppress
 from functools import partial
 
 import torch
@@ -41,6 +42,7 @@ def _best_seconds(kernels: list[Op], inputs: Tensor) -> list[float]:
     for _ in range(_RUNS):
         for index, kernel in enumerate(kernels):
             started = time.perf_counter()
-            kernel(inputs)
-            best[index] = min(best[index], time.perf_counter() - started)
+            with suppress(Exception):  # One that fails is never the faster.
+                kernel(inputs)
+                best[index] = min(best[index], time.perf_counter() - started)
     return best

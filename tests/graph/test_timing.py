@@ -22,3 +22,11 @@ def test_a_rival_kernel_must_be_clearly_faster_once_warm(monkeypatch, rival_tick
     assert (timer(layer, usual, rival) is rival) == rival_wins
     runs = len(ticks)
     assert (timer(layer, usual, rival) is rival) == rival_wins and len(ticks) == runs
+
+
+def test_a_kernel_that_fails_is_not_chosen():
+    def broken(inputs):
+        raise RuntimeError
+
+    layer = Node(None, [Node(None, [], (3,))], (3,))
+    assert timing.KernelTimer(2)(layer, broken, abs) is timing.KernelTimer(2)(layer, abs, broken) is abs

@@ -2,6 +2,7 @@ import json
 import re
 
 import pytest
+from playwright.sync_api import expect
 from streamlit.proto.BackMsg_pb2 import BackMsg
 
 from tests.browser.driving import download, go_to, settle, wait_for_plot
@@ -63,7 +64,7 @@ def test_a_link_keeps_a_value_that_both_pages_have_a_control_for(page):
     page.get_by_role("link", name="Certify it in full").click()
     page.wait_for_url(re.compile(r"/certify\?(.*&)?data=mnist-sample"))
     settle(page)
-    assert page.locator(".st-key-data input").input_value() == "mnist-sample"
+    expect(page.locator(".st-key-data input")).to_have_value("mnist-sample")
     page.go_back()
     page.wait_for_url("**/inspection?data=mnist-sample")
 

@@ -62,7 +62,8 @@ def show_failures(job: Job, subject: Subject, report: Report, images: list[Image
     chosen = weakest_first(images, *filters)
     per_page = _SMALL_TILES if is_small(subject.data.spec) else _LARGE_TILES
     pages = max(1, math.ceil(len(chosen) / per_page))
-    first = per_page * (controls.number_input("Page", 1, pages, key="page", width=130, **IN_URL) - 1)
+    page = controls.number_input("Page", 1, pages, key="page", width=130, disabled=pages == 1, **IN_URL)
+    first = per_page * (page - 1)
     shown = chosen[first : first + per_page]
     grid, side = st.columns([2, 1], gap="medium") if report.labelled else (st.container(), None)
     with grid:

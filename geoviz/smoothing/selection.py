@@ -20,8 +20,6 @@ from geoviz.smoothing.networks import Network, bfloat16_network, plain_network, 
 from geoviz.smoothing.noise import Noise
 from geoviz.smoothing.settings import SmoothingSettings
 
-_TRIED_VALUES = 20_000_000  # in all layers, for each of the images on which a copy is tried
-
 
 def fastest_network(model: Adapter, images: Tensor, settings: SmoothingSettings, compiled: bool) -> Network:
     """For a model that is a fixed function, in eval mode. `images` are a few of those to be certified."""
@@ -31,7 +29,7 @@ def fastest_network(model: Adapter, images: Tensor, settings: SmoothingSettings,
     plain = plain_network(model, recording.widest_row)
     if not (recording.graph and settings.precision == "float32" and model.dtype == torch.float32):
         return plain
-    noise = trial_noise(images, settings, draws=max(3, min(16, _TRIED_VALUES // recording.whole_row)))
+    noise = trial_noise(images, settings, draws=max(3, min(16, 1_000_000 // recording.widest_row)))
     logits = plain(images, noise)
     split = split_network(simplified(recording.graph), compiled)
     if agrees(lambda: split(images, noise), logits):

@@ -22,12 +22,12 @@ class Correlation(Record):
 
 def rank_correlation(rows: Sequence[Row], measure: str, against: str) -> Correlation | None:
     """Between the rows' means. None if they are too few, or if one measure is the same in all."""
-    from scipy.stats import spearmanr
-
     both = [row.estimates for row in rows if {measure, against} <= row.estimates.keys()]
     first, second = ([each[name].mean for each in both] for name in (measure, against))
     if len(both) < FEWEST_ROWS or len(set(first)) == 1 or len(set(second)) == 1:
         return None
+    from scipy.stats import spearmanr  # slow to import, and few sweeps need it
+
     rho = float(spearmanr(first, second).statistic)
     low = high = rho
     if abs(rho) < 1:

@@ -1,7 +1,7 @@
 // A matrix of classes whose cells are buttons or, without `classes`, a list of those cells. Names are set as text.
 export default function ({ parentElement, data, setTriggerValue }) {
   const LONGEST_UPRIGHT_NAME = 3;
-  const NARROWEST_CELL = 24;
+  const longestText = Math.max(1, ...data.cells.map((cell) => cell.text.length));
   const box = parentElement.querySelector(".class-matrix");
   const focused = parentElement.activeElement?.dataset.cell;
 
@@ -40,7 +40,7 @@ export default function ({ parentElement, data, setTriggerValue }) {
   box.ariaLabel = data.title;
   box.style.maxWidth = `${data.width}px`;
   box.classList.toggle("list", !data.classes);
-  box.style.gridTemplateColumns = data.classes ? `max-content repeat(${data.classes.length}, minmax(${NARROWEST_CELL}px, 1fr))` : "";
+  box.style.gridTemplateColumns = data.classes ? `max-content repeat(${data.classes.length}, minmax(calc(${longestText}ch + 4px), 1fr))` : "";
   box.replaceChildren(...(data.classes ? matrix() : data.cells.map(cellButton)));
   box.querySelector(`[data-cell="${focused}"]`)?.focus({ preventScroll: true });
 }

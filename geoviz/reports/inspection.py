@@ -84,8 +84,8 @@ def budget_for(subject: Subject, settings: InspectSettings) -> ReportBudget:
         subject = subject.limited(cheap_examples)
     elif cheap_examples:
         cheap_examples = min(cheap_examples, max(_FEWEST_CLEAN_IF_DEAR, int(round(_MOST_CLEAN_WORK / work, -2))))
-    examples = int(min(_MOST_EXAMPLES, max(_FEWEST_EXAMPLES, round(affordable, -1))))
-    examples = min(examples, max(_FEWEST_IF_DEAR, round(_MOST_WORK / work)))
+    fewest = min(_FEWEST_EXAMPLES, max(_FEWEST_IF_DEAR, round(_MOST_WORK / work)))
+    examples = int(min(_MOST_EXAMPLES, max(fewest, round(affordable, -1))))
     return ReportBudget(subject, cheap_examples=cheap_examples, examples=settings.sample or examples, **shared)
 
 

@@ -49,6 +49,8 @@ def check_fit(config: TrainConfig, data: Dataset) -> None:
 def _check_network(config: TrainConfig, data: Dataset) -> None:
     if config.perturb != "none" and data.spec.kind == "cloud" and ARCHITECTURES[config.arch].takes != "cloud":
         raise UserError("A perturbation resamples a cloud's points. Use a network for clouds, such as pointnet-small.")
+    if config.batch_size < (least := ARCHITECTURES[config.arch].least_batch):
+        raise UserError(f"{config.arch} needs batches of at least {least}. Raise the batch size (--batch-size).")
     with seeded_globally(0), torch.device("meta"):
         if config.head == "wdc":
             build_feature_map(config.arch, data.spec)

@@ -18,6 +18,7 @@ class Architecture(NamedTuple):
     dense_stages: int = 1  # after that map
     stem: int = 1  # stages before the first proper one
     standardizes: bool = False
+    least_batch: int = 1  # Batch norm over whole inputs needs two, and a batch may be one short of its size.
     whole: Callable[[tuple[int, ...], int], nn.Module] | None = None  # of a registered one: from shape and classes
 
 
@@ -49,6 +50,7 @@ ARCHITECTURES = {
     "mlp": Architecture("Two hidden layers of 256 units", width=256, stem=0),
     "mlp-small": Architecture("Two hidden layers of 48 units", width=48, stem=0),
     "convnet": _deep("Four small convolutions, then a mean", width=64, smallest_side=8),
+    "convnet-wide": _deep("Four wide convolutions at half the side, for heavy noise", width=256, smallest_side=28),
     "resnet20": _deep("CIFAR's ResNet-20", width=64, smallest_side=8),
     "resnet110": _deep("CIFAR's ResNet-110", width=64, smallest_side=8),
     "resnet18": _deep("ResNet-18 for small images", width=512, smallest_side=16),
@@ -56,6 +58,17 @@ ARCHITECTURES = {
     "densenet121": _deep("DenseNet-121 for small images", width=1024, smallest_side=16),
     "pointnet-small": Architecture("A narrow PointNet", width=128, takes="cloud", channels=128, stem=0),
     "pointnet-aligned": Architecture("The narrow PointNet, blind to rotation", width=128, takes="cloud", channels=128),
+    "pointnet-context": Architecture(
+        "The narrow PointNet, whose features see the whole cloud",
+        width=128,
+        takes="cloud",
+        channels=128,
+        stem=0,
+        least_batch=3,
+    ),
+    "pointnet-aligned-context": Architecture(
+        "The narrow PointNet with context, blind to rotation", width=128, takes="cloud", channels=128, least_batch=3
+    ),
     "pointnet": Architecture("PointNet, for point clouds", width=256, takes="cloud", channels=1024, stem=0),
     "pointnet2": Architecture("PointNet++, for point clouds", width=256, takes="cloud", channels=1024),
     "dgcnn": Architecture("DGCNN, for point clouds", width=256, takes="cloud", channels=1024),

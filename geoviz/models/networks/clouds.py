@@ -43,6 +43,17 @@ class Aligned(nn.Module):
         return centred @ axes
 
 
+class Context(nn.Module):
+    """Scales each channel by a function of the whole cloud's mean features, as in squeeze-and-excitation."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.gate = nn.Sequential(Shared(channels, channels), nn.Linear(channels, channels))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return rows * (1 + self.gate(rows.mean(dim=1, keepdim=True)))
+
+
 class Pooled(nn.Module):
     """The largest value of each channel, through an MLP."""
 
@@ -128,8 +139,13 @@ def small_pointnet(shape: tuple[int, ...]) -> nn.Sequential:
     return nn.Sequential(Shared(shape[1], 32), Shared(32, 64), Shared(64, 128), ChannelsFirst(), Pooled(128, 128))
 
 
-def aligned_pointnet(shape: tuple[int, ...]) -> nn.Sequential:
-    return nn.Sequential(Aligned(), *small_pointnet(shape))
+def context_pointnet(shape: tuple[int, ...]) -> nn.Sequential:
+    stages = small_pointnet(shape)
+    return nn.Sequential(*stages[:-2], Context(128), *stages[-2:])
+
+
+def aligned(network: nn.Sequential) -> nn.Sequential:
+    return nn.Sequential(Aligned(), *network)
 
 
 def pointnet2(shape: tuple[int, ...]) -> nn.Sequential:

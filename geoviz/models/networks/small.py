@@ -35,6 +35,14 @@ def convnet(shape: tuple[int, ...]) -> nn.Sequential:
     return nn.Sequential(*(nn.Sequential(*layers, nn.ReLU()) for layers in stages), pooled())
 
 
+def wide_convnet(shape: tuple[int, ...]) -> nn.Sequential:
+    """For heavy noise, which drowns the detail that averaging to half the side loses."""
+    stem = nn.AvgPool2d(2), nn.Conv2d(shape[0], 64, 4, stride=2, padding=1, bias=False), nn.BatchNorm2d(64)
+    last = nn.Conv2d(128, 256, 3, bias=False), nn.BatchNorm2d(256)
+    stages = [stem, conv_norm(64, 64, size=3, stride=1), conv_norm(64, 128, size=3, stride=2), last]
+    return nn.Sequential(*(nn.Sequential(*layers, nn.SiLU()) for layers in stages), pooled())
+
+
 def _conv(inputs: int, outputs: int, padding: int = 0) -> nn.Sequential:
     # Max pooling commutes with ReLU, and leaves it a quarter of the work.
     return nn.Sequential(nn.Conv2d(inputs, outputs, 5, padding=padding), nn.MaxPool2d(2), nn.ReLU())

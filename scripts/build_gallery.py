@@ -33,7 +33,7 @@ from geoviz.transport.embeddings import Latent
 from geoviz.transport.fitting import stored_embedding
 from geoviz.transport.reconstruction import stored_reconstruction
 from geoviz.transport.settings import EmbeddingSettings
-from scripts.run_studies import BEST_MODELS
+from scripts.run_studies import KEPT_MODELS
 from scripts.tour import DIGITS, PHOTOGRAPHS, tour_figures
 
 # A geodesic epoch sees twice the images, so the models that it is compared with get twice the epochs.
@@ -141,7 +141,7 @@ def main() -> None:
     for name in SAMPLES:
         save_vae(store, name)
     files = [trained(store, name, settings) for name, settings in (MODELS | COLOUR_MODELS).items()]
-    for file in files + [find_model(store, name) for name in BEST_MODELS.values() if store.job("runs", name)]:
+    for file in files + [find_model(store, name) for name in KEPT_MODELS.values() if store.job("runs", name)]:
         subject = on_its_sample(store, file)
         save_pair_maps(store, subject)
         save_certificates(store, subject)

@@ -18,7 +18,15 @@ from geoviz.sweeps.recipes import recipe_file, recipe_names
 from geoviz.sweeps.running import StoredSweep, SweepRequest
 from geoviz.views.sweep_tables import claim_figures
 
-BEST_MODELS = {"Reach": "mnist-best", "Gaussian": "mnist-lenet-gaussian", "Consistency": "mnist-lenet-consistency"}
+# By study and variant, the models that the gallery keeps.
+KEPT_MODELS: dict[tuple[str, object], str] = {
+    ("mnist-best", "Reach"): "mnist-best",
+    ("mnist-baselines", "Gaussian"): "mnist-lenet-gaussian",
+    ("mnist-baselines", "Consistency"): "mnist-lenet-consistency",
+    ("cifar-start", None): "cifar-start",
+    ("cifar-best", "Reach"): "cifar-best",
+    ("cifar-best", "Gaussian"): "cifar-wide-gaussian",
+}
 
 
 def copy_to_gallery(job: Job, kind: str, name: str) -> None:
@@ -52,9 +60,9 @@ def main() -> None:
             sys.exit(status.message)
         job.write("config", request)
         copy_to_gallery(job, StoredSweep.kind, name)
-        if name in ("mnist-best", "mnist-baselines"):
-            for trial in StoredSweep.read(job).results:
-                copy_to_gallery(Job(store.root / "runs" / trial.run), "runs", BEST_MODELS[str(trial.row["variant"])])
+        for trial in StoredSweep.read(job).results:
+            if kept := KEPT_MODELS.get((name, trial.row.get("variant"))):
+                copy_to_gallery(Job(store.root / "runs" / trial.run), "runs", kept)
     page = UI_ROOT / "docs" / "results.md"
     table = claims_markdown(claims(store))
     page.write_text(

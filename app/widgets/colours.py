@@ -12,6 +12,8 @@ _GALLERY = {
     "cifar-pgd": SKY,
     "cifar-geodesic": GREEN,
     "cifar-gaussian": ORANGE,
+    "cifar-best": PINK,
+    "cifar-wide-gaussian": BLUE,
     "cifar-wdc": BLUE,
     "cifar-softmax": ORANGE,
     "mnist-best": GREEN,

@@ -1,7 +1,6 @@
 """A sweep's rows: means and intervals over seeds, and paired differences from controls."""
 
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 
@@ -90,22 +89,3 @@ def differences_of(stored: StoredSweep) -> list[Difference]:
                     figures = paired_difference(both).model_dump()
                     found.append(Difference(row=title, control=control, measure=name, diverged=diverged, **figures))
     return found
-
-
-def summary(stored: StoredSweep) -> dict[str, Any]:
-    without_hits = {"measures": {"__all__": {"hits"}}}
-    return {
-        "sweep": stored.job.id,
-        "title": stored.sweep.title,
-        "state": stored.status.state,
-        "message": stored.status.message,
-        "split": stored.sweep.split,
-        "rows": [row.model_dump() for row in rows_of(stored)],
-        "paired_differences": [each.model_dump() for each in differences_of(stored)],
-        "protocol_differences": stored.sweep.differences,
-        "trials": [
-            trial.model_dump(exclude=without_hits) | {"diverged": trial.diverged, "guessed": trial.guessed}
-            for trial in stored.results
-        ],
-        "command": stored.command,
-    }

@@ -20,8 +20,8 @@ from geoviz.measures.certification_job import CertifyRequest, StoredCertificatio
 from geoviz.reports.report_job import StoredReport
 from geoviz.steps import finish
 from geoviz.sweeps.running import StoredSweep
-from geoviz.sweeps.summary import summary
 from geoviz.views.report_html import html_report
+from geoviz.views.sweep_json import sweep_summary
 from tests.cli.test_cli import run
 from tests.helpers import Function
 
@@ -60,7 +60,7 @@ def test_a_version_1_store_opens_whole(store, sample):
     (job,) = store.jobs("certifications")
     found = StoredCertification.find(store, job.read("config", CertifyRequest)).summary()
     assert found.items() >= expected["certification"].items()
-    rows = summary(StoredSweep.read(store.jobs("sweeps")[0]))["rows"]
+    rows = sweep_summary(StoredSweep.read(store.jobs("sweeps")[0]))["rows"]
     assert rows == [row | {"diverged": 0} for row in expected["sweep"]]
     assert finish(run_job(store, runs["stopped"].job)).state == "finished"
 

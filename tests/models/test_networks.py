@@ -4,9 +4,11 @@ from torch.nn import functional as F
 
 from geoviz.data.dataset import InputSpec
 from geoviz.data.loading import load_dataset
+from geoviz.errors import UserError
 from geoviz.evaluation.deepwdc_suites import Perturbation
 from geoviz.models.classifier import Classifier, ModelCard
 from geoviz.models.networks import clouds
+from geoviz.models.networks.architectures import ARCHITECTURES
 from geoviz.steps import finish
 from geoviz.transport.vae_training import fit_vae
 from tests.helpers import small
@@ -24,7 +26,7 @@ def test_the_cifar_networks_have_their_known_sizes(arch, millions):
     assert count / 1e6 == pytest.approx(millions, abs=0.005)
 
 
-@pytest.mark.parametrize("arch", ["pointnet-small", "pointnet-aligned", "pointnet", "pointnet2", "dgcnn"])
+@pytest.mark.parametrize("arch", [name for name, entry in ARCHITECTURES.items() if entry.takes == "cloud"])
 def test_the_order_of_a_cloud_s_points_doesn_t_matter(arch):
     model, x = network(arch, (200, 3)).eval(), torch.rand(2, 200, 3)
     torch.testing.assert_close(model(x[:, torch.randperm(200)]), model(x), atol=1e-5, rtol=0)
@@ -34,6 +36,24 @@ def test_the_aligned_network_is_blind_to_rotation():
     x = torch.rand(3, 200, 3) ** 2 * torch.tensor([1, 0.6, 0.3])
     turned = Perturbation(kind="cloud", degrees=180)(x, torch.Generator().manual_seed(0))
     torch.testing.assert_close(clouds.Aligned()(turned), clouds.Aligned()(x), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("arch", "sees_others"), [("pointnet-small", False), ("pointnet-context", True)])
+def test_only_with_context_do_a_point_s_features_depend_on_the_other_points(arch, sees_others):
+    features, x = network(arch, (50, 3)).eval().backbone[:-1], torch.rand(2, 50, 3)
+    x[1, 0] = x[0, 0]
+    first, second = features(x)[:, :, 0]
+    assert torch.allclose(first, second, atol=1e-6) != sees_others
+
+
+def test_a_network_with_context_refuses_batches_that_could_hold_one_cloud(store):
+    data = small(load_dataset("solids"), 7, 4)
+    settings = {"arch": "pointnet-context", "epochs": 1, "validation": 0}
+    with pytest.raises(UserError, match="batches of at least 3"):
+        prepared(data, store, batch_size=2, **settings)
+    trainer = prepared(data, store, batch_size=3, **settings)
+    trained(trainer)
+    assert trainer.history.epochs[0].steps == 3
 
 
 def test_edge_convolution_is_a_linear_map_of_each_edge():

@@ -10,7 +10,6 @@ from geoviz.library.model_files import find_model
 from geoviz.library.opening import Subject
 from geoviz.steps import duration
 from geoviz.store import Store
-from geoviz.sweeps.correlation import correlations_with
 from geoviz.sweeps.cost import estimated_sweep_seconds
 from geoviz.sweeps.given_models import GivenModel
 from geoviz.sweeps.published import published_table
@@ -18,7 +17,8 @@ from geoviz.sweeps.reading import read_sweep
 from geoviz.sweeps.recipes import recipe_file, recipe_names
 from geoviz.sweeps.results import TrialResult
 from geoviz.sweeps.running import StoredSweep, SweepRequest
-from geoviz.sweeps.summary import differences_of, rows_of, summary
+from geoviz.sweeps.summary import differences_of, rows_of
+from geoviz.views.sweep_json import sweep_summary
 from geoviz.views.sweep_latex import latex_note, sweep_latex
 from geoviz.views.sweep_tables import correlation_lines, difference_table, long_table, table_caption, wide_table
 from geoviz.views.table import Table
@@ -70,8 +70,7 @@ def run_sweep(
         write_output(latex, sweep_latex(stored).encode())
         if text := latex_note(stored):
             note(f"Note: {text}")
-    correlations = [each.model_dump() for each in correlations_with(rows_of(stored), sweep.correlate)]
-    report(as_json, summary(stored) | {"rank_correlations": correlations}, *_for_people(stored))
+    report(as_json, sweep_summary(stored), *_for_people(stored))
     for text, results in _by_remark(stored).items():
         first = f"{results[0].run or 'A trial'}, seed {results[0].seed}"
         others = f", and {counted(len(results) - 1, 'other trial')}" if len(results) > 1 else ""

@@ -10,6 +10,8 @@ _LARGEST_SIDE = 1024  # A longer side is not preconditioned: rotating it would c
 _MOMENTUM = 0.95
 _SQUARES = 0.99
 _COVARIANCE = 0.97
+# AdamW's own steps stay under this. But new axes can carry momentum to where a dead unit left no squares to divide by.
+_LARGEST_STEP = 2.0
 # In steps.
 _COVARIANCE_EVERY = 4
 _AXES_EVERY = 40
@@ -51,7 +53,7 @@ def _direction(gradient: Tensor, state: State) -> Tensor:
         gradient = _multiply_side(state[f"axes{side}"].T, gradient, side)
     mean = state["mean"].lerp_(gradient, 1 - _MOMENTUM) / (1 - _MOMENTUM**step)
     squares = state["squares"].lerp_(gradient.square(), 1 - _SQUARES) / (1 - _SQUARES**step)
-    direction = mean.div_(squares.sqrt_().add_(1e-8))
+    direction = mean.div_(squares.sqrt_().add_(1e-8)).clamp_(-_LARGEST_STEP, _LARGEST_STEP)
     for side in sides:
         direction = _multiply_side(state[f"axes{side}"], direction, side)
     return direction

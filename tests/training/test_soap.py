@@ -41,3 +41,15 @@ def test_it_solves_a_badly_conditioned_regression_that_adamw_does_not():
 
 def test_a_gradient_that_is_not_finite_shows_in_the_weights():
     assert descend(soap, lambda w: (w * torch.nan).sum(), torch.ones(3, 4), 12).isnan().all()
+
+
+def test_no_step_is_huge_when_most_units_are_dead():
+    weight = torch.zeros(32, 32, requires_grad=True)
+    optimizer = Soap([weight], lr=1, weight_decay=0)
+    generator = torch.Generator().manual_seed(0)
+    for _ in range(12):
+        alive = torch.rand(32, generator=generator) < 0.2
+        weight.grad = torch.randn(32, 32, generator=generator) * alive[:, None] * alive
+        before = weight.detach().clone()
+        optimizer.step()
+        assert (weight - before).square().mean().sqrt() < 2

@@ -138,6 +138,7 @@ class Rebuilt(nn.Module):
         super().__init__()
         self.layers = layers
         self.core = core
+        self.track_running_stats = True  # as on torch's own batch norm
         used = {layer.name for layer in walk(layers) if layer.name}
         self.names = [name for name in tensors if name.rpartition(".")[0] in used]
         self.values = nn.ParameterList(
@@ -154,4 +155,7 @@ class Rebuilt(nn.Module):
         return self
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return run_layers(self.layers, self.tensors(), self.core, inputs, training=self.training)
+        tensors = self.tensors()
+        if not self.track_running_stats:
+            tensors |= {name: tensor.clone() for name, tensor in tensors.items() if "running_" in name}
+        return run_layers(self.layers, tensors, self.core, inputs, training=self.training)

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from geoviz.evaluation.geodesic import entropy_floor, path_losses, t_grid, total_variation
-from geoviz.models.calling import device_of, evaluating
+from geoviz.models.calling import device_of
 from geoviz.training.augmenter import GeodesicAugmenter
+from geoviz.training.batch_norm import evaluating_with_batch_statistics
 from geoviz.training.settings import RegularizerSettings
 
 _POINTS = 11
@@ -16,8 +17,7 @@ _PAIRS = 8
 
 def variation(model: nn.Module, frames: Tensor, near: int | Tensor, far: int | Tensor, above_floor: bool) -> Tensor:
     """Total variation of the mean mixed-label loss over (positions, pairs, ...) frames, with its gradient."""
-    # Eval mode keeps these frames' statistics out of any batch norm.
-    with evaluating(model):
+    with evaluating_with_batch_statistics(model):
         logits = model(frames.flatten(0, 1)).unflatten(0, frames.shape[:2])
     t = t_grid(len(frames)).to(logits)
     curve = path_losses(logits, near, far, t).mean(dim=1)

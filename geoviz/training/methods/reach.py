@@ -2,6 +2,7 @@ import torch
 from torch import Tensor
 
 from geoviz.evaluation.attacks.threat import Threat
+from geoviz.training.batch_norm import untracked_statistics
 from geoviz.training.methods import noisy
 from geoviz.training.methods.method import Batch
 from geoviz.training.methods.options import ReachOptions
@@ -36,6 +37,7 @@ class Reach(noisy.NoisyBase):
         losses = losses.detach()
         uphill = Threat("l2", 1, model.spec).direction(noise_gradient.flatten(0, 1)).view_as(noise)
         push = options.reach * options.sigma * noisy.ramp(batch) * uphill
-        pushed_losses = noisy.cross_entropy(self.log_p(batch.inputs, noise.detach() + push), batch)
+        with untracked_statistics(model):  # Certification sees plain noise only.
+            pushed_losses = noisy.cross_entropy(self.log_p(batch.inputs, noise.detach() + push), batch)
         confidence = (-losses).exp().mean(dim=0) ** options.selectivity
         return (losses + options.robust_weight * confidence * pushed_losses).mean() + surrogate

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 FORMAT = 1
+_LONGEST_HEADER = 100_000_000  # bytes, by the safetensors format
 _RETRY_WAITS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2)  # seconds
 
 
@@ -128,12 +129,19 @@ def write_tensors(path: Path, tensors: "dict[str, Tensor]", header: dict[str, An
 
 def read_header(path: Path) -> dict[str, Any] | None:
     """None unless this is a whole safetensors file that geoviz wrote."""
-    from safetensors import SafetensorError, safe_open
-
-    with suppress(SafetensorError, FileNotFoundError), safe_open(path, "numpy") as file:
-        if header := (file.metadata() or {}).get("geoviz"):
-            return _unstamped(header, path)
-    return None
+    # The library's own reader imports NumPy, which would take a fifth of `geoviz runs`.
+    try:
+        with path.open("rb") as file:
+            length = int.from_bytes(file.read(8), "little")
+            if length > _LONGEST_HEADER:
+                return None
+            entries = json.loads(file.read(length))
+            header = entries.pop("__metadata__")["geoviz"]
+            data_length = max((entry["data_offsets"][1] for entry in entries.values()), default=0)
+            is_whole = 8 + length + data_length == file.seek(0, os.SEEK_END)
+    except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return None
+    return _unstamped(header, path) if is_whole else None
 
 
 def read_tensors(path: Path) -> "tuple[dict[str, Tensor], dict[str, Any]]":

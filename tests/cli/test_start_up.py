@@ -133,7 +133,7 @@ def test_a_mistake_is_refused_before_the_slow_imports(outcomes, line):
 def test_runs_are_managed_without_torch(outcomes, line):
     code, output, loaded = outcomes[line]
     assert code == 0 and RUNS[line] in output
-    assert set(loaded) <= {"numpy"}  # safetensors needs it to check a finished run's model
+    assert loaded == []
 
 
 def test_the_tables_of_names_agree_with_the_code_behind_them():

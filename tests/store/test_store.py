@@ -6,7 +6,7 @@ import torch
 from geoviz.errors import UserError
 from geoviz.settings import Record
 from geoviz.store import Status
-from geoviz.store.files import read_json, read_tensors, write_json, write_tensors
+from geoviz.store.files import read_header, read_json, read_tensors, write_json, write_tensors
 
 
 class Config(Record):
@@ -74,3 +74,15 @@ def test_creating_a_job_twice_keeps_the_first(store):
 @pytest.mark.parametrize("name", ["../runs/mnist-erm", "..", "", "x" * 5000, "a\0b"])
 def test_a_name_is_never_a_path(store, name):
     assert store.job("runs", name) is None
+
+
+def test_a_header_is_read_only_from_a_file_that_safetensors_itself_accepts(tmp_path):
+    path = tmp_path / "model.safetensors"
+    write_tensors(path, {"a": torch.ones(3), "b": torch.zeros(2, 2, dtype=torch.uint8)}, {"answer": 42})
+    whole = path.read_bytes()
+    assert read_header(path) == read_tensors(path)[1] == {"answer": 42}
+    for content in [*(whole[:length] for length in range(len(whole))), whole + b" ", b"PK\x03\x04" + whole]:
+        path.write_bytes(content)
+        assert read_header(path) is None
+        with pytest.raises(UserError):
+            read_tensors(path)

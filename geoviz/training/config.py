@@ -43,8 +43,10 @@ class TrainConfig(Settings):
         "adamw", title="Optimiser", description="SGD has momentum 0.9. SOAP learns more from an epoch, at some cost."
     )
     lr: float = Field(0.004, gt=0, le=1e6, title="Learning rate", description="The largest learning rate.")
-    schedule: Literal["one-cycle", "steps"] = Field(
-        "one-cycle", title="Schedule", description="Warm up and anneal, or divide by 10 after each third."
+    schedule: Literal["one-cycle", "linear", "steps"] = Field(
+        "one-cycle",
+        title="Schedule",
+        description="Warm up and anneal along a cosine or a line, or divide by 10 after each third.",
     )
     weight_decay: float = Field(1e-4, ge=0, le=10, title="Weight decay", description="Weight decay.")
     shift: int | None = Field(

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from geoviz.training.config import TrainConfig
 from geoviz.training.soap import Soap
 
-_WARM_UP = 0.15
+_WARM_UP = {"one-cycle": 0.15, "linear": 0.05}  # of the run
 
 
 def build_optimizer(model: nn.Module, config: TrainConfig) -> torch.optim.Optimizer:
@@ -24,9 +24,12 @@ def learning_rate(config: TrainConfig, done: float) -> float:
     """The rate when this share of the run is done. A function of that alone, so there is no state to save."""
     if config.schedule == "steps":
         return float(config.lr * 0.1 ** math.floor(3 * done))
-    if done < _WARM_UP:
-        return config.lr * (0.05 + 0.95 * done / _WARM_UP)
-    return config.lr * (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
+    warm_up = _WARM_UP[config.schedule]
+    if done < warm_up:
+        return config.lr * (0.05 + 0.95 * done / warm_up)
+    if config.schedule == "linear":
+        return config.lr * max(0, 1 - done) / (1 - warm_up)
+    return config.lr * (1 + math.cos(math.pi * (done - warm_up) / (1 - warm_up))) / 2
 
 
 def optimizer_tensors(optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:

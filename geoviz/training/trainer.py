@@ -165,6 +165,8 @@ class Trainer:
                     break
                 self._record(losses=[*self.history.losses, (epoch + step.of_epoch, recent)])
             yield self._progress(stage, step.of_epoch, started)
+        for method in self.methods.values():
+            method.end_epoch()
         problem = self._close_epoch(losses, started)
         if problem:
             self.model.load_state_dict(good_weights)

@@ -87,3 +87,21 @@ def test_it_trains_in_bfloat16(store):
     start = on_random_images(torchvision.models.resnet18(num_classes=2))
     trained(trainer := prepared(start, store, method="distill", precision="bfloat16", epochs=1, lr=1e-4))
     assert trainer.history.epochs[0].loss > 0 and not trainer.history.diverged
+
+
+def test_the_refit_changes_the_last_layer_alone_and_brings_the_logits_nearer(sample, store):
+    start = subject_of(digit_net(), sample)
+    start = replace(start, data=small(start.data, 400, 200))
+    trainer = prepared(start, store, method="distill", sigma=0.7, refit_share=1, epochs=1)
+    trained(trainer)
+    changed = [
+        not torch.equal(*pair) for pair in zip(start.model.parameters(), trainer.model.parameters(), strict=True)
+    ]
+    assert changed == [False] * (len(changed) - 2) + [True, True]
+    images = start.data.test.inputs()
+    noisy = images + 0.7 * torch.randn(images.shape)
+    before, after = (
+        (logits_of(model, noisy) - logits_of(start.model, images)).square().mean()
+        for model in (start.model, trainer.model)
+    )
+    assert after < 0.7 * before

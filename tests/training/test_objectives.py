@@ -91,9 +91,13 @@ def test_macer_s_gradient_is_finite_when_every_vote_agrees(store):
     assert all(g.isfinite().all() for g in torch.autograd.grad(case.method.loss(case.batch), list(case.f.parameters())))
 
 
-def test_consistency(store):
-    case = Case(store, "consistency", robust_weight=4)
-    mean = case.mean_prediction(case.x, noise := case.noise())
+@pytest.mark.parametrize("antithetic", [False, True])
+def test_consistency(store, antithetic):
+    case = Case(store, "consistency", robust_weight=4, antithetic=antithetic)
+    noise = case.noise()
+    if antithetic:
+        noise[1] = -noise[0]
+    mean = case.mean_prediction(case.x, noise)
     each = sum(case.ce(case.x + d) + 4 * kl(mean, case.f(case.x + d).softmax(1)) for d in noise) / M
     case.check((each - 0.5 * (mean * mean.log()).sum(1)).mean())
 

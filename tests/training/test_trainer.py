@@ -6,6 +6,7 @@ from geoviz.errors import UserError
 from geoviz.steps import finish
 from geoviz.store.files import read_tensors, write_tensors
 from geoviz.training.config import TrainConfig
+from geoviz.training.optimizer import learning_rate
 from geoviz.training.trainer import Trainer
 from tests.helpers import small
 
@@ -138,3 +139,8 @@ def test_a_run_won_t_resume_on_other_data(sample, store):
 
 def test_a_tiny_validation_split_doesn_t_make_a_good_run_look_collapsed(sample, store):
     assert trained(prepared(small(sample, 300), store, arch="mlp", validation=0.003, batch_size=16)) == ""
+
+
+@pytest.mark.parametrize(("done", "share"), [(0, 0.05), (0.05, 1), (0.525, 0.5), (1, 0), (1.01, 0)])
+def test_the_linear_schedule_warms_up_and_falls_to_zero(done, share):
+    assert learning_rate(TrainConfig(schedule="linear", lr=0.2), done) == pytest.approx(0.2 * share)

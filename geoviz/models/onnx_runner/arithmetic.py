@@ -30,7 +30,7 @@ def gemm(
     if c is None:
         return F.linear(rows, weight)
     if c.shape == weight.shape[:1]:
-        return F.linear(rows, weight, beta * c)
+        return F.linear(rows, weight, c if beta == 1 else beta * c)
     return F.linear(rows, weight) + beta * c
 
 

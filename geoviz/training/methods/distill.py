@@ -1,4 +1,5 @@
 import copy
+from collections import deque
 
 import torch
 from torch import Tensor
@@ -7,12 +8,14 @@ from torch.nn import functional as F
 from geoviz.errors import UserError
 from geoviz.steps import Steps
 from geoviz.training.hidden_states import read_states, whole_states
+from geoviz.training.last_layer import last_linear, refit
 from geoviz.training.methods.method import Batch
 from geoviz.training.methods.noisy import NoisyBase
 from geoviz.training.methods.options import DistillOptions
 from geoviz.training.starting_model import takes_half_the_side
 
 _STATES = 2
+_MOST_FOR_A_REFIT = 4096  # examples
 
 
 class Distill(NoisyBase):
@@ -28,15 +31,20 @@ class Distill(NoisyBase):
 
     def prepare(self) -> Steps[None]:
         model = self.context.model
-        self._states = whole_states(model, self.context.train.limited(2).inputs(), _STATES, self.options.depth)
+        pair = self.context.train.limited(2).inputs()
+        self._states = whole_states(model, pair, _STATES, self.options.depth)
         if self.options.half_crop and not takes_half_the_side(model):
             raise UserError("This network takes one size of input only. Switch cropping off (--no-half-crop).")
         self._teacher = copy.deepcopy(model).eval().requires_grad_(False)
+        self._last_layer = last_linear(model, pair) if self.options.refit_share else None
+        self._refit_examples: deque[tuple[Tensor, Tensor]] = deque(maxlen=_MOST_FOR_A_REFIT)
         yield from ()
 
     def loss(self, batch: Batch) -> Tensor:
         clean = batch.inputs if batch.undamaged is None else batch.undamaged
         spoiled = batch.inputs + self.noise(batch, copies=1)[0] if self.options.sigma else batch.inputs
+        if self._last_layer and batch.done > 1 - self.options.refit_share:
+            return self._collect_for_refit(clean, spoiled)
         if self.options.half_crop:
             clean, spoiled = self._cropped(clean, spoiled)
         with torch.no_grad():
@@ -47,6 +55,21 @@ class Distill(NoisyBase):
             F.mse_loss(state, target) / (target.var() + 1e-12) for state, target in zip(states, targets, strict=True)
         ]
         return torch.stack(errors).sum()
+
+    def _collect_for_refit(self, clean: Tensor, spoiled: Tensor) -> Tensor:
+        """What the early layers can't restore shifts the logits, all one way. This loss is only for the record."""
+        teacher, student = last_linear(self._teacher, clean), last_linear(self.context.model, spoiled)
+        assert teacher and student
+        targets = teacher.outputs.float()
+        self._refit_examples.extend(zip(student.features, targets, strict=True))
+        error = F.mse_loss(student.outputs.float(), targets) / (targets.square().mean() + 1e-12)
+        return error.detach().requires_grad_()
+
+    def end_epoch(self) -> None:
+        if self._last_layer and self._refit_examples:
+            features, targets = (torch.stack(column) for column in zip(*self._refit_examples, strict=True))
+            refit(self._last_layer._replace(features=features), targets)
+            self._refit_examples.clear()
 
     def _cropped(self, *images: Tensor) -> list[Tensor]:
         """One window for all. It is drawn on the device, and so taken by index."""

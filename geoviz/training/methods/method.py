@@ -83,6 +83,9 @@ class Method:
     def start_epoch(self, epoch: int) -> Steps[None]:
         yield from ()
 
+    def end_epoch(self) -> None:
+        """Before the model is measured and saved."""
+
     def augment(self, batch: Batch) -> Batch:
         return batch
 

@@ -38,11 +38,14 @@ class NoisyBase(Base):
     def cost(options: Any) -> float:
         return float(options.copies * (1.1 + 0.8 * getattr(options, "steps", 0)))
 
-    def noise(self, batch: Batch, copies: int | None = None) -> Tensor:
+    def noise(self, batch: Batch, copies: int | None = None, antithetic: bool = False) -> Tensor:
         """What is added to the inputs to make each copy; shape (copies, inputs, ...)."""
         shape = (copies or self.options.copies, *batch.inputs.shape)
         noise = torch.randn(shape, generator=self.context.generator, device=batch.inputs.device)
         noise *= self.options.sigma
+        if antithetic:
+            pairs = len(noise) // 2
+            noise[pairs : 2 * pairs] = -noise[:pairs]
         # In one batch with the others, so that batch norm's statistics suit both.
         noise[0, : round(self.options.clean_share * len(batch.inputs))] = 0
         if batch.neighbours is not None and len(noise) > 1:

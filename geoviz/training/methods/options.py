@@ -75,12 +75,18 @@ class ConsistencyOptions(NoiseOptions):
     gaussian_share: float = optional_field(
         0.0, ge=0, le=1, title="Gaussian start", description="Share of the run that is plain Gaussian training."
     )
+    antithetic: bool = optional_field(
+        False, title="Antithetic noise", description="Give half of the copies the opposite of the others' noise."
+    )
 
 
 class DistillOptions(NoiseOptions):
     depth: float = Field(0.5, gt=0, le=1, title="Depth", description="Share of the network that is trained.")
     half_crop: bool = Field(
         False, title="Crop to half", description="Train on windows of half the side, at a quarter of the cost."
+    )
+    refit_share: float = optional_field(
+        0.0, ge=0, le=1, title="Refit share", description="Share of the run, at its end, that refits the last layer."
     )
 
 

@@ -35,6 +35,7 @@ from geoviz.store import Store
 from geoviz.views.table import Cell, Table
 
 ARCHITECTURES = ("resnet18", "vit_tiny_patch16_224", "mobilenetv3_small_100")
+JOBS = {"A job of half a minute": 30, "Of two minutes": 120}  # for the loop
 PGD_IMAGES, PGD_EPS = 8, 1 / 255
 
 
@@ -52,11 +53,14 @@ def certification(*architectures: str) -> None:
         model = timm.create_model(name).to(DEVICE).eval()
         shape = model.pretrained_cfg.get("input_size", PHOTO)
         one_pass = plain_pass_seconds(model, shape)
-        n = max(12, round(30 / one_pass / 24))  # half a minute of the loop
-        own = seconds(partial(geoviz.certify, model, torch.rand(24, *shape), torch.zeros(24), SIGMA, n=n, n0=6))
-        rows.append([name, 1 / one_pass, 24 * (n + 6) / own, one_pass * 24 * (n + 6) / own])
-    columns = ["Network", "Loop", "geoviz", "Times as fast"]
-    show("Samples a second", Table(columns, rows, dict.fromkeys(columns, ".2f")))
+        row: list[Cell] = [name, 1 / one_pass]
+        for loop_seconds in JOBS.values():
+            n = max(12, round(loop_seconds / one_pass / 24))
+            certify = partial(geoviz.certify, model, torch.rand(24, *shape), torch.zeros(24), SIGMA, n=n, n0=6)
+            row.append(one_pass * 24 * (n + 6) / seconds(certify))
+        rows.append(row)
+    columns = ["Network", "The loop's samples a second", *JOBS]
+    show("Times as fast as the loop", Table(columns, rows, dict.fromkeys(columns, ".2f")))
 
 
 def int8(*architectures: str) -> None:

@@ -26,7 +26,7 @@ from geoviz.models.calling import device_of, evaluating, logits_of, top_class, w
 from geoviz.models.precision import arithmetic
 from geoviz.smoothing.audit import Audit, AuditFailed, audited_draws
 from geoviz.smoothing.look_ahead import LookAhead
-from geoviz.smoothing.networks import plain_network
+from geoviz.smoothing.networks import Network, plain_network
 from geoviz.smoothing.noise import Noise, group_count
 from geoviz.smoothing.row_by_row import RowByRow
 from geoviz.smoothing.selection import fastest_network, reason_for_single_rows, trial_noise
@@ -65,6 +65,7 @@ class Sampler:
         self._look_ahead = LookAhead(self._cast)
         self._sources = RandomSources(model)
         self._row_by_row: RowByRow | None = None
+        self._latest_parts: tuple[Network, list[int], Tensor] | None = None
         self._model_lock = threading.Lock()
         self._seconds = 0.0
         with self._sources.borrowed():
@@ -123,7 +124,7 @@ class Sampler:
         return max(1, min(wanted, _MOST_VALUES_FOR_THOSE // self.network.row_values))
 
     def _choose_engine(self) -> None:
-        self._examples = self._inputs(evenly_spaced(len(self.images), 4))
+        self._examples = self._inputs(evenly_spaced(len(self.images), 2 if self.model.spec.is_large else 4))
         self.network = plain_network(self.model, self._examples[0].numel())
         inputs = self._examples[[0, len(self._examples) // 2, -1]] + trial_noise(self._examples, self.settings, 3)
         rounding = torch.finfo(torch.bfloat16 if self.settings.precision != "float32" else self.model.dtype).eps
@@ -227,7 +228,13 @@ class Sampler:
         images = self._inputs(rows)
         if self._row_by_row:
             return partial(self._single_votes, self._row_by_row, group, rows, images)
-        return partial(self._batched_votes, group, images, self.network.image_part(images))
+        return partial(self._batched_votes, group, images, self._image_parts(rows.tolist(), images))
+
+    def _image_parts(self, rows: list[int], images: Tensor) -> Tensor:
+        """The latest are kept: a step on photographs has only a few draws, and the next has the same rows."""
+        if self._latest_parts is None or self._latest_parts[:2] != (self.network, rows):
+            self._latest_parts = self.network, rows, self.network.image_part(images)
+        return self._latest_parts[2]
 
     def _single_votes(
         self, row_by_row: RowByRow, group: int, rows: Tensor, images: Tensor, start: int, stop: int

@@ -19,16 +19,24 @@ from geoviz.training.config import TrainConfig
 from geoviz.training.starting_model import can_be_halved, is_halved, takes_half_the_side
 
 # The learning rate is given as a multiple of the weights' own size, which differs tenfold between checkpoints.
-_CONSISTENCY = {"method": "consistency", "gaussian_share": 0.6, "robust_weight": 3, "entropy_weight": 0.3}
+_CONSISTENCY = {
+    "method": "consistency",
+    "gaussian_share": 0.3,
+    "robust_weight": 3,
+    "entropy_weight": 0.3,
+    "antithetic": True,
+    "clean_share": 0.2,
+}
+_DISTILLED_DAMAGE = {"method": "distill+damage", "sigma": 0, "half_crop": True, "refit_share": 0.12}
 _FOR_SMALL_INPUTS: dict[str, dict[str, Any]] = {
-    "noise": _CONSISTENCY | {"clean_share": 0.2, "batch_size": 96, "lr": 0.12},
+    "noise": _CONSISTENCY | {"schedule": "linear", "batch_size": 96, "lr": 0.08},
     "attack": {"method": "pgd", "steps": 2, "batch_size": 64, "lr": 0.07},
     "damage": {"method": "damage", "batch_size": 64, "lr": 0.02},
 }
 _FOR_LARGE_INPUTS: dict[str, dict[str, Any]] = {
     "noise": {"method": "distill", "depth": 0.75, "clean_share": 0.125, "batch_size": 8, "lr": 0.015},
     "attack": {"method": "pgd", "steps": 2, "batch_size": 16, "lr": 0.0035},
-    "damage": {"method": "distill+damage", "sigma": 0, "half_crop": True, "batch_size": 8, "lr": 0.008},
+    "damage": _DISTILLED_DAMAGE | {"depth": 0.75, "batch_size": 8, "lr": 0.008},
 }
 _WITHOUT_BATCH_NORM = 0.3  # of a rate that was chosen with it, since nothing then undoes a change of scale
 # A very short run could not repair what the whole rate undoes. By whether the inputs are large.

@@ -40,3 +40,10 @@ def test_the_last_layer_is_found_with_its_features_and_without_dropout():
 )
 def test_a_layer_that_cannot_be_refitted_is_not_offered(network):
     assert last_linear(network, torch.randn(2, 3, 4, 4)) is None
+
+
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_a_diverged_run_is_left_for_the_trainer_to_notice(value):
+    layer = nn.Linear(3, 2)
+    refit(LinearCall(torch.full((4, 3), value), layer.weight, layer.bias), torch.zeros(4, 2))
+    assert not layer.weight.isfinite().any()

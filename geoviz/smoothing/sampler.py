@@ -124,7 +124,7 @@ class Sampler:
         return max(1, min(wanted, _MOST_VALUES_FOR_THOSE // self.network.row_values))
 
     def _choose_engine(self) -> None:
-        self._examples = self._inputs(evenly_spaced(len(self.images), 2 if self.model.spec.is_large else 4))
+        self._examples = self._inputs(evenly_spaced(len(self.images), 4))
         self.network = plain_network(self.model, self._examples[0].numel())
         inputs = self._examples[[0, len(self._examples) // 2, -1]] + trial_noise(self._examples, self.settings, 3)
         rounding = torch.finfo(torch.bfloat16 if self.settings.precision != "float32" else self.model.dtype).eps

@@ -1,18 +1,17 @@
-"""Progress and notes go to stderr, and results to stdout."""
+"""Progress and notes go to stderr, and results to stdout. rich is imported late, so that a mistake is told at once."""
 
 import json
 import time
 from contextlib import closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
-import rich.box
-import rich.progress
-import rich.table
-from rich.console import Console
 
 from geoviz.steps import Steps, duration
 from geoviz.views.table import Table
+
+if TYPE_CHECKING:
+    import rich.table
 
 _LOG_SECONDS = 10
 
@@ -28,7 +27,10 @@ def note(text: str) -> None:
 
 def show_progress[T](steps: Steps[T]) -> T:
     """A bar on a terminal; in a log, a line now and then."""
-    console = Console(stderr=True)
+    import rich.console
+    import rich.progress
+
+    console = rich.console.Console(stderr=True)
     logged = 0.0
     columns = (rich.progress.TextColumn("{task.description}", markup=False), rich.progress.BarColumn())
     hidden = not console.is_terminal
@@ -52,13 +54,18 @@ def report(as_json: bool, summary: dict[str, Any], *parts: str | Table) -> None:
     if as_json:
         click.echo(json.dumps(summary, allow_nan=False))
         return
+    from rich.console import Console
+
     # Wide enough that no cell is ever cut.
     console = Console(markup=False, emoji=False, highlight=False, width=1000)
     for part in filter(None, parts):
         console.print(_rich_table(part) if isinstance(part, Table) else part)
 
 
-def _rich_table(table: Table) -> rich.table.Table:
+def _rich_table(table: Table) -> "rich.table.Table":
+    import rich.box
+    import rich.table
+
     shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, column in enumerate(table.columns):
         is_text = any(isinstance(row[index], str) for row in table.rows)

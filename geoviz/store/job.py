@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from filelock import FileLock, Timeout
-
 from geoviz.errors import UserError
 from geoviz.settings import Record
 from geoviz.steps import Progress
@@ -36,6 +34,8 @@ class Status(Record):
 
 def is_locked(path: Path) -> bool:
     """Whether a live process holds this lock. The system frees a lock when its holder dies."""
+    from filelock import FileLock, Timeout  # It is slow to import, and listing finished jobs takes no lock.
+
     try:
         with FileLock(path, timeout=0):
             return False
@@ -91,6 +91,8 @@ class Job:
     @contextmanager
     def claimed(self) -> Iterator[Status]:
         """Hold the job, so that nobody else runs it or changes the status that this yields."""
+        from filelock import FileLock, Timeout
+
         try:
             # Readers take the lock for an instant, so wait a little.
             held = FileLock(self.folder / "lock").acquire(timeout=3, poll_interval=0.01)

@@ -98,8 +98,10 @@ def report(data: str, *models: str) -> None:
     rows: list[list[Cell]] = []
     for name in models:
         subject = opened(name, data)
+        time_the_loop = partial(plain_pass_seconds, subject.model, subject.data.spec.shape)
+        before = time_the_loop()
         first, whole = report_seconds(subject)
-        one_pass = plain_pass_seconds(subject.model, subject.data.spec.shape)
+        one_pass = min(before, time_the_loop())  # A slow moment of the machine must not flatter us.
         rows.append([name, first, whole, round(whole / one_pass)])
     formats = {"First figures, s": ".1f", "Whole, s": ".0f", "Plain passes": ","}
     show("The quick report", Table(["Model", *formats], rows, formats))

@@ -18,7 +18,7 @@ from geoviz.training.methods.classes import PARTS
 from geoviz.training.presets import PRESETS, suited_to
 
 _UP_FRONT = ("data", "arch", "method", "epochs", "head", "perturb")
-_OF_FINE_TUNING = ("init", "minutes", "flip", "halve")  # The Harden page sets these.
+_OF_FINE_TUNING = ("init", "minutes", "flip", "halve", "distill_weight")  # The Harden page sets these.
 
 
 def _form_values(preset: str, chosen: list[str] | None = None) -> dict[str, Any]:
@@ -100,7 +100,7 @@ def train_form() -> TrainConfig:
         chosen.append("wdc")
     defaults = _form_values(preset, chosen) | suited
     for name in chosen:
-        fields = [field for field in PARTS[name].Options.model_fields if field not in values]
+        fields = [field for field in PARTS[name].Options.model_fields if field not in (*values, *_OF_FINE_TUNING)]
         if fields:
             with st.expander(f"Settings of {name}"):
                 values |= field_inputs(PARTS[name].Options, fields, defaults, columns=2)

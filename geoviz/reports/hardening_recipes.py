@@ -8,6 +8,7 @@ import torch
 from geoviz.data.dataset import Split
 from geoviz.devices import has_fast_bfloat16
 from geoviz.errors import UserError
+from geoviz.evaluation.accuracy import accuracy
 from geoviz.evaluation.geodesic import working_spec
 from geoviz.library.opening import Subject
 from geoviz.measures.defaults import default_eps, default_sigma, is_colour, takes_photographs, works_on_large_inputs
@@ -33,6 +34,15 @@ _FOR_SMALL_INPUTS: dict[str, dict[str, Any]] = {
     "attack": {"method": "pgd", "steps": 2, "batch_size": 64, "lr": 0.07},
     "damage": {"method": "damage", "batch_size": 64, "lr": 0.02},
 }
+# Changes to that recipe for noise. A label says little about a colour image, and a good model's hidden states say much.
+_WITH_A_GOOD_TEACHER = {
+    "gaussian_share": 0.55,
+    "distill_weight": 30,
+    "robust_weight": 4,
+    "clean_share": 0.04,
+    "batch_size": 48,
+    "lr": 0.07,
+}
 _FOR_LARGE_INPUTS: dict[str, dict[str, Any]] = {
     "noise": {"method": "distill", "depth": 0.75, "clean_share": 0.125, "batch_size": 8, "lr": 0.015},
     "attack": {"method": "pgd", "steps": 2, "batch_size": 16, "lr": 0.0035},
@@ -42,15 +52,13 @@ _WITHOUT_BATCH_NORM = 0.3  # of a rate that was chosen with it, since nothing th
 # A very short run could not repair what the whole rate undoes. By whether the inputs are large.
 _STEPS_FOR_THE_WHOLE_RATE = {False: 400, True: 25}
 _WORK_A_MINUTE = 8e11  # multiplications of the forward passes that two cores train on
-# Fewer passes than this over small colour images, and four times as many over halved ones teach more.
-_PASSES_FOR_THE_WHOLE_SIZE = 1e6
 _EPOCHS_WITHOUT_SHIFTS = 20  # In fewer, shifted images only make the task harder.
-_SMALLEST_SIDE_TO_HALVE = 32
 _LARGER_SIGMA = 0.5  # Photographs and digits stand more noise than small colour images do.
 _MOST_SAVES = 10  # A stopped run goes on from the last of them.
 _SHORTEST_MINUTES_BETWEEN_SAVES = 0.5
 _FILES_A_MINUTE = 1000  # Decoding more would take a large part of the time.
 _MIRRORED_EXAMPLES = 64
+_EXAMPLES_FOR_A_TEACHER, _TEACHERS_LEAST_ACCURACY = 256, 0.8
 
 
 def with_sizes(settings: HardenSettings, subject: Subject) -> HardenSettings:
@@ -86,9 +94,11 @@ def recipe(subject: Subject, settings: HardenSettings) -> TrainConfig:
     is_large = works_on_large_inputs(model)
     train = subject.data.divided().train
     values = _usual_values(subject, settings)
+    if values["method"] == "consistency" and not is_large and is_colour(spec) and _is_good_teacher(model, train):
+        values |= _WITH_A_GOOD_TEACHER
     passes = settings.minutes * _WORK_A_MINUTE / work_of_a_pass(subject)
     if settings.sigma:
-        values |= {"sigma": settings.sigma, "halve": settings.halve and _gains_by_halving(model, passes)}
+        values |= {"sigma": settings.sigma, "halve": settings.halve and _gains_by_halving(model)}
     if settings.eps:
         values |= {"norm": settings.against, "eps": settings.eps}
     if "half_crop" in values:
@@ -118,13 +128,14 @@ def recipe(subject: Subject, settings: HardenSettings) -> TrainConfig:
     )
 
 
-def _gains_by_halving(model: Classifier, passes: float) -> bool:
-    """The noise drowns the finest detail anyway."""
-    if _enlarges(model) or is_halved(model) or not can_be_halved(model):
-        return False
-    is_short = device_of(model).type == "cpu" and passes < _PASSES_FOR_THE_WHOLE_SIZE
-    is_colour_image = is_colour(model.spec) and min(model.spec.shape[1:]) >= _SMALLEST_SIDE_TO_HALVE
-    return takes_photographs(model) or (is_short and is_colour_image)
+def _is_good_teacher(model: Classifier, train: Split) -> bool:
+    """A weak one would hold the student back."""
+    return accuracy(model, train.limited(_EXAMPLES_FOR_A_TEACHER).to(device_of(model))) >= _TEACHERS_LEAST_ACCURACY
+
+
+def _gains_by_halving(model: Classifier) -> bool:
+    """The noise drowns a photograph's finest detail anyway."""
+    return takes_photographs(model) and not _enlarges(model) and not is_halved(model) and can_be_halved(model)
 
 
 def _enlarges(model: Classifier) -> bool:

@@ -103,6 +103,15 @@ class TrainConfig(Settings):
             raise UserError("Halving (--halve) is for given weights. Name a model to start from (--init).")
         if (base := self.method.partition("+")[0]) in FOR_GIVEN_WEIGHTS and not self.init:
             raise UserError(f"{base} learns from given weights. Name a model to start from (--init).")
+        if getattr(self, "distill_weight", 0) and not (self.init and getattr(self, "gaussian_share", 0)):
+            raise UserError(
+                "Distillation (--distill-weight) follows given weights in the run's Gaussian start. "
+                "Name a model to start from (--init), and that start's share (--gaussian-share)."
+            )
+        if getattr(self, "distill_weight", 0) and "manifoldmixup" in self.method.split("+"):
+            raise UserError(
+                "manifoldmixup changes the states that are distilled (--distill-weight). Use mixup instead."
+            )
         if base == "distill" and self.head == "wdc":
             raise UserError("distill never reaches the head, which wdc must train. Use gaussian with it.")
         return self

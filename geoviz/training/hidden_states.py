@@ -53,18 +53,25 @@ class _AllRead(Exception):
     """Ends a pass early."""
 
 
-def read_states(model: nn.Module, inputs: Tensor, numbers: list[int]) -> list[Tensor]:
-    """From a pass in eval mode, which goes no further than the last of them. With no numbers, the logits."""
-    states = []
+@contextmanager
+def keeping_states(model: nn.Module, numbers: list[int], stop: bool = False) -> Iterator[list[Tensor]]:
+    """The list fills as the model runs. With `stop`, the pass ends at the last of them."""
+    states: list[Tensor] = []
 
     def keep(number: int, state: Tensor) -> Tensor:
         if number in numbers:
             states.append(state.to(torch.float32, copy=True))  # The next layer may overwrite it.
-        if number in numbers[-1:]:
+        if stop and number in numbers[-1:]:
             raise _AllRead
         return state
 
-    with evaluating(model), suppress(_AllRead), changing_states(model, keep):
+    with suppress(_AllRead), changing_states(model, keep):
+        yield states
+
+
+def read_states(model: nn.Module, inputs: Tensor, numbers: list[int]) -> list[Tensor]:
+    """From a pass in eval mode, which goes no further than the last of them. With no numbers, the logits."""
+    with evaluating(model), keeping_states(model, numbers, stop=True) as states:
         return [model(inputs.clone()).float()]
     return states
 

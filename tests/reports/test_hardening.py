@@ -201,13 +201,19 @@ def test_mistakes_are_refused_before_any_training(arguments, remedy, store):
 
 
 @pytest.mark.parametrize(
-    "minutes, enlarged_to, method, halve",
-    [(1, None, "consistency", True), (1000, None, "consistency", False), (1, 96, "distill", False)],
+    "enlarged_to, is_accurate, method, distils",
+    [(None, True, "consistency", True), (None, False, "consistency", False), (96, True, "distill", False)],
 )
-def test_small_colour_images_are_halved_only_where_that_buys_steps(minutes, enlarged_to, method, halve):
-    subject = subject_of(torchvision.models.resnet18(num_classes=2), (torch.rand(20, 3, 32, 32), torch.arange(20) % 2))
+def test_small_colour_images_keep_their_size_and_learn_from_a_good_original(enlarged_to, is_accurate, method, distils):
+    network = torchvision.models.resnet18(num_classes=2).eval()
+    images = torch.rand(40, 3, 32, 32)
+    with torch.no_grad():
+        network.fc.bias -= network(images).median(dim=0).values  # so that the answers differ
+        answers = network(images).argmax(dim=1)
+    subject = subject_of(network, (images, answers if is_accurate else 1 - answers))
     if enlarged_to:
         body = subject.model.backbone
         body.layers = (Layer("resize", (enlarged_to, enlarged_to)), *body.layers)
-    config = recipe(subject, HardenSettings(sigma=0.25, minutes=minutes))
-    assert (config.method, config.halve) == (method, halve)
+    config = recipe(subject, HardenSettings(sigma=0.25))
+    assert (config.method, config.halve) == (method, False)
+    assert bool(getattr(config, "distill_weight", 0)) == distils

@@ -5,9 +5,11 @@ import timm
 import torch
 import torchvision
 
+from geoviz.errors import UserError
 from geoviz.library.in_memory import subject_of
 from geoviz.models.calling import logits_of
 from geoviz.steps import finish
+from geoviz.training.config import TrainConfig
 from geoviz.training.hidden_states import read_states, whole_states
 from geoviz.training.methods.catalog import ADD_ONS
 from geoviz.training.methods.method import Batch
@@ -105,3 +107,52 @@ def test_the_refit_changes_the_last_layer_alone_and_brings_the_logits_nearer(sam
         for model in (start.model, trainer.model)
     )
     assert after < 0.7 * before
+
+
+DISTILLING = {"method": "consistency", "gaussian_share": 0.5, "distill_weight": 7}
+
+
+def test_the_gaussian_start_adds_the_error_of_the_later_states(store):
+    network = torchvision.models.resnet18(num_classes=2)
+    trainer = prepared(on_random_images(network), store, sigma=0, **DISTILLING)
+    rows = torch.arange(8)
+    images, labels = trainer.train.inputs(rows), trainer.train.labels[rows]
+    early = Batch(images, labels, rows, step=0, done=0.4, classes=2)
+
+    def states_and_logits(module):
+        stem = module.maxpool(module.bn1(module.conv1(images)).relu())
+        at_two_thirds = module.layer3[0](module.layer2(module.layer1(stem)))
+        return at_two_thirds, module.layer4(module.layer3[1](at_two_thirds)), module(images)
+
+    *targets, _ = states_and_logits(network.eval())
+    *states, logits = states_and_logits(network.train())  # Batch statistics alone set the student apart.
+    error = sum((state - target).square().mean() / target.var() for state, target in zip(states, targets, strict=True))
+    trainer.model.train()
+    loss = trainer.methods["consistency"].loss(early)
+    torch.testing.assert_close(loss, torch.nn.functional.cross_entropy(logits, labels) + 7 * error, rtol=1e-3, atol=0)
+    assert trainer.methods["consistency"].loss(replace(early, done=0.6)) < loss - 3 * error
+
+
+def test_a_resumed_run_keeps_the_original_as_its_teacher(sample, store):
+    start = subject_of(digit_net(), sample)
+    start = replace(start, data=small(start.data, 60, 20))
+    config = DISTILLING | {"gaussian_share": 0.9, "epochs": 2, "batch_size": 20, "lr": 0.003}
+    unbroken, first, second = (prepared(start, store, **config) for _ in range(3))
+    trained(unbroken)
+    finish(first.train_epoch())
+    second.resume(*first.checkpoint())
+    trained(second)
+    torch.testing.assert_close(second.model.state_dict(), unbroken.model.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    "change, remedy",
+    [
+        ({"init": None}, "--init"),
+        ({"gaussian_share": 0}, "--gaussian-share"),
+        ({"method": "consistency+manifoldmixup"}, "Use mixup"),
+    ],
+)
+def test_a_weight_that_could_do_nothing_is_refused(change, remedy):
+    with pytest.raises(UserError, match=remedy):
+        TrainConfig(**DISTILLING | {"init": "mnist-erm"} | change)

@@ -1,20 +1,41 @@
 from torch import Tensor
 
+from geoviz.steps import Steps
+from geoviz.training.hidden_states import keeping_states, whole_states
 from geoviz.training.methods import noisy
 from geoviz.training.methods.method import Batch
 from geoviz.training.methods.options import ConsistencyOptions
+from geoviz.training.teacher import Teacher
 
 
 class Consistency(noisy.NoisyBase):
     """Noisy copies of an input should all get the same prediction (Jeong and Shin)."""
 
     Options = ConsistencyOptions
+    _teacher: Teacher | None = None
+
+    def prepare(self) -> Steps[None]:
+        if self.options.distill_weight:
+            model = self.context.model
+            thirds = whole_states(model, self.context.train.limited(2).inputs(), count=3, depth=1)
+            # The first third can't yet see through the noise.
+            self._teacher = Teacher(model, thirds[-2:]) if thirds else None
+        yield from ()
 
     def loss(self, batch: Batch) -> Tensor:
         options = self.options
         if batch.done < options.gaussian_share:
-            return noisy.cross_entropy(self.log_p(batch.inputs, self.noise(batch, copies=1)), batch).mean()
+            return self._distilling_loss(batch, self._teacher) if self._teacher else self._gaussian_loss(batch)
         log_p = self.log_p(batch.inputs, self.noise(batch, antithetic=options.antithetic))
         log_mean = noisy.log_mean(log_p)
         losses = noisy.cross_entropy(log_p, batch) + options.robust_weight * noisy.divergence(log_mean.exp(), log_p)
         return losses.mean() - options.entropy_weight * (log_mean.exp() * log_mean).sum(dim=1).mean()
+
+    def _gaussian_loss(self, batch: Batch) -> Tensor:
+        return noisy.cross_entropy(self.log_p(batch.inputs, self.noise(batch, copies=1)), batch).mean()
+
+    def _distilling_loss(self, batch: Batch, teacher: Teacher) -> Tensor:
+        with keeping_states(self.context.model, teacher.states) as states:
+            loss = self._gaussian_loss(batch)
+        distilled: Tensor = loss + self.options.distill_weight * teacher.error(states, batch.inputs)
+        return distilled

@@ -1,4 +1,3 @@
-import copy
 from collections import deque
 
 import torch
@@ -13,6 +12,7 @@ from geoviz.training.methods.method import Batch
 from geoviz.training.methods.noisy import NoisyBase
 from geoviz.training.methods.options import DistillOptions
 from geoviz.training.starting_model import takes_half_the_side
+from geoviz.training.teacher import Teacher
 
 _STATES = 2
 _MOST_FOR_A_REFIT = 4096  # examples
@@ -32,10 +32,9 @@ class Distill(NoisyBase):
     def prepare(self) -> Steps[None]:
         model = self.context.model
         pair = self.context.train.limited(2).inputs()
-        self._states = whole_states(model, pair, _STATES, self.options.depth)
         if self.options.half_crop and not takes_half_the_side(model):
             raise UserError("This network takes one size of input only. Switch cropping off (--no-half-crop).")
-        self._teacher = copy.deepcopy(model).eval().requires_grad_(False)
+        self._teacher = Teacher(model, whole_states(model, pair, _STATES, self.options.depth))
         self._last_layer = last_linear(model, pair) if self.options.refit_share else None
         self._refit_examples: deque[tuple[Tensor, Tensor]] = deque(maxlen=_MOST_FOR_A_REFIT)
         yield from ()
@@ -47,18 +46,12 @@ class Distill(NoisyBase):
             return self._collect_for_refit(clean, spoiled)
         if self.options.half_crop:
             clean, spoiled = self._cropped(clean, spoiled)
-        with torch.no_grad():
-            targets = read_states(self._teacher, clean, self._states)
         # Batch norm keeps its statistics, so the network starts as its teacher and the later layers still fit it.
-        states = read_states(self.context.model, spoiled, self._states)
-        errors = [
-            F.mse_loss(state, target) / (target.var() + 1e-12) for state, target in zip(states, targets, strict=True)
-        ]
-        return torch.stack(errors).sum()
+        return self._teacher.error(read_states(self.context.model, spoiled, self._teacher.states), clean)
 
     def _collect_for_refit(self, clean: Tensor, spoiled: Tensor) -> Tensor:
         """What the early layers can't restore shifts the logits, all one way. This loss is only for the record."""
-        teacher, student = last_linear(self._teacher, clean), last_linear(self.context.model, spoiled)
+        teacher, student = last_linear(self._teacher.model, clean), last_linear(self.context.model, spoiled)
         assert teacher and student
         targets = teacher.outputs.float()
         self._refit_examples.extend(zip(student.features, targets, strict=True))

@@ -75,6 +75,13 @@ class ConsistencyOptions(NoiseOptions):
     gaussian_share: float = optional_field(
         0.0, ge=0, le=1, title="Gaussian start", description="Share of the run that is plain Gaussian training."
     )
+    distill_weight: float = optional_field(
+        0.0,
+        ge=0,
+        le=1000,
+        title="Distillation weight",
+        description="In the Gaussian start, of matching the given model's hidden states on the clean input.",
+    )
     antithetic: bool = optional_field(
         False, title="Antithetic noise", description="Give half of the copies the opposite of the others' noise."
     )

@@ -7,11 +7,10 @@ from functools import cache
 from typing import TYPE_CHECKING, cast
 
 import torch
-from torch import Tensor
 
 from geoviz.graph.known_ops import Op
 from geoviz.graph.ops import Conv, Dense, FoldedConv, WideDense
-from geoviz.graph.program import Graph, Node, Program
+from geoviz.graph.program import Graph, Node
 
 if TYPE_CHECKING:
     from geoviz.graph.winograd import WinogradConv
@@ -88,19 +87,12 @@ def use_wide_dense(graph: Graph, choose: Choice = _the_usual) -> None:
             node.op = choose(node, wide, dense) if is_usually_faster else choose(node, dense, wide)
 
 
-def in_bfloat16(graph: Graph) -> Callable[[Tensor], Tensor]:
-    """Runs the graph under autocast. Its weights are rounded here, in place, since autocast would on every pass."""
+def use_bfloat16(graph: Graph) -> None:
+    """For a graph that runs under autocast, which would round the weights anew on each pass."""
     for node in graph.nodes[1:]:
         op = node.op
         if isinstance(op, Conv | Dense):
             node.op = replace(op, weight=op.weight.bfloat16(), bias=None if op.bias is None else op.bias.bfloat16())
-    program = Program(graph)
-
-    def logits(inputs: Tensor) -> Tensor:
-        with torch.autocast(inputs.device.type, torch.bfloat16):  # Each thread has its own setting.
-            return program(inputs).float()
-
-    return logits
 
 
 def backend_name(graph: Graph) -> str:

@@ -23,13 +23,6 @@ class Graph:
     def uses(self) -> Counter[Node]:
         return Counter(source for node in self.nodes[1:] for source in node.inputs)
 
-    def copy(self) -> "Graph":
-        """Other nodes with the same operations, so that rewriting one graph leaves the other alone."""
-        copies: dict[Node, Node] = {}
-        for node in self.nodes:
-            copies[node] = Node(node.op, [copies[source] for source in node.inputs], node.shape)
-        return Graph(list(copies.values()))
-
     def pruned(self) -> "Graph":
         """Without the nodes that the output doesn't need."""
         needed = {self.nodes[0], self.nodes[-1]}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from geoviz.graph.compiling import backend_name, efficient_rows, in_bfloat16, use_wide_dense, use_winograd
+from geoviz.graph.compiling import backend_name, efficient_rows, use_bfloat16, use_wide_dense, use_winograd
 from geoviz.graph.ops import TilePool
 from geoviz.graph.program import Graph, Program
 from geoviz.graph.rewriting import affine_depth
@@ -42,7 +42,14 @@ def plain_network(model: Map, row_values: int) -> Network:
 
 def bfloat16_network(graph: Graph, row_values: int) -> Network:
     """Changes the graph. It is not split: after rounding, that would be no function of the noisy image alone."""
-    return replace(plain_network(in_bfloat16(graph), row_values), backend=backend_name(graph))
+    use_bfloat16(graph)
+    program = Program(graph)
+
+    def logits(inputs: Tensor) -> Tensor:
+        with torch.autocast(inputs.device.type, torch.bfloat16):  # Each thread has its own setting.
+            return program(inputs).float()
+
+    return replace(plain_network(logits, row_values), backend=backend_name(graph))
 
 
 def split_network(graph: Graph, compiled: bool) -> Network:

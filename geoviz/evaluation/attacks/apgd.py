@@ -19,7 +19,6 @@ def apgd(batch: AttackBatch, steps: int, rivals: Sequence[int | None], retries: 
 
     `retries` are further runs, for the inputs that those nearly broke.
     """
-    batch.allow_bfloat16()
     clean = batch.forward(batch.origins)
     clean_margin = margin(clean, batch.labels)
     found, clean, nearest = _runs(batch, steps, rivals, found=batch.origins, clean=clean, nearest=clean_margin)

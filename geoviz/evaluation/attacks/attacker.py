@@ -15,7 +15,6 @@ from geoviz.devices import seeded_generator
 from geoviz.evaluation.attacks.apgd import apgd
 from geoviz.evaluation.attacks.batch import FLOAT32_ROUNDING, AttackBatch
 from geoviz.evaluation.attacks.first_gradients import FirstGradients
-from geoviz.evaluation.attacks.losses import Forward
 from geoviz.evaluation.attacks.pgd import pgd
 from geoviz.evaluation.attacks.square import square
 from geoviz.evaluation.attacks.surrogate import Surrogate
@@ -170,17 +169,13 @@ class Attacker:
         return [batches[first : first + threads] for first in range(0, len(batches), threads)]
 
     def _forward(self, inputs: Tensor) -> Tensor:
-        forward = partial(self.surrogate.averaged, draws=_GRADIENT_DRAWS) if self.noisy else self.surrogate
-        return self._within_memory(forward, inputs)
-
-    def _within_memory(self, forward: Forward, inputs: Tensor) -> Tensor:
         """Once memory has run out, a batch keeps its rows and its random starts, but goes through in parts."""
+        forward = partial(self.surrogate.averaged, draws=_GRADIENT_DRAWS) if self.noisy else self.surrogate
         if self._limit.rows >= self._batch_size:
             return forward(inputs)
         return torch.cat([checkpoint(forward, part, use_reentrant=False) for part in inputs.split(self._limit.rows)])
 
     def _run(self, search: Search, parts: list[tuple[Tensor, Threat]]) -> Tensor:
-        in_bfloat16 = self.surrogate.in_bfloat16
         batches = [
             AttackBatch(
                 self._forward,
@@ -192,7 +187,6 @@ class Attacker:
                 rounding=max(FLOAT32_ROUNDING, 2 * torch.finfo(self.model.dtype).eps),
                 noisy=self.noisy,
                 first_gradient=partial(self._first_gradients, rows) if self._first_gradients else None,
-                in_bfloat16=partial(self._within_memory, in_bfloat16) if in_bfloat16 else None,
             )
             for number, (rows, threat) in enumerate(parts, start=self._batches_run)
         ]

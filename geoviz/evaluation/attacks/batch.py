@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from geoviz.evaluation.attacks.losses import Forward, clearly_wrong
-from geoviz.evaluation.attacks.surrogate import BFLOAT16_ROUNDING
 from geoviz.evaluation.attacks.threat import Threat, per_row
 
 FLOAT32_ROUNDING = 1e-4
@@ -26,7 +25,6 @@ class AttackBatch:
         rounding: float = FLOAT32_ROUNDING,
         noisy: bool = False,
         first_gradient: Callable[[], tuple[Tensor, Tensor]] | None = None,
-        in_bfloat16: Forward | None = None,
     ) -> None:
         """`room` is how many rows would still make an efficient batch. `rounding` is the logits' relative error."""
         self.forward = forward
@@ -38,19 +36,12 @@ class AttackBatch:
         self.rounding = rounding
         self.noisy = noisy
         self.first_gradient = first_gradient  # at the origins, with their logits, where it is kept
-        self._in_bfloat16 = in_bfloat16
         self._result = origins.clone()
         self._rows = torch.arange(len(origins), device=origins.device)
         self._waiting: tuple[Tensor, Tensor] | None = None  # which rows are broken but not yet dropped, and where
 
     def __len__(self) -> int:
         return len(self._rows)
-
-    def allow_bfloat16(self) -> None:
-        """For a search that follows gradients for many steps, and needs no small differences of the logits."""
-        if self._in_bfloat16:
-            self.forward = self._in_bfloat16
-            self.rounding = BFLOAT16_ROUNDING
 
     def repeated(self, times: int) -> "AttackBatch":
         rows = torch.arange(len(self), device=self.origins.device).repeat(times)

@@ -20,7 +20,6 @@ from geoviz.evaluation.attacks.attacker import (
 from geoviz.evaluation.attacks.large_radii import other_class, radii_to_try
 from geoviz.evaluation.attacks.settings import AttackSettings
 from geoviz.evaluation.attacks.threat import Threat
-from geoviz.models.adapter import dtype_name
 from geoviz.steps import Steps
 
 _FINAL_DRAWS = 400
@@ -39,7 +38,6 @@ class AttackResult:
     hits: Tensor
     clean_hits: Tensor
     model_draws: int  # for each of those shares
-    search_precision: str  # The model itself judges what is found, in its own.
 
     @property
     def clean_accuracy(self) -> float:
@@ -53,7 +51,6 @@ class AttackResult:
         return self.settings.model_dump() | {
             "eps": self.settings.radius,
             "steps": self.settings.step_count,
-            "search_precision": self.search_precision,
             "images": len(self.labels),
             "clean_accuracy": self.clean_accuracy,
             "robust_accuracy": self.robust_accuracy,
@@ -87,13 +84,7 @@ def attack_steps(model: nn.Module, images: Tensor, labels: Tensor, settings: Att
         hits=attacked.hits.to(home),
         clean_hits=clean.hits.to(home),
         model_draws=_FINAL_DRAWS if attacker.noisy else 1,
-        search_precision=_search_precision(attacker, settings),
     )
-
-
-def _search_precision(attacker: Attacker, settings: AttackSettings) -> str:
-    is_rounded = attacker.surrogate.in_bfloat16 and (settings.attack == "auto" or settings.step_count > 1)
-    return "bfloat16" if is_rounded else dtype_name(attacker.model.dtype)
 
 
 def _worst_inputs(attacker: Attacker, settings: AttackSettings) -> Steps[tuple[Tensor, Tensor]]:

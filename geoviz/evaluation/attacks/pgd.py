@@ -24,8 +24,6 @@ def ascend(
 
 def pgd(batch: AttackBatch, steps: int, random_start: bool = False) -> Tensor:
     """One step from the input itself is FGSM."""
-    if steps > 1:
-        batch.allow_bfloat16()
     current = batch.random_start() if random_start else batch.origins
     for step in range(steps):
         if step == 0 and not random_start and batch.first_gradient:

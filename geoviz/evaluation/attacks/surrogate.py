@@ -8,20 +8,17 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from geoviz.devices import has_fast_bfloat16
 from geoviz.evaluation.attacks.losses import Forward, input_gradient, log_odds
 from geoviz.graph.checking import agrees
-from geoviz.graph.compiling import fold_strided_stem, in_bfloat16, use_winograd
+from geoviz.graph.compiling import fold_strided_stem, use_winograd
 from geoviz.graph.counting import count_multiplications
-from geoviz.graph.program import Graph, Program
+from geoviz.graph.program import Program
 from geoviz.graph.recording import record
 from geoviz.graph.rewriting import simplified
 
 _SQUASHING = {"softmax", "log_softmax", "sigmoid", "exp", "special_softmax", "special_log_softmax"}
 _ROUNDING = {"round", "floor", "ceil", "trunc"}
 _WORTH_COMPILING = 10_000_000  # multiplications; not by the clock, so that an attack repeats exactly
-_WORTH_BFLOAT16 = 200_000_000  # Casting would eat a smaller network's gain.
-BFLOAT16_ROUNDING = 0.04  # of the largest logit
 
 
 class _Unmasking(TorchFunctionMode):
@@ -74,43 +71,26 @@ class Surrogate:
         self.multiplications = count_multiplications(unmasked, examples[[0, -1]])
         self._forward: Forward = unmasked
         self.rewritten = False  # A rewritten model has no state, so threads may share it.
-        self._in_bfloat16: Forward | None = None
         if rewrite and recording.graph:
             graph = simplified(recording.graph)
-            for program in self._programs(graph.copy()):
+            programs = [Program(graph)]
+            if self.multiplications > _WORTH_COMPILING:
+                use_winograd(graph)
+                fold_strided_stem(graph)
+                programs.insert(0, Program(graph))
+            for program in programs:
                 # One example too, since a recording may hold its batch size, as of a ViT's class tokens.
                 fits = agrees(partial(program, examples), logits) and agrees(partial(program, examples[:1]), logits[:1])
                 if fits and _same_gradient(program, examples, labels, gradient):
                     self._forward = program
                     self.rewritten = True
                     break
-            if self.rewritten and self.multiplications > _WORTH_BFLOAT16 and has_fast_bfloat16(examples.device):
-                rounded = in_bfloat16(graph)
-                if _same_gradient(rounded, examples, labels, gradient) and _keeps_margins(rounded(examples), logits):
-                    self._in_bfloat16 = rounded
         # Far from the usual scale, the cross-entropy sees only one rival class, or all alike.
         spread = float((logits.amax(dim=1) - logits.amin(dim=1)).nan_to_num(0, 0).median())
         self._factor = 20 / spread if spread > 0 and not 1 < spread < 200 else None
 
-    def _programs(self, graph: Graph) -> list[Program]:
-        """The faster first."""
-        simple = Program(graph)
-        if self.multiplications <= _WORTH_COMPILING:
-            return [simple]
-        use_winograd(graph)
-        fold_strided_stem(graph)
-        return [Program(graph), simple]
-
     def __call__(self, inputs: Tensor) -> Tensor:
-        return self._scaled(self._forward, inputs)
-
-    @property
-    def in_bfloat16(self) -> Forward | None:
-        """Where that is faster, and stays close to the model."""
-        return partial(self._scaled, self._in_bfloat16) if self._in_bfloat16 else None
-
-    def _scaled(self, forward: Forward, inputs: Tensor) -> Tensor:
-        return forward(inputs) * self._factor if self._factor else forward(inputs)
+        return self._forward(inputs) * self._factor if self._factor else self._forward(inputs)
 
     def averaged(self, inputs: Tensor, draws: int) -> Tensor:
         """The log of the class probabilities, summed over a noisy model's draws (expectation over transformation)."""
@@ -123,13 +103,7 @@ def _same_order(logits: Tensor, output: Tensor) -> bool:
     return bool((output.gather(1, logits.argsort(dim=1)).diff(dim=1).nan_to_num(0) >= 0).all())
 
 
-def _keeps_margins(rounded: Tensor, logits: Tensor) -> bool:
-    """Whether two logits' errors fit in the allowance for rounding, and the classes lie much further apart."""
-    allowance = BFLOAT16_ROUNDING * logits.abs().max()
-    return bool(2 * (rounded - logits).abs().max() <= allowance < 0.1 * (logits.amax(dim=1) - logits.amin(dim=1)).max())
-
-
-def _same_gradient(program: Forward, examples: Tensor, labels: Tensor, gradient: Tensor) -> bool:
+def _same_gradient(program: Program, examples: Tensor, labels: Tensor, gradient: Tensor) -> bool:
     """A recording loses a custom backward pass, but also any `no_grad` that hid the gradient."""
     try:
         own = input_gradient(program, examples, partial(log_odds, labels=labels))[2]

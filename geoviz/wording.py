@@ -25,3 +25,7 @@ def listed(names: Sequence[object], most: int = 5) -> str:
     if len(names) > most:
         return f"{shown} and {len(names) - most:,} more"
     return shown
+
+
+def as_sentence(title: str) -> str:
+    return title if title.endswith((".", "?", "!")) else f"{title}."

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from app.experiments.claims_view import gallery_claims, show_verdict
 from app.widgets import layout
 from app.widgets.fields import IN_URL, newest_or_example
 from app.widgets.job_controls import job_controls
@@ -47,6 +48,10 @@ def _show(store: Store, job: Job) -> bool:
         job_controls(store, job, stored.status)
     if rows:
         _plot(rows, sweep)
+        if store.in_gallery(job):
+            for claim in (each for each in gallery_claims() if each.sweep == job.id):
+                with st.container(border=True):
+                    show_verdict(claim)
         st.caption(f"{tables.table_caption(sweep)} {sweep.out_of_reach()}")
         table = tables.wide_table(rows)
         layout.table(

@@ -7,6 +7,7 @@ from geoviz.sweeps.summary import differences_of, rows_of
 from geoviz.views.latex import lacking_characters, latex_text
 from geoviz.views.sweep_tables import difference_table, table_caption, wide_table
 from geoviz.views.table import Table
+from geoviz.wording import as_sentence
 
 _ROWS_ON_A_PAGE = 40
 # LaTeX lets \@nodocument be \relax from \begin{document} on, which tells an \input from a run of this file.
@@ -30,7 +31,7 @@ _OPENING = r"""% Compile this file with pdflatex, or read it into a paper with \
 
 def _captioned_tables(stored: StoredSweep) -> list[tuple[str, Table]]:
     title = stored.sweep.title
-    tables = [(f"{title}. {table_caption(stored.sweep)}", wide_table(rows_of(stored)))]
+    tables = [(f"{as_sentence(title)} {table_caption(stored.sweep)}", wide_table(rows_of(stored)))]
     if differences := differences_of(stored):
         tables.append((f"{title}. Paired differences, with 95% intervals.", difference_table(differences)))
     return tables

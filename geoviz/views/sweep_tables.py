@@ -27,7 +27,9 @@ def shown(value: float, half_width: float | None, is_share: bool, sign: str = ""
 
 
 def table_caption(sweep: Sweep) -> str:
-    over_seeds = ", with 95% intervals over seeds" if sweep.trains else ""
+    over_seeds = ""
+    if sweep.trains:
+        over_seeds = ", with 95% intervals over seeds" if len(sweep.seeds) > 1 else ", from one seed"
     return f"On the {sweep.split} split. Accuracies in %{over_seeds}."
 
 

@@ -22,7 +22,7 @@ from geoviz.views.sweep_json import sweep_summary
 from geoviz.views.sweep_latex import latex_note, sweep_latex
 from geoviz.views.sweep_tables import correlation_lines, difference_table, long_table, table_caption, wide_table
 from geoviz.views.table import Table
-from geoviz.wording import counted
+from geoviz.wording import as_sentence, counted
 
 
 def run_sweep(
@@ -50,7 +50,7 @@ def run_sweep(
     for output in (csv, latex):
         refuse_to_replace(output, inputs)
     seconds = estimated_sweep_seconds(sweep, subjects=subjects)
-    cost = f"{sweep.title}. {counted(len(trials), 'trial')}: about {duration(seconds)} on this machine, "
+    cost = f"{as_sentence(sweep.title)} {counted(len(trials), 'trial')}: about {duration(seconds)} on this machine, "
     cost += "less what is already done."
     if estimate:
         report(as_json, {"title": sweep.title, "trials": len(trials), "estimated_seconds": seconds}, cost)

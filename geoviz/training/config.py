@@ -103,12 +103,13 @@ class TrainConfig(Settings):
             raise UserError("Halving (--halve) is for given weights. Name a model to start from (--init).")
         if (base := self.method.partition("+")[0]) in FOR_GIVEN_WEIGHTS and not self.init:
             raise UserError(f"{base} learns from given weights. Name a model to start from (--init).")
-        if getattr(self, "distill_weight", 0) and not (self.init and getattr(self, "gaussian_share", 0)):
+        of_methods = self.model_extra or {}
+        if of_methods.get("distill_weight") and not (self.init and of_methods.get("gaussian_share")):
             raise UserError(
                 "Distillation (--distill-weight) follows given weights in the run's Gaussian start. "
                 "Name a model to start from (--init), and that start's share (--gaussian-share)."
             )
-        if getattr(self, "distill_weight", 0) and "manifoldmixup" in self.method.split("+"):
+        if of_methods.get("distill_weight") and "manifoldmixup" in self.method.split("+"):
             raise UserError(
                 "manifoldmixup changes the states that are distilled (--distill-weight). Use mixup instead."
             )

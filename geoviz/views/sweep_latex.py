@@ -30,10 +30,10 @@ _OPENING = r"""% Compile this file with pdflatex, or read it into a paper with \
 
 
 def _captioned_tables(stored: StoredSweep) -> list[tuple[str, Table]]:
-    title = stored.sweep.title
-    tables = [(f"{as_sentence(title)} {table_caption(stored.sweep)}", wide_table(rows_of(stored)))]
+    title = as_sentence(stored.sweep.title)
+    tables = [(f"{title} {table_caption(stored.sweep)}", wide_table(rows_of(stored)))]
     if differences := differences_of(stored):
-        tables.append((f"{title}. Paired differences, with 95% intervals.", difference_table(differences)))
+        tables.append((f"{title} Paired differences, with 95% intervals.", difference_table(differences)))
     return tables
 
 

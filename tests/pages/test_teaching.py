@@ -116,6 +116,13 @@ def test_a_sweep_is_started_and_its_run_renamed_and_deleted_on_the_page(open_pag
     assert len(store.jobs("runs")) == 1 and not store.job("runs", "best")
 
 
+def test_a_study_s_picture_comes_with_its_verdict_and_its_number_of_seeds(open_page):
+    app = open_page("experiments", sweep="cifar-best")
+    captions = " ".join(each.value for each in app.caption)
+    assert any("not reproduced" in each.value for each in app.markdown)
+    assert "for Consistency" in captions and "from one seed" in captions and "intervals over seeds" not in captions
+
+
 def test_certify_overlays_published_rows_and_logs(open_page, figures):
     app = open_page("certify", published="MNIST Gaussian σ=1")
     app.file_uploader(key="log-files-0").upload("theirs.tsv", b"idx\tradius\tcorrect\n0\t1.5\t1\n1\t2\t0\n").run()

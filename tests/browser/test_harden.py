@@ -2,6 +2,7 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
+from geoviz.evaluation.accuracy import share
 from geoviz.models.calling import logits_of
 from tests.browser.driving import choose, go_to, settle, type_into, wait_for_plot
 from tests.owners import DigitNet, digit_net, save_as_data_parallel
@@ -29,7 +30,7 @@ def test_from_an_upload_to_hardened_weights_in_the_owner_s_class(page, tmp_path,
     owners = nn.DataParallel(DigitNet()).eval()
     owners.load_state_dict(load_file(arrival.value.path()))
     images, labels = sample.test.inputs(), sample.test.labels
-    accuracy = (logits_of(owners.module, images).argmax(dim=1) == labels).float().mean()
+    accuracy = share(logits_of(owners.module, images).argmax(dim=1) == labels)
     assert page.get_by_text(f"to {accuracy:.1%}.").count() == 1
     assert not torch.equal(owners.module.fc.weight, digit_net().fc.weight)
 

@@ -2,13 +2,14 @@
 
 import streamlit as st
 
-from app.experiments.claims_view import gallery_claims, show_verdict
+from app.experiments.claims_view import show_verdict
 from app.widgets import layout
 from app.widgets.fields import IN_URL, newest_or_example
 from app.widgets.job_controls import job_controls
 from geoviz.errors import without_flags
 from geoviz.library.housekeeping import delete_job
 from geoviz.store import Job, Store
+from geoviz.sweeps.claims import listed_claims
 from geoviz.sweeps.plan import VARIANT, Sweep, row_title
 from geoviz.sweeps.published import published_table
 from geoviz.sweeps.running import StoredSweep
@@ -49,7 +50,7 @@ def _show(store: Store, job: Job) -> bool:
     if rows:
         _plot(rows, sweep)
         if store.in_gallery(job):
-            for claim in (each for each in gallery_claims() if each.sweep == job.id):
+            for claim in (each for each in listed_claims() if each.sweep == job.id):
                 with st.container(border=True):
                     show_verdict(claim)
         st.caption(f"{tables.table_caption(sweep)} {sweep.out_of_reach()}")

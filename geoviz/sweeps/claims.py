@@ -31,8 +31,13 @@ class Claim(Record):
     command: str = ""  # if not the sweep's own
 
 
+def listed_claims() -> list[Claim]:
+    """Without their figures, which take every study's results to compute."""
+    return [Claim(**each) for each in tomllib.loads((ASSETS / "claims.toml").read_text("utf-8"))["claims"]]
+
+
 def claims(store: Store) -> list[Claim]:
-    listed = [Claim(**each) for each in tomllib.loads((ASSETS / "claims.toml").read_text("utf-8"))["claims"]]
+    listed = listed_claims()
     gallery = {job.id: job for job in store.gallery_jobs(StoredSweep.kind)}
     return [_with_figures(claim, StoredSweep.read(gallery[claim.sweep])) if claim.sweep else claim for claim in listed]
 

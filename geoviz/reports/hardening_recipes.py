@@ -17,6 +17,7 @@ from geoviz.models.classifier import Classifier
 from geoviz.reports.inspection import work_of_a_pass
 from geoviz.reports.settings import HardenSettings
 from geoviz.training.config import TrainConfig
+from geoviz.training.methods.consistency import states_to_distil
 from geoviz.training.starting_model import can_be_halved, is_halved, takes_half_the_side
 
 # The learning rate is given as a multiple of the weights' own size, which differs tenfold between checkpoints.
@@ -130,7 +131,10 @@ def recipe(subject: Subject, settings: HardenSettings) -> TrainConfig:
 
 def _is_good_teacher(model: Classifier, train: Split) -> bool:
     """A weak one would hold the student back."""
-    return accuracy(model, train.limited(_EXAMPLES_FOR_A_TEACHER).to(device_of(model))) >= _TEACHERS_LEAST_ACCURACY
+    examples = train.limited(_EXAMPLES_FOR_A_TEACHER).to(device_of(model))
+    if accuracy(model, examples) < _TEACHERS_LEAST_ACCURACY:
+        return False
+    return bool(states_to_distil(model, examples.limited(2).inputs()))
 
 
 def _gains_by_halving(model: Classifier) -> bool:

@@ -217,3 +217,13 @@ def test_small_colour_images_keep_their_size_and_learn_from_a_good_original(enla
     config = recipe(subject, HardenSettings(sigma=0.25))
     assert (config.method, config.halve) == (method, False)
     assert bool(getattr(config, "distill_weight", 0)) == distils
+
+
+def test_an_accurate_original_without_a_hidden_state_is_not_distilled():
+    linear = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3 * 32 * 32, 2)).eval()
+    images = torch.rand(40, 3, 32, 32)
+    with torch.no_grad():
+        linear[1].bias -= linear(images).median(dim=0).values
+        subject = subject_of(linear, (images, linear(images).argmax(dim=1)))
+    config = recipe(subject, HardenSettings(sigma=0.25))
+    assert config.method == "consistency" and not getattr(config, "distill_weight", 0)

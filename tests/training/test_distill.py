@@ -12,6 +12,7 @@ from geoviz.steps import finish
 from geoviz.training.config import TrainConfig
 from geoviz.training.hidden_states import read_states, whole_states
 from geoviz.training.methods.catalog import ADD_ONS
+from geoviz.training.methods.consistency import Consistency
 from geoviz.training.methods.method import Batch
 from tests.helpers import small
 from tests.owners import digit_net
@@ -156,3 +157,18 @@ def test_a_resumed_run_keeps_the_original_as_its_teacher(sample, store):
 def test_a_weight_that_could_do_nothing_is_refused(change, remedy):
     with pytest.raises(UserError, match=remedy):
         TrainConfig(**DISTILLING | {"init": "mnist-erm"} | change)
+
+
+def test_a_network_without_a_hidden_state_is_refused(store):
+    linear = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3 * 32 * 32, 2))
+    with pytest.raises(UserError, match="no hidden state"):
+        prepared(on_random_images(linear), store, **DISTILLING)
+
+
+def test_the_cost_counts_one_copy_and_the_teacher_in_the_gaussian_start():
+    def cost(**settings):
+        options = TrainConfig(init="mnist-erm", method="consistency", copies=2, **settings).method_options()
+        return Consistency.cost(options["consistency"])
+
+    assert cost(gaussian_share=0.5) == pytest.approx(0.75 * cost(gaussian_share=0))
+    assert cost(gaussian_share=0.5) < cost(gaussian_share=0.5, distill_weight=7) < cost(gaussian_share=0)

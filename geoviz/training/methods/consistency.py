@@ -1,11 +1,19 @@
-from torch import Tensor
+from torch import Tensor, nn
 
+from geoviz.errors import UserError
 from geoviz.steps import Steps
 from geoviz.training.hidden_states import keeping_states, whole_states
 from geoviz.training.methods import noisy
 from geoviz.training.methods.method import Batch
 from geoviz.training.methods.options import ConsistencyOptions
 from geoviz.training.teacher import Teacher
+
+_TEACHER_COST = 0.3  # of a training pass
+
+
+def states_to_distil(model: nn.Module, examples: Tensor) -> list[int]:
+    """After two thirds of the network, and at its end. The first third can't yet see through the noise."""
+    return whole_states(model, examples, count=3, depth=1)[-2:]
 
 
 class Consistency(noisy.NoisyBase):
@@ -14,12 +22,19 @@ class Consistency(noisy.NoisyBase):
     Options = ConsistencyOptions
     _teacher: Teacher | None = None
 
+    @staticmethod
+    def cost(options: ConsistencyOptions) -> float:
+        on_all_copies = noisy.NoisyBase.cost(options)
+        at_the_start = on_all_copies / options.copies + (_TEACHER_COST if options.distill_weight else 0)
+        return options.gaussian_share * at_the_start + (1 - options.gaussian_share) * on_all_copies
+
     def prepare(self) -> Steps[None]:
         if self.options.distill_weight:
             model = self.context.model
-            thirds = whole_states(model, self.context.train.limited(2).inputs(), count=3, depth=1)
-            # The first third can't yet see through the noise.
-            self._teacher = Teacher(model, thirds[-2:]) if thirds else None
+            states = states_to_distil(model, self.context.train.limited(2).inputs())
+            if not states:
+                raise UserError("This network has no hidden state to distil. Set that weight to 0 (--distill-weight).")
+            self._teacher = Teacher(model, states)
         yield from ()
 
     def loss(self, batch: Batch) -> Tensor:

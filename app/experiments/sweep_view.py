@@ -48,11 +48,11 @@ def _show(store: Store, job: Job) -> bool:
     with st.container():  # so that what follows keeps its place, and its focus, when the sweep ends
         job_controls(store, job, stored.status)
     if rows:
-        _plot(rows, sweep)
-        if store.in_gallery(job):
-            for claim in (each for each in listed_claims() if each.sweep == job.id):
-                with st.container(border=True):
-                    show_verdict(claim)
+        claims = [each for each in listed_claims() if each.sweep == job.id and store.in_gallery(job)]
+        _plot(rows, sweep, claimed=[evidence.measure for claim in claims for evidence in claim.evidence])
+        for claim in claims:
+            with st.container(border=True):
+                show_verdict(claim)
         st.caption(f"{tables.table_caption(sweep)} {sweep.out_of_reach()}")
         table = tables.wide_table(rows)
         layout.table(
@@ -81,13 +81,14 @@ def _show(store: Store, job: Job) -> bool:
     return stored.status.active
 
 
-def _plot(rows: list[Row], sweep: Sweep) -> None:
+def _plot(rows: list[Row], sweep: Sweep, claimed: list[str]) -> None:
+    """Unless it has a whole curve, it opens on the first of the `claimed` measures."""
     axes = [name for name, values in reversed(sweep.grid.items()) if len(values) > 1]
     curves = [each.curve for each in rows[0].estimates.values() if each.curve]
     names = tables.measure_names(rows)
     options = [_ALL_RADII] if len(curves) > 3 and len(rows) <= 12 else []
     all_zero = [name for name in names if not any(row.estimates[name].mean for row in rows if name in row.estimates)]
-    options += [name for name in reversed(names) if name not in all_zero] + all_zero
+    options += dict.fromkeys([*claimed[:1], *(name for name in reversed(names) if name not in all_zero), *all_zero])
     against = [*axes, "row"]
     if sweep.correlate in names:
         against.insert(0, sweep.correlate)
@@ -96,7 +97,9 @@ def _plot(rows: list[Row], sweep: Sweep) -> None:
         along = st.selectbox("Against", against, key="against", width=260, **IN_URL) if len(against) > 1 else "row"
     if measure == _ALL_RADII:
         layout.chart(figures.curves_figure(rows, curves[0]), "sweep-plot")
-        st.caption("Bands are intervals over seeds." + (" Dotted lines are published." if sweep.published else ""))
+        has_bands = any(each.half_width for row in rows for each in row.estimates.values())
+        bands = "Bands are intervals over seeds." if has_bands else "Each curve is of one model."
+        st.caption(bands + (" Dotted lines are published." if sweep.published else ""))
     elif along == sweep.correlate:
         layout.chart(figures.scatter_figure(rows, measure, along), "sweep-plot")
         st.markdown("\n".join(f"- {layout.plain(line)}" for line in tables.correlation_lines(rows, along)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from geoviz.measures.geodesic import GeodesicLoss
 from geoviz.sweeps.claims import Claim
 from geoviz.sweeps.correlation import FEWEST_ROWS, Correlation, correlations_with
 from geoviz.sweeps.plan import Sweep
@@ -30,7 +31,10 @@ def table_caption(sweep: Sweep) -> str:
     over_seeds = ""
     if sweep.trains:
         over_seeds = ", with 95% intervals over seeds" if len(sweep.seeds) > 1 else ", from one seed"
-    return f"On the {sweep.split} split. Accuracies in %{over_seeds}."
+    caption = f"On the {sweep.split} split. Accuracies in %{over_seeds}."
+    if sweep.steps(GeodesicLoss):
+        caption += " Variation adds up the loss's rises and falls along the geodesic: the lower, the smoother."
+    return caption
 
 
 def wide_table(rows: Sequence[Row]) -> Table:

@@ -9,6 +9,7 @@ import pytest
 from app.widgets.layout import plain
 from geoviz.data import planar
 from geoviz.jobs.worker import serve
+from geoviz.sweeps.claims import listed_claims
 from tests.pages.test_pages import button
 
 LESSON = (Path(__file__).parents[2] / "docs" / "teaching.md").read_text("utf-8")
@@ -134,3 +135,19 @@ def test_a_base_brings_its_own_defaults_to_the_form(open_page):
     app = open_page("train")
     for base, copies in (("macer", 16), ("consistency", 2)):
         assert app.selectbox(key="base").select(base).run().number_input(key="copies").value == copies
+
+
+@pytest.mark.parametrize("sweep", ["mnist-smoothmix", "transport-features", "mnist-smoothness"])
+def test_a_study_opens_on_what_its_claim_rests_on(open_page, sweep):
+    (claim,) = (each for each in listed_claims() if each.sweep == sweep)
+    assert open_page("experiments", sweep=sweep).selectbox(key="plot").value == claim.evidence[0].measure
+
+
+def test_a_curve_of_one_seed_claims_no_bands(open_page):
+    app = open_page("experiments", sweep="mnist-best-radius")
+    captions = " ".join(each.value for each in app.caption)
+    assert app.selectbox(key="plot").value == "The whole curve" and "Bands" not in captions
+
+
+def test_a_study_of_geodesics_says_what_variation_is(open_page):
+    assert any("Variation adds up" in each.value for each in open_page("experiments", sweep="mnist-smoothness").caption)

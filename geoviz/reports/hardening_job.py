@@ -28,7 +28,7 @@ from geoviz.store import Status, Store
 from geoviz.store.files import content_key, write_atomically
 from geoviz.training.trainer import Trainer
 
-VERSION = 4  # Raise it when a recipe changes.
+VERSION = 5  # Raise it when a recipe changes.
 ONNX_FILE = "weights.onnx"
 EXAMPLE_FILE = "hardening-example.json"  # among the gallery's results
 

@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import torch
-
 from geoviz.data.dataset import Split
 from geoviz.devices import has_fast_bfloat16
 from geoviz.errors import UserError
@@ -19,6 +17,7 @@ from geoviz.reports.settings import HardenSettings
 from geoviz.training.config import TrainConfig
 from geoviz.training.methods.consistency import states_to_distil
 from geoviz.training.starting_model import can_be_halved, is_halved, takes_half_the_side
+from geoviz.training.weight_sizes import weight_size
 
 # The learning rate is given as a multiple of the weights' own size, which differs tenfold between checkpoints.
 _CONSISTENCY = {
@@ -41,8 +40,9 @@ _WITH_A_GOOD_TEACHER = {
     "distill_weight": 30,
     "robust_weight": 4,
     "clean_share": 0.04,
+    "optimizer": "scaled-adamw",
     "batch_size": 48,
-    "lr": 0.07,
+    "lr": 0.05,
 }
 _FOR_LARGE_INPUTS: dict[str, dict[str, Any]] = {
     "noise": {"method": "distill", "depth": 0.75, "clean_share": 0.125, "batch_size": 8, "lr": 0.015},
@@ -151,14 +151,6 @@ def training_limit(train: Split, minutes: float) -> int | None:
     """How many of a large folder's images to train on; None for all."""
     most = max(200, round(_FILES_A_MINUTE * minutes))
     return most if train.is_lazy and len(train) > most else None
-
-
-def weight_size(model: Classifier) -> float:
-    """The root mean square of its median weight matrix."""
-    matrices = [weights.detach().float() for weights in model.parameters() if weights.squeeze().dim() > 1]
-    if not matrices:
-        raise UserError("This model has no weights to fine-tune. Give a network that has some.")
-    return float(torch.stack([weights.square().mean().sqrt() for weights in matrices]).median())
 
 
 def _allows_bfloat16(model: Classifier) -> bool:

@@ -39,8 +39,10 @@ class TrainConfig(Settings):
         None, gt=0, le=10_080, title="Minutes", description="Train this long. The epochs are then slices of that time."
     )
     batch_size: int = Field(128, ge=1, le=65_536, title="Batch size", description="Real examples in a step.")
-    optimizer: Literal["adamw", "sgd", "soap"] = Field(
-        "adamw", title="Optimiser", description="SGD has momentum 0.9. SOAP learns more from an epoch, at some cost."
+    optimizer: Literal["adamw", "scaled-adamw", "sgd", "soap"] = Field(
+        "adamw",
+        title="Optimiser",
+        description="Scaled AdamW suits a short fine-tuning. SGD has momentum 0.9. SOAP learns more from an epoch.",
     )
     lr: float = Field(0.004, gt=0, le=1e6, title="Learning rate", description="The largest learning rate.")
     schedule: Literal["one-cycle", "linear", "steps"] = Field(

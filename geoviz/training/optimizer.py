@@ -8,8 +8,10 @@ from torch import Tensor, nn
 
 from geoviz.training.config import TrainConfig
 from geoviz.training.soap import Soap
+from geoviz.training.weight_sizes import parameters_by_scale
 
 _WARM_UP = {"one-cycle": 0.15, "linear": 0.05}  # of the run
+_SHORT_MEMORY = (0.8, 0.95)  # AdamW's usual betas remember a fine-tuning's first, large gradients to its end.
 
 
 def build_optimizer(model: nn.Module, config: TrainConfig) -> torch.optim.Optimizer:
@@ -17,7 +19,15 @@ def build_optimizer(model: nn.Module, config: TrainConfig) -> torch.optim.Optimi
         return torch.optim.SGD(model.parameters(), config.lr, momentum=0.9, weight_decay=config.weight_decay)
     if config.optimizer == "soap":
         return Soap(model.parameters(), config.lr, config.weight_decay)
+    if config.optimizer == "scaled-adamw":
+        groups = [{"params": weights, "scale": scale} for scale, weights in parameters_by_scale(model).items()]
+        return torch.optim.AdamW(groups, config.lr, _SHORT_MEMORY, weight_decay=config.weight_decay, fused=True)
     return torch.optim.AdamW(model.parameters(), config.lr, weight_decay=config.weight_decay, fused=True)
+
+
+def set_learning_rate(optimizer: torch.optim.Optimizer, rate: float) -> None:
+    for group in optimizer.param_groups:
+        group["lr"] = rate * group.get("scale", 1)
 
 
 def learning_rate(config: TrainConfig, done: float) -> float:
@@ -38,7 +48,7 @@ def optimizer_tensors(optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:
 
 
 def restore_optimizer(optimizer: torch.optim.Optimizer, tensors: dict[str, Tensor]) -> None:
-    parameters = optimizer.param_groups[0]["params"]
+    parameters = [weights for group in optimizer.param_groups for weights in group["params"]]
     state: dict[int, dict[str, Tensor]] = defaultdict(dict)
     for key, value in tensors.items():
         index, name = key.split(".")

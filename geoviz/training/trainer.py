@@ -25,7 +25,13 @@ from geoviz.training.config import TrainConfig
 from geoviz.training.methods.classes import PARTS
 from geoviz.training.methods.method import Base, Batch, Context
 from geoviz.training.monitor import Monitor, beats_guessing, commonest_share
-from geoviz.training.optimizer import build_optimizer, learning_rate, optimizer_tensors, restore_optimizer
+from geoviz.training.optimizer import (
+    build_optimizer,
+    learning_rate,
+    optimizer_tensors,
+    restore_optimizer,
+    set_learning_rate,
+)
 from geoviz.training.pace import Step, steps_of_epoch
 from geoviz.training.records import DIVERGED, Epoch, History, Samples
 from geoviz.training.starting_model import copy_to_train, new_model
@@ -191,7 +197,7 @@ class Trainer:
             done=step.done,
             classes=len(self.data.class_names),
         )
-        self.optimizer.param_groups[0]["lr"] = learning_rate(self.config, step.done)
+        set_learning_rate(self.optimizer, learning_rate(self.config, step.done))
         self.optimizer.zero_grad()
         if self.config.compile:
             torch.compiler.cudagraph_mark_step_begin()

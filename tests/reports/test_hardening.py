@@ -216,7 +216,7 @@ def test_small_colour_images_keep_their_size_and_learn_from_a_good_original(enla
         body.layers = (Layer("resize", (enlarged_to, enlarged_to)), *body.layers)
     config = recipe(subject, HardenSettings(sigma=0.25))
     assert (config.method, config.halve) == (method, False)
-    assert bool(getattr(config, "distill_weight", 0)) == distils
+    assert bool(getattr(config, "distill_weight", 0)) == distils == (config.optimizer == "scaled-adamw")
 
 
 def test_an_accurate_original_without_a_hidden_state_is_not_distilled():

@@ -72,6 +72,7 @@ def test_synthetic_samples_come_in_the_ratio_asked_for(sample, store):
         {"method": "consistency+geodesic+mixup", "head": "wdc", "perturb": "affine", "stored_map": True},
         {"method": "barycenter+augmix", "arch": "mlp-small"},
         {"method": "reach", "optimizer": "soap"},
+        {"method": "gaussian", "optimizer": "scaled-adamw", "arch": "convnet"},
     ],
 )
 def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(sample, store, tmp_path, config):

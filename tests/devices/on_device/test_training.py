@@ -39,6 +39,7 @@ def trained(trainer):
         {"method": "geodesic", "coupling": "entropic", "stored_map": True, "labels": "mixed"},
         {"head": "wdc"},
         {"optimizer": "soap"},
+        {"optimizer": "scaled-adamw"},
         {"optimizer": "sgd", "lr": 0.02, "shift": 2},
         {"precision": "bfloat16", "arch": "convnet"},
     ],

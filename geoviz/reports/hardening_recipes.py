@@ -42,7 +42,7 @@ _WITH_A_GOOD_TEACHER = {
     "clean_share": 0.04,
     "optimizer": "scaled-adamw",
     "batch_size": 48,
-    "lr": 0.05,
+    "lr": 0.03,
 }
 _FOR_LARGE_INPUTS: dict[str, dict[str, Any]] = {
     "noise": {"method": "distill", "depth": 0.75, "clean_share": 0.125, "batch_size": 8, "lr": 0.015},

@@ -13,7 +13,7 @@ from geoviz.jobs.worker import ensure_worker, submit
 from geoviz.library.model_files import RUNS
 from geoviz.library.runs import Run
 from geoviz.reports.hardening import HALVING_LINE, Hardening
-from geoviz.reports.hardening_job import EXAMPLE_FILE, HardenRequest, StoredHardening
+from geoviz.reports.hardening_job import EXAMPLE_FILE, HardenRequest, StoredHardening, hardened_name
 from geoviz.reports.settings import HardenSettings
 from geoviz.steps import duration
 from geoviz.store.files import DamagedFileError
@@ -40,10 +40,11 @@ def choose_settings() -> HardenSettings:
 def offer_start(request: HardenRequest) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         clicked = st.button("Harden it", key="job-start", type="primary", icon=":material/shield:")
-        st.caption(
-            f"It trains for {duration(60 * request.settings.minutes)}, then measures before against after. "
-            "It goes on if you close this tab."
-        )
+        plan = f"It trains for {duration(60 * request.settings.minutes)}, then measures before against after."
+        trained = store.job(RUNS, hardened_name(store, request))
+        if trained and trained.status().done:
+            plan = "It is trained already, so this only measures before against after."
+        st.caption(f"{plan} It goes on if you close this tab.")
     if clicked:
         visitor.check_duration(60 * request.settings.minutes)
         submit(store, StoredHardening.create(store, request))

@@ -99,7 +99,7 @@ def show_run(name: str, colour: str) -> bool:
         st.caption(
             f"Mixed-label loss between {history.watched} images in {SPACES[history.embedding]}, over class pairs."
         )
-    elif history.epochs:
+    elif history.epochs and not run.config.minutes:  # A timed run spends none of its time on them.
         st.caption(f"No geodesic is drawn: that takes {history.watched} examples of two classes, and no point clouds.")
     if history.epochs:
         with st.expander("Epochs"):

@@ -87,4 +87,5 @@ def refuse_guesses(card: ModelCard, findings: Findings | None) -> None:
 def _choices_beyond_the_architecture(findings: Findings) -> str:
     """Such as the activation in a new head, which no architecture's name settles."""
     others = (NETWORK, SCALE, SIZE, VIEW)
-    return listed([name for name, options in findings.options.items() if name not in others and options[1:]])
+    choices = [name for name, options in findings.options.items() if name not in others and options[1:]]
+    return listed(choices, most=len(choices))

@@ -85,10 +85,10 @@ class HardenSettings(Settings):
         5.0, ge=0.01, le=10_080, title="Minutes", description="Of training. The closing measurements come on top."
     )
     halve: bool = Field(
-        True, title="Halve photographs", description="Against noise: average photographs down to half their side."
+        True, title="Halve photographs", description="Against noise: average large images down to half their side."
     )
     limit: int | None = Field(
-        None, ge=1, le=10**6, title="Test images", description="For the closing measurements; by default a quick few."
+        None, ge=1, le=10**6, title="Test images", description="To measure under the threat; by default a quick few."
     )
     seed: Seed = 0
 

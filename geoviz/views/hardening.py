@@ -36,10 +36,10 @@ def training_text(hardening: Hardening) -> str:
         threat = f"{NORM_NAMES[settings.against]} attacks of {size_text(settings.against, settings.eps, settings.eps)}"
     text = (
         f"Hardened against {threat} in {duration(hardening.seconds)}: {counted(hardening.steps, 'step')} of "
-        f"{hardening.config.method} on {hardening.training_examples:,} examples."
+        f"{hardening.config.method}, in batches from {hardening.training_examples:,} examples."
     )
     if hardening.steps < _FEWEST_STEPS:
-        text += " That is too few for the network to settle, so give it more minutes."
+        text += " The network can't settle in so few steps, so give it more minutes."
     if settings.against == "damage":
         text += f" The other kinds, which it never saw, are {', '.join(HELD_OUT_KINDS)}."
     for measure in hardening.comparison.measures if hardening.comparison else ():
@@ -55,7 +55,10 @@ def outcome_text(comparison: Comparison) -> str:
     gains = [metric.differences[0] for metric in metrics if labelled_name(metric.name) != "clean_accuracy"]
     if all(gain.value <= 0 for gain in gains):
         return f"{text} Nothing was gained, so keep the original, or train longer or against a larger threat."
-    return text if found else f"{text} More test images (--limit) may tell."
+    if any(gain.is_clear for gain in gains):
+        return text
+    doubt = " Its gain under the threat could be chance." if found else ""
+    return f"{text}{doubt} More test images (--limit) may tell."
 
 
 def clean_cost_text(comparison: Comparison) -> str:
@@ -74,11 +77,11 @@ def loading_text(hardening: Hardening) -> str:
         text = "The ONNX file has your graph with the new weights. It ends at the logits, before any softmax."
     else:
         text = (
-            "The weights have your file's keys. Load them with load_state_dict(safetensors.torch.load_file(FILE)), "
-            "or put them in your model's folder as model.safetensors."
+            "The weights have your file's keys. Load them with load_state_dict(safetensors.torch.load_file(FILE)). "
+            "For a timm or transformers folder, put them there as model.safetensors."
         )
     if hardening.comparison and "network" in hardening.comparison.models[0].card.guessed:
-        text += " They were trained in the layers that geoviz guessed, so check those against yours under Inspect."
+        text += " They were trained in the layers that geoviz guessed, so inspect the original and check those."
     if not hardening.halved:
         return text
     return (

@@ -42,7 +42,7 @@ class TrainConfig(Settings):
     optimizer: Literal["adamw", "scaled-adamw", "sgd", "soap"] = Field(
         "adamw",
         title="Optimiser",
-        description="Scaled AdamW suits a short fine-tuning. SGD has momentum 0.9. SOAP learns more from an epoch.",
+        description="Scaled AdamW moves large weights further. SGD has momentum 0.9. SOAP learns more from an epoch.",
     )
     lr: float = Field(0.004, gt=0, le=1e6, title="Learning rate", description="The largest learning rate.")
     schedule: Literal["one-cycle", "linear", "steps"] = Field(

@@ -48,7 +48,7 @@ def _show(store: Store, job: Job) -> bool:
     with st.container():  # so that what follows keeps its place, and its focus, when the sweep ends
         job_controls(store, job, stored.status)
     if rows:
-        claims = [each for each in listed_claims() if each.sweep == job.id and store.in_gallery(job)]
+        claims = [each for each in listed_claims() if each.sweep == job.id] if store.in_gallery(job) else []
         _plot(rows, sweep, claimed=[evidence.measure for claim in claims for evidence in claim.evidence])
         for claim in claims:
             with st.container(border=True):
@@ -88,7 +88,8 @@ def _plot(rows: list[Row], sweep: Sweep, claimed: list[str]) -> None:
     names = tables.measure_names(rows)
     options = [_ALL_RADII] if len(curves) > 3 and len(rows) <= 12 else []
     all_zero = [name for name in names if not any(row.estimates[name].mean for row in rows if name in row.estimates)]
-    options += dict.fromkeys([*claimed[:1], *(name for name in reversed(names) if name not in all_zero), *all_zero])
+    in_order = [name for name in reversed(names) if name not in all_zero] + all_zero
+    options += sorted(in_order, key=lambda name: name not in claimed[:1])
     against = [*axes, "row"]
     if sweep.correlate in names:
         against.insert(0, sweep.correlate)
